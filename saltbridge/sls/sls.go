@@ -1,0 +1,109 @@
+// Package sls compiles a minion's pillar from a tree of SLS files exactly as
+// Salt does. What only Salt can do is handed back to it, and what was rendered
+// is remembered under the inputs that it read.
+package sls
+
+import (
+	"context"
+	"io/fs"
+	"time"
+
+	"pillard/saltbridge/value"
+)
+
+// Limits bound one request's work and the compiler's memory.
+type Limits struct {
+	FileBytes   int           // one file, before or after Jinja
+	Depth       int           // nesting of values, includes and macro calls
+	Time        time.Duration // one request's rendering
+	Steps       int           // one request's Jinja steps and YAML nodes
+	Bytes       int           // what one request may build
+	MemoryBytes int           // everything remembered between requests
+}
+
+// An Env is one entry of pillar_roots. Its name, and a part of its paths, may be "__env__".
+type Env struct {
+	Name  string
+	Paths []string
+}
+
+// A Tree is a view of the pillar roots.
+type Tree interface {
+	// Envs lists pillar_roots in the config's order.
+	Envs() []Env
+	// Open returns the folder at one of the paths of Envs, with __env__ filled in.
+	Open(path string) fs.FS
+	// Generation changes whenever a file may have.
+	Generation() uint64
+}
+
+// Salt does what Go can't. It is the shim that waits for the answer.
+type Salt interface {
+	Ask(ctx context.Context, op string, args value.Value) (value.Value, error)
+}
+
+// A Request asks for one minion's pillar.
+type Request struct {
+	Minion string
+	// Grains, Pillar (the pillar so far) and Options (the master's, and the
+	// request's pillarenv and saltenv) are msgpack maps as the shim sends them.
+	// Empty means no grains, no pillar and Salt's defaults.
+	Grains, Pillar, Options []byte
+	// Tree is nil when Salt renders the files itself.
+	Tree Tree
+	// Salt is nil when nothing may be handed back.
+	Salt Salt
+	// Trace asks for Result.Sources and Result.Matches.
+	Trace bool
+}
+
+// A Result is shared between requests and must not be changed.
+type Result struct {
+	// Pillar is all that Salt would hold by now, the pillar so far included.
+	Pillar *value.Dict
+	// Errors are for the minion, and Problems say the same in full for admins.
+	Errors   []string
+	Problems []Problem
+	// ID is equal for two results only if their Pillar and Errors are. It is
+	// 0 for a result that may not be remembered.
+	ID uint64
+	// HandBacks lists what Salt was asked, or would have had to be.
+	HandBacks []HandBack
+	// NeedsSalt says that Pillar is incomplete, because Request.Salt was nil.
+	NeedsSalt bool
+	// Private says that some values come from what Salt fetched, and are for admins only.
+	Private bool
+
+	// Sources lists each file's own part of Pillar, in the order of merging.
+	Sources []Source
+	// Matches lists the top file's targets.
+	Matches []Match
+}
+
+// A Problem is an error in a file. It never quotes a secret.
+type Problem struct {
+	File  string
+	Line  int
+	Cause string
+}
+
+// A HandBack is one piece of work that only Salt can do.
+type HandBack struct {
+	File   string
+	Reason string
+	Took   time.Duration
+}
+
+// A Source is what one file contributed. Its entries have lines of that file.
+type Source struct {
+	Env, SLS, File string
+	Data           *value.Dict
+	Private        bool
+}
+
+// A Match is one target of a top file.
+type Match struct {
+	Env, Target, Matcher string
+	Matched              bool
+	SLS                  []string
+}
