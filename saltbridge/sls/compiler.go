@@ -6,10 +6,10 @@ import (
 )
 
 // A Compiler is safe for concurrent use.
-type Compiler struct{ limits Limits }
+type Compiler struct{ config Config }
 
 // New returns a compiler that remembers nothing yet.
-func New(limits Limits) *Compiler { return &Compiler{limits: limits} }
+func New(config Config) *Compiler { return &Compiler{config: config} }
 
 // Compile returns an error only for a malformed request or a lost connection.
 // Faults of the tree are in the Result.

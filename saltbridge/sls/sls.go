@@ -8,17 +8,21 @@ import (
 	"io/fs"
 	"time"
 
+	"pillard/saltbridge/budget"
 	"pillard/saltbridge/value"
 )
 
-// Limits bound one request's work and the compiler's memory.
-type Limits struct {
-	FileBytes   int           // one file, before or after Jinja
-	Depth       int           // nesting of values, includes and macro calls
-	Time        time.Duration // one request's rendering
-	Steps       int           // one request's Jinja steps and YAML nodes
-	Bytes       int           // what one request may build
-	MemoryBytes int           // everything remembered between requests
+// Config is what a Compiler is made with.
+type Config struct {
+	Limits budget.Limits
+	// MemoryBytes bounds everything that is remembered between requests.
+	MemoryBytes int
+}
+
+// Keys decrypt GPG messages in process.
+type Keys interface {
+	// Decrypt returns the plaintext of one armoured message, or false if Salt must try.
+	Decrypt(message string) (string, bool)
 }
 
 // An Env is one entry of pillar_roots. Its name, and a part of its paths, may be "__env__".
@@ -53,6 +57,8 @@ type Request struct {
 	Tree Tree
 	// Salt is nil when nothing may be handed back.
 	Salt Salt
+	// Keys is nil until keys are imported, and another value whenever they change.
+	Keys Keys
 	// Trace asks for Result.Sources and Result.Matches.
 	Trace bool
 }

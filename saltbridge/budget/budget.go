@@ -1,0 +1,89 @@
+// Package budget stops runaway rendering. An error of type *Exceeded is final:
+// unlike any other, it is not handed back for Salt to try.
+package budget
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+)
+
+// Limits bound one request's rendering.
+type Limits struct {
+	FileBytes int           // one file, before or after Jinja
+	Depth     int           // nesting of values, includes and macro calls
+	Time      time.Duration // on the clock
+	Steps     int           // Jinja steps and YAML nodes, with aliases expanded
+	Bytes     int           // text and containers built
+}
+
+// Defaults returns the limits of a config that sets none.
+func Defaults() Limits {
+	return Limits{FileBytes: 64 << 20, Depth: 200, Time: 30 * time.Second, Steps: 100_000_000, Bytes: 1 << 30}
+}
+
+// Exceeded says which limit stopped the work.
+type Exceeded struct {
+	// Setting is the limit's key under "limits" in the config.
+	Setting string
+	Limit   any
+}
+
+func (e *Exceeded) Error() string {
+	return fmt.Sprintf("stopped at the limit %s (%v)", e.Setting, e.Limit)
+}
+
+// A Budget is what one request has left. It is safe for concurrent use.
+type Budget struct {
+	Limits
+	ctx          context.Context
+	deadline     time.Time
+	steps, bytes atomic.Int64
+}
+
+// New starts the clock. The work also stops when ctx ends.
+func New(ctx context.Context, limits Limits) *Budget {
+	return &Budget{Limits: limits, ctx: ctx, deadline: time.Now().Add(limits.Time)}
+}
+
+// The clock is read once in this many steps.
+const clockEvery = 1 << 12
+
+// Step spends n steps.
+func (b *Budget) Step(n int) error {
+	used := b.steps.Add(int64(n))
+	switch {
+	case n < 0 || n > b.Steps || used > int64(b.Steps):
+		return &Exceeded{"render_steps", b.Steps}
+	case used/clockEvery == (used-int64(n))/clockEvery:
+		return nil
+	case time.Now().After(b.deadline):
+		return &Exceeded{"render_time", b.Time}
+	}
+	return b.ctx.Err()
+}
+
+// Grow spends n bytes. Call it before allocating them.
+func (b *Budget) Grow(n int) error {
+	if n < 0 || n > b.Bytes || b.bytes.Add(int64(n)) > int64(b.Bytes) {
+		return &Exceeded{"render_bytes", b.Bytes}
+	}
+	return nil
+}
+
+// Nest refuses a depth past the limit.
+func (b *Budget) Nest(depth int) error {
+	if depth > b.Depth {
+		return &Exceeded{"depth", b.Depth}
+	}
+	return nil
+}
+
+// File refuses a file, or a template's output, of a size past the limit.
+func (b *Budget) File(size int) error {
+	if size > b.FileBytes {
+		return &Exceeded{"file_bytes", b.FileBytes}
+	}
+	return nil
+}
