@@ -1,0 +1,99 @@
+package yaml
+
+import (
+	"errors"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+
+	goyaml "go.yaml.in/yaml/v3"
+
+	"pillard/saltbridge/budget"
+)
+
+// parse returns the root of the text's one document, or nil if there is none.
+func parse(text string, b *budget.Budget) (*goyaml.Node, error) {
+	if err := b.File(len(text)); err != nil {
+		return nil, err
+	}
+	text = strings.TrimPrefix(text, "\ufeff")
+	if err := checkText(text); err != nil {
+		return nil, err
+	}
+	source := &meteredReader{rest: text, budget: b}
+	decoder := goyaml.NewDecoder(source)
+	var first, second goyaml.Node
+	err := decoder.Decode(&first)
+	if err == nil {
+		err = decoder.Decode(&second)
+	}
+	switch {
+	case source.err != nil:
+		return nil, source.err
+	case err == nil:
+		return nil, &Error{second.Line, "a second document begins"}
+	case !errors.Is(err, io.EOF):
+		return nil, explain(err, text, b)
+	case len(first.Content) == 0:
+		return nil, nil
+	}
+	return first.Content[0], checkNodes(first.Content[0], text)
+}
+
+// A meteredReader lets the budget stop go-yaml, which has no limits of its own.
+type meteredReader struct {
+	rest   string
+	budget *budget.Budget
+	err    error
+}
+
+// The size of a goyaml.Node.
+const bytesPerNode = 160
+
+func (r *meteredReader) Read(p []byte) (int, error) {
+	if r.rest == "" {
+		return 0, io.EOF
+	}
+	n := copy(p, r.rest)
+	nodes := 0
+	for _, sign := range [...]string{": ", ":\n", ",", "- ", "-\n", "[", "{", "?"} {
+		nodes += strings.Count(r.rest[:n], sign)
+	}
+	r.rest = r.rest[n:]
+	if r.err = r.budget.Grow(nodes * bytesPerNode); r.err == nil {
+		r.err = r.budget.Step(nodes + 1)
+	}
+	return n, r.err
+}
+
+var (
+	libraryError  = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
+	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
+	// go-yaml counts lines from 0 in its parser's errors, and from 1 in its scanner's.
+	parserProblem = regexp.MustCompile(`^did not find expected (key|node content|'-' indicator|',' or|<document start>)|^found undefined tag handle`)
+)
+
+// explain turns go-yaml's error into ours. Only one of its messages quotes the text.
+func explain(err error, text string, b *budget.Budget) error {
+	parts := libraryError.FindStringSubmatch(err.Error())
+	if parts == nil {
+		return &Error{1, "not valid YAML"}
+	}
+	line, _ := strconv.Atoi(parts[1])
+	cause := parts[2]
+	if name := unknownAnchor.FindStringSubmatch(cause); name != nil {
+		return errorAt(text, strings.Index(text, "*"+name[1]), "an alias has no anchor (quote a value that begins with *)")
+	}
+	if strings.HasPrefix(cause, "exceeded max depth") {
+		return b.Nest(b.Depth + 1)
+	}
+	if parserProblem.MatchString(cause) {
+		line++
+	}
+	return &Error{max(line, 1), cause}
+}
+
+func errorAt(text string, offset int, cause string) error {
+	return &Error{1 + strings.Count(text[:max(offset, 0)], "\n"), cause}
+}
