@@ -1,0 +1,16 @@
+// Package syntax turns the text of a Jinja template into a tree, by the rules
+// of Jinja 3.1 with the extensions that Salt loads. It accepts no text that
+// Jinja rejects.
+package syntax
+
+// Options are the settings of a Jinja environment that bear on parsing. The
+// zero value is Jinja's default, and so is each empty string.
+type Options struct {
+	TrimBlocks, LstripBlocks, KeepTrailingNewline bool
+
+	Newline                    string
+	BlockStart, BlockEnd       string
+	VariableStart, VariableEnd string
+	CommentStart, CommentEnd   string
+	LineStatement, LineComment string
+}
