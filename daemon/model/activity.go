@@ -1,0 +1,45 @@
+package model
+
+import "time"
+
+// A Minion is what a minion last said of itself.
+type Minion struct {
+	ID string `json:"id"`
+	// Grains is a msgpack map.
+	Grains []byte `json:"grains"`
+	// Env is its pillarenv, if it names one.
+	Env string `json:"env,omitempty"`
+}
+
+// Master is what the Salt master last said of itself.
+type Master struct {
+	// Options is a msgpack map, as the shim sends it.
+	Options []byte `json:"options"`
+}
+
+// The kinds of Event. Each kind is kept within its own bound, so that a flood
+// of one can't push out another.
+const (
+	EventChange   = "change"
+	EventRefusal  = "refusal"
+	EventDelivery = "delivery"
+)
+
+// An Event is one entry of the audit trail. It holds no value.
+type Event struct {
+	Time time.Time `json:"time"`
+	Kind string    `json:"kind"`
+	// Host is where the daemon ran.
+	Host string `json:"host"`
+	Who  string `json:"who"`
+	Op   string `json:"op"`
+	What string `json:"what"`
+	// Target is what the event is about, if anything.
+	Target Target `json:"target,omitzero"`
+	// Names lists the keys that were changed, or the secrets that were sent.
+	Names []string `json:"names,omitempty"`
+	// Projects are those whose teams may see the event.
+	Projects []string `json:"projects,omitempty"`
+	// Count is how many alike events this one stands for, if more than one.
+	Count int `json:"count,omitempty"`
+}

@@ -1,0 +1,72 @@
+package model
+
+import "slices"
+
+// A Right is what a team may do in a project. Any right includes Read.
+type Right string
+
+// The rights.
+const (
+	Read  Right = "read"
+	Write Right = "write"
+	Run   Right = "run"
+)
+
+// A Project is a named list of minion ID globs.
+type Project struct {
+	Stamp
+	Name        string   `json:"name"`
+	Description string   `json:"description,omitempty"`
+	Match       []string `json:"match"`
+	// Teams gives the rights of each group.
+	Teams map[string][]Right `json:"teams,omitempty"`
+}
+
+// Grants reports whether one of groups has a right in p.
+func (p *Project) Grants(groups []string, right Right) bool {
+	return slices.ContainsFunc(groups, func(group string) bool {
+		rights := p.Teams[group]
+		return slices.Contains(rights, right) || right == Read && len(rights) > 0
+	})
+}
+
+// A Reach is a choice of minions.
+type Reach struct {
+	All      bool     `json:"all,omitempty"`
+	Projects []string `json:"projects,omitempty"`
+	Minions  []string `json:"minions,omitempty"`
+}
+
+// Empty reports whether r names no one.
+func (r Reach) Empty() bool { return !r.All && len(r.Projects)+len(r.Minions) == 0 }
+
+// A Set is a named group of records that is attached to minions.
+type Set struct {
+	Stamp
+	Name        string `json:"name"`
+	Description string `json:"description,omitempty"`
+	// Project owns the set. Without one, the organisation does.
+	Project  string `json:"project,omitempty"`
+	Priority bool   `json:"priority,omitempty"`
+	Attached Reach  `json:"attached"`
+}
+
+// A Declaration says what a key must be, for a project or for everyone.
+type Declaration struct {
+	Stamp
+	Name        string `json:"name"`
+	Project     string `json:"project,omitempty"`
+	Description string `json:"description,omitempty"`
+	Required    bool   `json:"required,omitempty"`
+	Default     *Held  `json:"default,omitempty"`
+	// Schema is a JSON Schema, as JSON.
+	Schema string `json:"schema,omitempty"`
+}
+
+// Reach returns the minions that d covers.
+func (d *Declaration) Reach() Reach {
+	if d.Project == "" {
+		return Reach{All: true}
+	}
+	return Reach{Projects: []string{d.Project}}
+}

@@ -1,0 +1,39 @@
+package store
+
+import "pillard/daemon/model"
+
+// A table's name and the parts of its keys belong to the store's format.
+
+// Records is keyed by model.Address.Key.
+func Records() Table[model.Record] { return Table[model.Record]{name: "record"} }
+
+// History holds records' earlier versions, by address and zero-padded version. It holds no secret.
+func History() Table[model.Record] { return Table[model.Record]{name: "history", cold: true} }
+
+// Projects is keyed by name.
+func Projects() Table[model.Project] { return Table[model.Project]{name: "project"} }
+
+// Sets is keyed by name.
+func Sets() Table[model.Set] { return Table[model.Set]{name: "set"} }
+
+// Declarations is keyed by project and name.
+func Declarations() Table[model.Declaration] { return Table[model.Declaration]{name: "declaration"} }
+
+// Minions is keyed by ID.
+func Minions() Table[model.Minion] { return Table[model.Minion]{name: "minion", cold: true} }
+
+// Masters has at most one row, with no key.
+func Masters() Table[model.Master] { return Table[model.Master]{name: "master"} }
+
+// Events holds the audit trail of one kind, keyed so that the oldest is first.
+func Events(kind string) Table[model.Event] {
+	return Table[model.Event]{name: "audit " + kind, cold: true}
+}
+
+// marker is the one row that every store has. The key that seals it is the store's current key.
+type marker struct {
+	// ID tells this store from others.
+	ID string `json:"id"`
+}
+
+func markers() Table[marker] { return Table[marker]{name: "store"} }

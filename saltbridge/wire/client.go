@@ -1,0 +1,78 @@
+package wire
+
+import (
+	"errors"
+	"math"
+	"net"
+)
+
+// A Client makes calls on one connection, one at a time.
+type Client struct {
+	// OnNote, if set, receives the notes that come before a result.
+	OnNote func(note Raw) error
+	// OnAsk, if set, answers hand-backs.
+	OnAsk func(op string, args Raw) (any, error)
+	conn  *Conn
+}
+
+// Dial connects to the daemon's socket.
+func Dial(socket string) (*Client, error) {
+	c, err := net.Dial("unix", socket)
+	if err != nil {
+		return nil, Errorf(Unavailable, "can't reach pillard at %s: %v", socket, errors.Unwrap(err)).
+			WithHint("start it (systemctl start pillard), or name its socket with --socket or PILLARD_SOCKET")
+	}
+	return &Client{conn: NewConn(c, math.MaxUint32, 0)}, nil
+}
+
+// Close ends the connection.
+func (c *Client) Close() error { return c.conn.Close() }
+
+// Call runs an operation and decodes its result into result.
+func (c *Client) Call(op string, args, result any) error {
+	// A daemon that refuses a request may hang up before reading it all, and its reason is the better error.
+	if err := c.conn.write(args, Version, op); err != nil {
+		if _, hungUp := errors.AsType[*net.OpError](err); !hungUp {
+			return err
+		}
+	}
+	for {
+		kind, body, err := c.conn.Receive()
+		if err != nil {
+			return Errorf(Unavailable, "pillard hung up before it answered: %v", err).
+				WithHint("see its log; a write may or may not have been made")
+		}
+		switch kind {
+		case KindOK:
+			return Unmarshal(body, result)
+		case KindError:
+			return Failure(body)
+		case KindAsk:
+			err = c.answer(body)
+		case KindNote:
+			if c.OnNote != nil {
+				err = c.OnNote(body)
+			}
+		default:
+			err = Errorf(Protocol, "pillard sent a frame of the unknown kind %q", kind)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (c *Client) answer(ask Raw) error {
+	op, args, err := Split(ask)
+	if err != nil {
+		return err
+	}
+	if c.OnAsk == nil {
+		return c.conn.Send(KindError, Errorf(Unavailable, "this client is not Salt"))
+	}
+	answer, err := c.OnAsk(op, args)
+	if err != nil {
+		return c.conn.Send(KindError, AsError(err))
+	}
+	return c.conn.Send(KindOK, answer)
+}

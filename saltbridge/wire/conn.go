@@ -1,0 +1,196 @@
+// Package wire is pillard's protocol: msgpack in length-prefixed frames on a
+// Unix socket, as docs/protocol.md describes it. It holds both ends' framing,
+// the Go client, and the msgpack form of values.
+package wire
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/vmihailenco/msgpack/v5"
+)
+
+// Version is the protocol's version, which each request names.
+const Version = 1
+
+// The kinds of frame that answer a request.
+const (
+	KindOK    = "ok"
+	KindError = "error"
+	KindNote  = "note"
+	KindAsk   = "ask"
+)
+
+const (
+	headerLen = 4
+	// A frame's buffer starts at this size and doubles as its bytes arrive.
+	firstChunk = 64 << 10
+)
+
+// Raw is msgpack that is sent as it is.
+type Raw = msgpack.RawMessage
+
+// Marshal encodes v, naming struct fields by their json tags.
+func Marshal(v any) ([]byte, error) {
+	var buf bytes.Buffer
+	enc := msgpack.GetEncoder()
+	defer msgpack.PutEncoder(enc)
+	enc.Reset(&buf)
+	enc.SetCustomStructTag("json")
+	enc.UseCompactInts(true)
+	err := enc.Encode(v)
+	return buf.Bytes(), err
+}
+
+// Unmarshal is the reverse of Marshal. It refuses a field that v lacks.
+func Unmarshal(data []byte, v any) error {
+	dec := msgpack.GetDecoder()
+	defer msgpack.PutDecoder(dec)
+	dec.Reset(bytes.NewReader(data))
+	dec.SetCustomStructTag("json")
+	// This also keeps the library from skipping a field, which it does by unbounded recursion.
+	dec.DisallowUnknownFields(true)
+	return dec.Decode(v)
+}
+
+// A Conn reads and writes frames. It is for one goroutine at a time.
+type Conn struct {
+	net.Conn
+	// MaxFrame is the largest frame that is read or written.
+	MaxFrame int
+	// Stall is how long a frame may take once it has begun. Zero is for ever.
+	Stall time.Duration
+	in    *bufio.Reader
+}
+
+// NewConn returns a Conn on c.
+func NewConn(c net.Conn, maxFrame int, stall time.Duration) *Conn {
+	return &Conn{Conn: c, MaxFrame: maxFrame, Stall: stall, in: bufio.NewReaderSize(c, 16<<10)}
+}
+
+// Await blocks until a frame begins.
+func (c *Conn) Await() error {
+	_, err := c.in.Peek(1)
+	return err
+}
+
+func (c *Conn) deadline() time.Time {
+	if c.Stall == 0 {
+		return time.Time{}
+	}
+	return time.Now().Add(c.Stall)
+}
+
+func (c *Conn) tooLarge(size int) error {
+	return Errorf(TooLarge, "a message of %d bytes is past the limit frame_bytes (%d)", size, c.MaxFrame)
+}
+
+func (c *Conn) readFrame() ([]byte, error) {
+	if c.Stall != 0 {
+		_ = c.SetReadDeadline(c.deadline())
+		defer func() { _ = c.SetReadDeadline(time.Time{}) }()
+	}
+	var header [headerLen]byte
+	if _, err := io.ReadFull(c.in, header[:]); err != nil {
+		return nil, err
+	}
+	size := int(binary.BigEndian.Uint32(header[:]))
+	if size > c.MaxFrame {
+		return nil, c.tooLarge(size)
+	}
+	var frame []byte
+	for have := 0; have < size; have = len(frame) {
+		more := min(size-have, max(have, firstChunk))
+		frame = slices.Grow(frame, more)[:have+more]
+		if _, err := io.ReadFull(c.in, frame[have:]); err != nil {
+			return nil, err
+		}
+	}
+	return frame, nil
+}
+
+// write sends the array of lead and body. A Raw body is not copied.
+func (c *Conn) write(body any, lead ...any) error {
+	head, err := Marshal(append(lead, nil))
+	if err != nil {
+		return err
+	}
+	head = head[:len(head)-1] // the nil held the body's place
+	tail, ok := body.(Raw)
+	if !ok {
+		if tail, err = Marshal(body); err != nil {
+			return err
+		}
+	}
+	size := len(head) + len(tail)
+	if size > c.MaxFrame {
+		return c.tooLarge(size)
+	}
+	_ = c.SetWriteDeadline(c.deadline())
+	parts := net.Buffers{binary.BigEndian.AppendUint32(nil, uint32(size)), head, tail} //nolint:gosec // MaxFrame fits
+	_, err = parts.WriteTo(c.Conn)
+	return err
+}
+
+// Send writes one frame of a kind.
+func (c *Conn) Send(kind string, body any) error { return c.write(body, kind) }
+
+// Receive reads what Send wrote.
+func (c *Conn) Receive() (string, Raw, error) {
+	frame, err := c.readFrame()
+	if err != nil {
+		return "", nil, err
+	}
+	return Split(frame)
+}
+
+// Split takes apart an array of a string and a body.
+func Split(pair Raw) (string, Raw, error) {
+	var name string
+	body, err := split(pair, &name)
+	return name, body, err
+}
+
+// ReceiveRequest reads one request.
+func (c *Conn) ReceiveRequest() (op string, args Raw, err error) {
+	frame, err := c.readFrame()
+	if err != nil {
+		return "", nil, err
+	}
+	var version int
+	args, err = split(frame, &version, &op)
+	if version != 0 && version != Version {
+		return "", nil, Errorf(Protocol, "the client speaks protocol version %d, and this pillard version %d", version, Version).
+			WithHint("install the same release of both, run pillarctl setup, and restart pillard and the master")
+	}
+	return op, args, err
+}
+
+// split decodes an array's leading items into lead, and returns its one remaining item.
+func split(frame []byte, lead ...any) (Raw, error) {
+	rest := bytes.NewReader(frame)
+	dec := msgpack.GetDecoder()
+	defer msgpack.PutDecoder(dec)
+	dec.Reset(rest)
+	n, err := dec.DecodeArrayLen()
+	if errors.Join(err, dec.DecodeMulti(lead...)) != nil || n != len(lead)+1 || rest.Len() == 0 {
+		return nil, Errorf(Protocol, "a frame is not a msgpack array of %d items of the right types", len(lead)+1)
+	}
+	return frame[len(frame)-rest.Len():], nil
+}
+
+// Failure returns the error in the body of a KindError frame.
+func Failure(body Raw) error {
+	var failure Error
+	if err := Unmarshal(body, &failure); err != nil {
+		return fmt.Errorf("reading an error frame: %w", err)
+	}
+	return &failure
+}
