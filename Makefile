@@ -1,5 +1,41 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+PYTHON ?= python3
+TOOLS := $(CURDIR)/.tools
 
-.PHONY: build
+# Any interpreter that has Salt will do: make test SALT_PYTHON=/opt/salt/bin/python
+SALT_PYTHON ?= $(TOOLS)/salt/bin/python
+SALT_VERSION ?= 3008.*
+export SALT_PYTHON
+export PATH := $(PATH):$(TOOLS)/conda/bin:$(TOOLS)/lint/bin
+
+.PHONY: build test lint demo salt clean
+
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/ ./cmd/...
+
+test: salt
+	go test -timeout 12m ./...
+
+lint: $(TOOLS)/lint/installed
+	golangci-lint run
+	ruff check
+	ruff format --check
+	mypy
+
+demo: build salt
+	@$(SALT_PYTHON) contrib/demo/demo.py bin
+
+salt: $(if $(filter $(TOOLS)/salt/%,$(SALT_PYTHON)),$(TOOLS)/salt/installed)
+
+$(TOOLS)/salt/installed:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet 'salt==$(SALT_VERSION)'
+	touch $@
+
+$(TOOLS)/lint/installed:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet 'ruff==0.17.8' 'mypy==2.5.0'
+	touch $@
+
+clean:
+	rm -rf bin dist $(TOOLS)

@@ -1,0 +1,21 @@
+"""Pillar from pillard. Salt runs this file on every request, so the code is in pillard_salt.
+
+Salt would carry on without a module that fails to load, so nothing here can.
+"""
+
+import os
+import sys
+
+
+def ext_pillar(minion_id: str, pillar: dict, *_args: object, **_kwargs: object) -> dict:
+    """Ask the daemon for the minion's pillar."""
+    if "pillard_salt" not in sys.modules:
+        sys.path.append(os.path.dirname(os.path.dirname(__file__)))
+    try:
+        from pillard_salt import shim
+    except Exception as error:
+        raise ImportError(f"{error}. Run 'pillarctl setup' again on the master.") from None
+    salt = globals()
+    return shim.ext_pillar(
+        minion_id, pillar, salt["__opts__"], salt["__salt__"].value(), salt["__grains__"].value()
+    )

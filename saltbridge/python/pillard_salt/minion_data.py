@@ -1,0 +1,199 @@
+"""The master's minion data cache, without secrets.
+
+The shim leaves a note on each pillar that it delivers, and the cache driver
+reads the note when Salt stores that pillar. Salt 3006 and 3007 store grains and
+pillar together, as key "data" of bank "minions/ID". Salt 3008 has a bank
+"pillar", keyed by "ID" or "ID:pillarenv". All else passes through untouched.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import salt.loader
+
+from . import callers, client
+
+DRIVER = "pillard"
+MASK = "*******"
+# A copy of a shorter secret can't be told from other data.
+_SHORTEST_COPY = 6
+# Salt stores a pillar straight after compiling it, so few notes are ever needed at once.
+_NOTES = 256
+_ENV_KEY = "pillard_env"
+
+Path = list[Any]
+
+
+class _Note(NamedTuple):
+    paths: list[Path]
+    # The secrets themselves, where code that runs after the shim may copy them.
+    values: list[Any]
+    env: Any
+    # The request had input of its own, so its pillar is not the one that the minion holds.
+    one_off: bool
+
+
+_notes: dict[str, _Note] = {}
+_loaders: dict[tuple[int, str], Any] = {}
+
+
+def expect(
+    minion_id: str, opts: Mapping[str, Any], job: Any, result: dict[str, Any], *, task: bool
+) -> None:
+    """Note what the cache must leave out of a pillar, or refuse if nothing would read the note."""
+    paths = result["secrets"] or []
+    values = []
+    if paths:
+        _require_driver(opts)
+        if opts.get("ext_pillar_first") or DRIVER not in (opts.get("ext_pillar") or [DRIVER])[-1]:
+            values = [leaf for path in paths for leaf in _leaves(_at(result["pillar"], path))]
+    one_off = bool(task or getattr(job, "pillar_override", None) or getattr(job, "ext", None))
+    _notes.pop(minion_id, None)
+    _notes[minion_id] = _Note(paths, values, opts.get("pillarenv"), one_off)
+    if len(_notes) > _NOTES:
+        del _notes[next(iter(_notes))]
+
+
+def _require_driver(opts: Mapping[str, Any]) -> None:
+    option = "pillar.cache_driver" if opts.get("pillar.cache_driver") else "cache"
+    if opts.get("minion_data_cache") and opts.get(option) != DRIVER:
+        raise client.Failure(
+            "the master would write this pillar's secrets to its minion data cache in clear. "
+            f"Add '{option}: {DRIVER}' to the master's config ('pillarctl setup' does, and keeps "
+            "the present driver behind it), and restart the master."
+        )
+
+
+def _at(value: Any, path: Path) -> Any:
+    for step in path:
+        value = value[step]
+    return value
+
+
+def _leaves(value: Any) -> Iterator[str | bytes]:
+    if isinstance(value, (dict, list, tuple)):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(item)
+    elif isinstance(value, (str, bytes)) and len(value.strip()) >= _SHORTEST_COPY:
+        yield value.strip()
+
+
+def _without_paths(value: Any, paths: list[Path]) -> Any:
+    """A copy with the mask at each path. The pillar itself is still on its way to the minion."""
+    if not all(paths):
+        return MASK
+    below: dict[Any, list[Path]] = {}
+    for step, *rest in paths:
+        below.setdefault(step, []).append(rest)
+    if isinstance(value, dict):
+        return {**value, **{k: _without_paths(value[k], below[k]) for k in below if k in value}}
+    if isinstance(value, (list, tuple)):
+        return [_without_paths(v, below[i]) if i in below else v for i, v in enumerate(value)]
+    return value
+
+
+def _without_copies(value: Any, secrets: list[Any]) -> Any:
+    if isinstance(value, dict):
+        return {_without_copies(k, secrets): _without_copies(v, secrets) for k, v in value.items()}
+    if isinstance(value, (list, tuple)):
+        return tuple(_without_copies(item, secrets) for item in value)
+    for kind in (str, bytes):
+        if isinstance(value, kind) and any(isinstance(s, kind) and s in value for s in secrets):
+            return MASK
+    return value
+
+
+def _masked(pillar: dict[Any, Any], note: _Note) -> Any:
+    masked = _without_paths(pillar, note.paths) if note.paths else pillar
+    return _without_copies(masked, note.values) if note.values else masked
+
+
+class Driver:
+    """The master's own cache driver, as one of Salt's Cache objects would call it."""
+
+    def __init__(self, opts: Mapping[str, Any], kwargs: dict[str, Any]) -> None:
+        self._opts = opts
+        self._kwargs = kwargs
+
+    def call(self, function: str, bank: str, *args: Any, **kwargs: Any) -> Any:
+        """Call a function of the driver that holds bank."""
+        name = _wrapped(self._opts, bank)
+        modules = _modules(self._opts)
+        # Asking a loader for a function that is missing makes it load every module, each time.
+        if f"{name}.{function}" in modules and f"{name}.init_kwargs" in modules._dict:
+            kwargs = {**modules[f"{name}.init_kwargs"](self._kwargs), **kwargs}
+        return modules[f"{name}.{function}"](bank, *args, **kwargs)
+
+    def store(self, bank: str, key: str, data: Any, **kwargs: Any) -> Any:
+        """Store data. A pillar is masked, and stored only if it is fit for targeting."""
+        if kwargs.get("expires") is None:
+            kwargs.pop("expires", None)
+        if bank == "pillar" and isinstance(data, dict):
+            note = _note_for_key(key)
+            if data.get("_errors") or (note and note.one_off):
+                return None
+            data = _masked(data, note) if note else data
+        elif key == "data" and bank.startswith("minions/") and isinstance(data, dict):
+            data = self._with_fit_pillar(bank, data)
+        return self.call("store", bank, key, data, **kwargs)
+
+    def flush(self, bank: str, key: str | None = None) -> Any:
+        """Remove data, except ahead of a compile: that may fail, and else replaces it anyway."""
+        if bank == "pillar" and callers.locals_of("compile_pillar", "salt.pillar"):
+            return False
+        return self.call("flush", bank, key=key)
+
+    def _with_fit_pillar(self, bank: str, data: dict[str, Any]) -> dict[str, Any]:
+        pillar = data.get("pillar")
+        if not isinstance(pillar, dict):
+            return data
+        note = _notes.get(bank.partition("/")[2], _Note([], [], None, one_off=False))
+        unfit = bool(pillar.get("_errors")) or note.one_off
+        if unfit or note.env:
+            before = self.call("fetch", bank, "data") or {}
+            if unfit or _foreign(note.env, before):
+                return {**before, **data, "pillar": before.get("pillar", {})}
+        return {**data, "pillar": _masked(pillar, note), _ENV_KEY: note.env}
+
+
+def _note_for_key(key: str) -> _Note | None:
+    """Both an ID and a pillarenv may hold colons, so look for the latest note that gives key."""
+    for minion_id, note in reversed(list(_notes.items())):
+        if key == (f"{minion_id}:{note.env}" if note.env else minion_id):
+            return note
+    return None
+
+
+def _foreign(env: Any, before: dict[str, Any]) -> bool:
+    """Whether env is a single job's choice, and not the minion's own.
+
+    The master isn't told which, but only a minion that refreshes its own pillar sends clean_cache.
+    """
+    if before.get(_ENV_KEY, env) == env:
+        return False
+    return not callers.locals_of("_pillar", "salt.master").get("load", {}).get("clean_cache")
+
+
+def _wrapped(opts: Mapping[str, Any], bank: str = "") -> str:
+    name: str = opts.get("pillard.cache", "localfs")
+    return opts.get("pillard.pillar_cache_driver", name) if bank == "pillar" else name
+
+
+def _modules(opts: Mapping[str, Any]) -> Any:
+    # Drivers keep their connections in the loader, so a forked process makes its own.
+    key = (os.getpid(), opts["cachedir"])
+    if key not in _loaders:
+        _loaders[key] = salt.loader.cache(opts)
+    return _loaders[key]
+
+
+def functions(opts: Mapping[str, Any]) -> list[str]:
+    """The functions of the wrapped driver that take a bank. Salt asks which ones exist."""
+    name, modules = _wrapped(opts), _modules(opts)
+    known = ("fetch", "updated", "list", "contains", "list_all", "clean_expired")
+    if name == DRIVER or f"{name}.fetch" not in modules:
+        return []
+    return [function for function in known if f"{name}.{function}" in modules._dict]
