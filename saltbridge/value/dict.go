@@ -15,6 +15,12 @@ const indexFrom = 9
 type Dict struct {
 	entries []Entry
 	index   map[any]int
+	view    *View
+
+	// Ordered marks Python's OrderedDict, which prints and dumps unlike a dict.
+	Ordered bool
+	// aggregated marks the result of a merge by the aggregate strategy.
+	aggregated bool
 }
 
 // An Entry is one item of a Dict.
@@ -45,6 +51,9 @@ func (d *Dict) Entries() []Entry {
 	if d == nil {
 		return nil
 	}
+	if d.view != nil {
+		d.view.readAll()
+	}
 	return d.entries
 }
 
@@ -61,9 +70,16 @@ func (d *Dict) All() iter.Seq2[Value, Value] {
 
 // Find returns the position of key in Entries, or -1.
 func (d *Dict) Find(key Value) int {
-	if d == nil {
+	switch {
+	case d == nil:
 		return -1
+	case d.view != nil:
+		return d.view.read(key)
 	}
+	return d.find(key)
+}
+
+func (d *Dict) find(key Value) int {
 	if d.index != nil {
 		if i, ok := d.index[hashKey(key)]; ok {
 			return i
@@ -114,7 +130,7 @@ func (d *Dict) Delete(key Value) (Value, bool) {
 	if i < 0 {
 		return nil, false
 	}
-	old := d.entries[i].Value
+	old := d.Entries()[i].Value
 	d.entries = slices.Delete(d.entries, i, i+1)
 	if d.index != nil {
 		delete(d.index, hashKey(key))
@@ -130,14 +146,18 @@ func (d *Dict) indexTail(from int) {
 }
 
 // Clear removes every entry.
-func (d *Dict) Clear() { d.entries, d.index = nil, nil }
+func (d *Dict) Clear() {
+	if d.view != nil {
+		d.view.readAll()
+	}
+	d.entries, d.index = nil, nil
+}
 
 // Clone is Python's d.copy(): a new dict of the same values.
 func (d *Dict) Clone() *Dict {
 	if d == nil {
 		return &Dict{}
 	}
-	clone := *d
-	clone.entries, clone.index = slices.Clone(d.entries), maps.Clone(d.index)
-	return &clone
+	entries := slices.Clone(d.Entries())
+	return &Dict{entries: entries, index: maps.Clone(d.index), Ordered: d.Ordered, aggregated: d.aggregated}
 }
