@@ -1,0 +1,166 @@
+package target
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"pillard/saltbridge/budget"
+)
+
+func isOperator(word string) bool {
+	return word == "and" || word == "or" || word == "not" || word == "(" || word == ")"
+}
+
+// A term stands in a compound target's tokens for the next of its tests.
+const term = "term"
+
+// compound reads words as Salt does: it runs every test, puts True or False in
+// its place, and has Python evaluate the line. A syntax error matches nobody.
+func compound(words []string, o Options) (test, error) {
+	words, err := spliceNodegroups(words, o)
+	if err != nil {
+		return nil, err
+	}
+	var tokens []string
+	var tests []test
+	for _, word := range words {
+		if !isOperator(word) {
+			t, err := parseWord(word, o)
+			if err != nil {
+				return nil, err
+			}
+			tests, word = append(tests, t), term
+		} else if word == "not" && tokens != nil && !slices.Contains([]string{"and", "or", "("}, tokens[len(tokens)-1]) {
+			tokens = append(tokens, "and")
+		}
+		tokens = append(tokens, word)
+	}
+	if err := checkParentheses(tokens); err != nil {
+		return nil, err
+	}
+	if len(tokens) == 1 && len(tests) == 1 {
+		return tests[0], nil
+	}
+	return func(m Minion, b *budget.Budget) (bool, error) {
+		line := evaluation{tokens: tokens, results: make([]bool, len(tests))}
+		for i, t := range tests {
+			var err error
+			if line.results[i], err = t(m, b); err != nil {
+				return false, err
+			}
+		}
+		return line.or() && !line.broken && len(line.tokens) == 0, b.Step(len(tokens))
+	}, nil
+}
+
+func spliceNodegroups(words []string, o Options) ([]string, error) {
+	var out []string
+	for _, word := range words {
+		more := []string{word}
+		if name, ok := nodegroupIn(word); ok {
+			var err error
+			if more, err = expandNodegroup(name, o.Nodegroups); err != nil {
+				return nil, err
+			}
+		}
+		if out = append(out, more...); len(out) > mostWords {
+			return nil, errTooManyWords
+		}
+	}
+	return out, nil
+}
+
+// Python's parser gives up somewhere past this, depending on its version.
+const deepestParentheses = 50
+
+// checkParentheses refuses what Python would read as a call or an empty tuple.
+func checkParentheses(tokens []string) error {
+	depth, previous := 0, ""
+	for _, token := range tokens {
+		switch token {
+		case "(":
+			depth++
+		case ")":
+			depth--
+		}
+		if depth > deepestParentheses || token == "(" && (previous == term || previous == ")") || token == ")" && previous == "(" {
+			return errors.New("a compound target has parentheses that are empty, too deep or follow no operator")
+		}
+		previous = token
+	}
+	return nil
+}
+
+// parseWord reads a glob, or a word such as G@os:Debian or G|@os|Debian.
+func parseWord(word string, o Options) (test, error) {
+	if word == "" || strings.Contains(word, "\n") {
+		return nil, errors.New("a word of a compound target is empty or has a line break")
+	}
+	matcher := engineNamed(word[0])
+	_, width := utf8.DecodeRuneInString(word[1:])
+	delimited, hasDelimiter := strings.CutPrefix(word[1+width:], "@")
+	plain, hasEngine := strings.CutPrefix(word[1:], "@")
+	switch o.Delimiter = ""; {
+	case hasDelimiter && delimited != "" && strings.Contains("GPIJ", word[:1]):
+		o.Delimiter = word[1 : 1+width]
+		return parseText(matcher, delimited, o)
+	case hasEngine && plain != "" && matcher != "":
+		return parseText(matcher, plain, o)
+	}
+	return parseText("glob", word, o)
+}
+
+func engineNamed(letter byte) string {
+	if i := strings.IndexByte("GPIJLSERTM", letter); i >= 0 {
+		return [...]string{"grain", "grain_pcre", "pillar", "pillar_pcre", "list", "ipcidr", "pcre", "range", "resource", "managing_minion"}[i]
+	}
+	return ""
+}
+
+// An evaluation works through a line of Python's and, or and not.
+type evaluation struct {
+	tokens  []string
+	results []bool
+	broken  bool
+}
+
+func (e *evaluation) take(token string) bool {
+	found := len(e.tokens) > 0 && e.tokens[0] == token
+	if found {
+		e.tokens = e.tokens[1:]
+	}
+	return found
+}
+
+func (e *evaluation) or() bool {
+	result := e.and()
+	for e.take("or") {
+		result = e.and() || result
+	}
+	return result
+}
+
+func (e *evaluation) and() bool {
+	result := e.operand()
+	for e.take("and") {
+		result = e.operand() && result
+	}
+	return result
+}
+
+func (e *evaluation) operand() (result bool) {
+	switch {
+	case e.take("not"):
+		return !e.operand()
+	case e.take(term):
+		result, e.results = e.results[0], e.results[1:]
+	case e.take("("):
+		result = e.or()
+		e.broken = !e.take(")") || e.broken
+	default:
+		e.broken = true
+	}
+	return result
+}

@@ -1,0 +1,197 @@
+package target
+
+import (
+	"cmp"
+	"errors"
+	"strings"
+	"sync"
+	"time"
+
+	"pillard/saltbridge/budget"
+	"pillard/saltbridge/pyre"
+	"pillard/saltbridge/value"
+	"pillard/saltbridge/yaml"
+)
+
+// keyed returns the test of a grain or pillar target: Salt's subdict_match.
+func keyed(matcher, expr string, o Options) test {
+	source, style, _ := strings.Cut(matcher, "_")
+	p := &patterns{style: style, limit: o.Time}
+	return func(m Minion, b *budget.Budget) (bool, error) {
+		data := m.Grains
+		if source == "pillar" {
+			data = m.Pillar
+		}
+		s := search{patterns: p, budget: b}
+		matched := s.path(data, expr, cmp.Or(o.Delimiter, ":"))
+		return matched && s.err == nil, s.err
+	}
+}
+
+// patterns matches text with the tails of one target.
+type patterns struct {
+	style   string // "", "pcre" or "exact"
+	limit   time.Duration
+	regexps sync.Map
+}
+
+func (p *patterns) match(text, pattern string) (bool, error) {
+	switch p.style {
+	case "":
+		return pyre.Fnmatch(text, pattern)
+	case "exact":
+		return text == pattern, nil
+	}
+	if re, ok := p.regexps.Load(pattern); ok {
+		return re.(*pyre.Regexp).Matches(text)
+	}
+	re, err := pyre.Compile(pattern, 0, p.limit)
+	if err != nil {
+		return false, err
+	}
+	p.regexps.Store(pattern, re)
+	return re.Matches(text)
+}
+
+// A search is one match. After an error its methods report true, which ends it.
+type search struct {
+	*patterns
+	budget *budget.Budget
+	err    error
+}
+
+func (s *search) failed(err error) bool {
+	s.err = cmp.Or(s.err, err)
+	return s.err != nil
+}
+
+// path tries each way to split expr into a key and a pattern, longest key first.
+func (s *search) path(data *value.Dict, expr, delimiter string) bool {
+	parts := strings.Split(expr, delimiter)
+	if s.failed(s.budget.Step(len(parts) * len(parts))) {
+		return true
+	}
+	end := len(expr)
+	for i := len(parts) - 1; i > 0; i-- {
+		end -= len(parts[i]) + len(delimiter)
+		if expr[:end] == "*" {
+			return s.within(data, expr)
+		}
+		v, found, err := value.Traverse(data, expr[:end], delimiter, yaml.Retype)
+		if s.failed(err) || found && s.within(v, expr[end+len(delimiter):]) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *search) within(v value.Value, pattern string) bool {
+	switch v := v.(type) {
+	case *value.Dict:
+		return v.Len() > 0 && s.dict(v, pattern)
+	case value.Tuple:
+		return s.within(value.NewList(v...), pattern)
+	case *value.List:
+		for _, item := range v.Items {
+			if d, ok := item.(*value.Dict); ok && s.dict(d, pattern) || s.text(item, pattern) {
+				return true
+			}
+		}
+		return false
+	}
+	return s.text(v, pattern)
+}
+
+func (s *search) dict(d *value.Dict, pattern string) bool {
+	pattern, anyKey := strings.CutPrefix(pattern, "*:")
+	if pattern == "*" || d.Find(pattern) >= 0 {
+		return true
+	}
+	for key := range d.All() {
+		if s.text(key, pattern) {
+			return true
+		}
+	}
+	// Salt forgets a custom delimiter here.
+	return s.path(d, pattern, ":") || anyKey && s.anyValue(d, pattern)
+}
+
+func (s *search) anyValue(d *value.Dict, pattern string) bool {
+	for _, v := range d.All() {
+		items := []value.Value{v}
+		switch v := v.(type) {
+		case *value.Dict:
+			if items = nil; s.dict(v, pattern) {
+				return true
+			}
+		case *value.List:
+			items = v.Items
+		}
+		for _, item := range items {
+			if s.text(item, pattern) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// text matches str(v), with both sides in lower case.
+func (s *search) text(v value.Value, pattern string) bool {
+	pattern, err := lower(pattern)
+	if s.failed(err) {
+		return true
+	}
+	if !value.Hashable(v) {
+		return s.container(pattern)
+	}
+	text, err := value.Str(v)
+	if err == nil {
+		text, err = lower(text)
+	}
+	if s.failed(err) || s.failed(s.budget.Step(1+len(text))) {
+		return true
+	}
+	matched, err := s.match(text, pattern)
+	return s.failed(err) || matched
+}
+
+// container stands for matching the repr of a list or dict, which depends on
+// its class in Salt. It decides only that a pattern can't match any such text.
+func (s *search) container(pattern string) bool {
+	literal := pattern
+	if s.style == "pcre" {
+		literal = leadingLiteral(pattern)
+	} else if i := strings.IndexAny(pattern, "*?["); i >= 0 {
+		literal = pattern[:i]
+	}
+	for _, opening := range []string{"{", "[", "(", "ordereddict(", "hashableordereddict("} {
+		if strings.HasPrefix(opening, literal) || strings.HasPrefix(literal, opening) {
+			return s.failed(errors.New("a pattern is held against the text of a list or dict"))
+		}
+	}
+	return false
+}
+
+// leadingLiteral returns text with which every match of a regular expression begins.
+func leadingLiteral(pattern string) string {
+	pattern = strings.TrimPrefix(pattern, "^")
+	end := strings.IndexAny(pattern, `.^$*+?{[\(`)
+	switch {
+	case strings.Contains(pattern, "|"):
+		return ""
+	case end < 0:
+		return pattern
+	case strings.Contains("*?{", pattern[end:end+1]):
+		end = max(end-1, 0)
+	}
+	return pattern[:end]
+}
+
+func lower(s string) (string, error) {
+	// Python lowers these two by their context, or into two characters.
+	if strings.ContainsFunc(s, func(r rune) bool { return r == 'İ' || r == 'Σ' || !value.Settled(r) }) {
+		return "", errors.New("a character's lower case is not certain")
+	}
+	return strings.ToLower(s), nil
+}

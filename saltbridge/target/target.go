@@ -1,0 +1,141 @@
+// Package target decides whether a top file's target matches a minion, as
+// Salt's matchers do. A target is parsed once and may then be matched from any
+// number of goroutines.
+//
+// An error other than *budget.Exceeded means that Salt must decide. Errors
+// quote no grain and no pillar value.
+package target
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"pillard/saltbridge/budget"
+	"pillard/saltbridge/pyip"
+	"pillard/saltbridge/pyre"
+	"pillard/saltbridge/value"
+)
+
+// Options are what a target means beyond its own text.
+type Options struct {
+	// Nodegroups is the master's option of that name.
+	Nodegroups *value.Dict
+	// Delimiter parts the path of a grain or pillar target. Empty means ":".
+	Delimiter string
+	// Time bounds one match of a regular expression. Zero means the default limit.
+	Time time.Duration
+}
+
+// A Minion is what targets are held against. Of Grains and Pillar, a match
+// reads only the keys that its target names, unless that begins with "*".
+type Minion struct {
+	ID             string
+	Grains, Pillar *value.Dict
+}
+
+// A Target is a parsed target.
+type Target struct{ test test }
+
+type test func(Minion, *budget.Budget) (bool, error)
+
+// Match reports whether the target selects m.
+func (t *Target) Match(m Minion, b *budget.Budget) (bool, error) { return t.test(m, b) }
+
+// Parse reads expr for the matcher that a top file's "match" names. Salt's
+// default there is "compound".
+func Parse(matcher string, expr value.Value, o Options) (*Target, error) {
+	if o.Time == 0 {
+		o.Time = budget.Defaults().Time
+	}
+	t, err := parse(matcher, expr, o)
+	if err != nil {
+		return nil, err
+	}
+	return &Target{t}, nil
+}
+
+func never(Minion, *budget.Budget) (bool, error) { return false, nil }
+
+func parse(matcher string, expr value.Value, o Options) (test, error) {
+	switch expr := expr.(type) {
+	case string:
+		return parseText(matcher, expr, o)
+	case *value.List:
+		words, err := wordsOf(expr)
+		if err == nil && matcher == "compound" {
+			return compound(words, o)
+		}
+		if err == nil && matcher == "list" {
+			return func(m Minion, _ *budget.Budget) (bool, error) {
+				return slices.Contains(words, m.ID) || slices.Contains(words, ","+m.ID+","), nil
+			}, nil
+		}
+	case nil, bool, int, float64:
+		// YAML reads a target such as 123 as a number, which matches nobody.
+		if matcher == "compound" || matcher == "glob" || matcher == "list" {
+			return never, nil
+		}
+	}
+	return nil, fmt.Errorf("a target is a %s, not text", value.TypeName(expr))
+}
+
+func parseText(matcher, expr string, o Options) (test, error) {
+	switch matcher {
+	case "compound":
+		return compound(strings.FieldsFunc(expr, value.IsSpace), o)
+	case "nodegroup":
+		words, err := expandNodegroup(expr, o.Nodegroups)
+		if err != nil {
+			return nil, err
+		}
+		return compound(words, o)
+	case "glob":
+		return func(m Minion, _ *budget.Budget) (bool, error) { return pyre.Fnmatch(m.ID, expr) }, nil
+	case "pcre":
+		re, err := pyre.Compile(expr, 0, o.Time)
+		return func(m Minion, _ *budget.Budget) (bool, error) { return re.Matches(m.ID) }, err
+	case "list":
+		padded := "," + expr + ","
+		return func(m Minion, _ *budget.Budget) (bool, error) { return strings.Contains(padded, ","+m.ID+","), nil }, nil
+	case "ipcidr":
+		return ipcidr(expr)
+	case "grain", "grain_pcre", "pillar", "pillar_pcre", "pillar_exact":
+		return keyed(matcher, expr, o), nil
+	}
+	return nil, fmt.Errorf("only Salt has the matcher %q", matcher)
+}
+
+func ipcidr(expr string) (test, error) {
+	network, err := pyip.Network(expr)
+	if errors.Is(err, pyip.ErrInvalid) {
+		return never, nil
+	}
+	grain := "ipv6"
+	if network.Addr().Is4() {
+		grain = "ipv4"
+	}
+	return func(m Minion, _ *budget.Budget) (bool, error) {
+		addresses, found := m.Grains.Get(grain)
+		if !found {
+			return false, nil
+		}
+		return holds(addresses, network, !strings.Contains(expr, "/"))
+	}, err
+}
+
+// holds matches a grain's addresses. Salt compares a single address as text.
+func holds(addresses value.Value, network netip.Prefix, single bool) (bool, error) {
+	list, ok := addresses.(*value.List)
+	switch {
+	case !ok:
+		return false, errors.New("the grain of addresses is not a list")
+	case single:
+		text := network.Addr().String()
+		return slices.ContainsFunc(list.Items, func(item value.Value) bool { return value.Equal(text, item) }), nil
+	}
+	return pyip.AnyIn(network, list.Items)
+}

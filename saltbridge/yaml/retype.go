@@ -1,0 +1,36 @@
+package yaml
+
+import (
+	"context"
+	"strings"
+
+	goyaml "go.yaml.in/yaml/v3"
+
+	"pillard/saltbridge/budget"
+	"pillard/saltbridge/value"
+)
+
+// Retype returns the second key that Salt tries for a part of a path, which is
+// the scalar that its yamlify_arg makes of it. Where there is none, that is s.
+func Retype(s string) (value.Value, error) {
+	trimmed := strings.TrimFunc(s, value.IsSpace)
+	switch {
+	case s == "None":
+		return nil, nil
+	case trimmed == "", trimmed == "---", trimmed == "...", s == "|", s == "!", s == "=", s == "<<",
+		strings.Contains(s, "_") && strings.Trim(trimmed, "0123456789_") == "",
+		strings.ContainsAny(s, "\t\r\n"),
+		// Such text is a list, a mapping or an error.
+		strings.Contains("*%@`,[]{}", s[:1]):
+		return s, nil
+	case !strings.ContainsAny(s, " #") && !strings.Contains(`'"&!|>?:`, s[:1]) && s != "-" && !strings.HasSuffix(s, ":") && checkText(s) == nil:
+		return scalar(&goyaml.Node{Value: s, Line: 1})
+	}
+	v, err := Load(s, budget.New(context.Background(), budget.Defaults()))
+	_, isText := v.(string)
+	_, isBytes := v.(value.Bytes)
+	if !value.Hashable(v) || strings.Contains(s, "#") && (isText || v == nil) || isBytes && !strings.Contains(s, "#") {
+		return s, err
+	}
+	return v, err
+}
