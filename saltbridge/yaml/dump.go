@@ -213,7 +213,7 @@ func (r *representer) collection(identity any, k kind, items []value.Value, dept
 // entries sorts as PyYAML does, which leaves keys of mixed types in their order.
 func (r *representer) entries(d *value.Dict) ([]value.Entry, error) {
 	entries := d.Entries()
-	if !r.forSalt() || len(entries) < 2 {
+	if !r.forSalt() || len(entries) < 2 || d.Ordered {
 		return entries, nil
 	}
 	for _, e := range entries {
