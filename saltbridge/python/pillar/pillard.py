@@ -13,7 +13,7 @@ def ext_pillar(minion_id: str, pillar: dict, *_args: object, **_kwargs: object) 
         sys.path.append(os.path.dirname(os.path.dirname(__file__)))
     try:
         from pillard_salt import shim
-    except Exception as error:
+    except ImportError as error:
         raise ImportError(f"{error}. Run 'pillarctl setup' again on the master.") from None
     salt = globals()
     return shim.ext_pillar(

@@ -1,0 +1,189 @@
+package master
+
+import (
+	"cmp"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"go.yaml.in/yaml/v3"
+
+	"pillard/saltbridge/python"
+)
+
+// The name of the ext_pillar, the cache driver and the returner.
+const module = "pillard"
+
+// Options say what to connect to what.
+type Options struct {
+	// ConfigDir holds the file "master".
+	ConfigDir string
+	// Modules is where the Python modules go. Empty means where they are, or else in ConfigDir.
+	Modules string
+	// Socket is the daemon's, and User the name or number of the user that serves it.
+	Socket, User string
+	// Renders says that the daemon has pillar_roots.
+	Renders bool
+}
+
+// A wish is one setting that a connected master has.
+type wish struct {
+	key string
+	// value is the whole setting. For a list, entry is pillard's part of it.
+	value, entry *yaml.Node
+	place        place
+}
+
+// A place says where in a list pillard's entry belongs.
+type place int
+
+const (
+	anywhere place = iota
+	first
+	last
+)
+
+// Connect plans what makes the master use pillard. For a master that is
+// connected and up to date, the plan has no changes.
+func Connect(o Options) (*Plan, error) {
+	now, err := Read(o.ConfigDir)
+	if err != nil {
+		return nil, err
+	}
+	o.Modules = cmp.Or(o.Modules, now.Text("pillard.modules", filepath.Join(o.ConfigDir, "pillard_modules")))
+	for _, path := range []*string{&o.ConfigDir, &o.Modules, &o.Socket} {
+		if *path, err = filepath.Abs(*path); err != nil {
+			return nil, err
+		}
+	}
+	if _, err := os.Stat(o.ConfigDir); err != nil {
+		return nil, fmt.Errorf("no Salt configuration here: %w", err)
+	}
+	// Starting from the master's own files means that a second run picks up their changes.
+	own, err := withoutOurs(o.ConfigDir).config(o.ConfigDir)
+	if err != nil {
+		return nil, err
+	}
+	wishes, err := own.wishes(o)
+	if err != nil {
+		return nil, err
+	}
+	files, err := own.arrange(o.ConfigDir, wishes)
+	if err != nil {
+		return nil, err
+	}
+
+	plan := &Plan{Modules: o.Modules, Warnings: own.warnings()}
+	// The modules come first, so that no config ever names one that is missing.
+	if err := plan.addModules(); err != nil {
+		return nil, err
+	}
+	// Copied ext_pillar settings may hold passwords, so they stay as private as they were.
+	like := cmp.Or(own.File("ext_pillar"), filepath.Join(o.ConfigDir, "master"))
+	return plan, plan.addConfig(files, like)
+}
+
+func (c *Config) wishes(o Options) ([]wish, error) {
+	scalar := func(key string, v any) wish { return wish{key: key, value: node(v)} }
+	wishes := []wish{
+		scalar("pillard.socket", o.Socket),
+		scalar("pillard.modules", o.Modules),
+		scalar("pillar_cache", false),
+	}
+	if o.User != "" {
+		wishes = append(wishes, wish{key: "pillard.user", value: &yaml.Node{Kind: yaml.ScalarNode, Value: o.User}})
+	}
+	for _, wrap := range []struct{ key, keptAs, fallback string }{
+		{"cache", "pillard.cache", "localfs"},
+		{"pillar.cache_driver", "pillard.pillar_cache_driver", ""},
+		{"master_job_cache", "pillard.job_cache", "local_cache"},
+	} {
+		wrapped := c.Text(wrap.key, wrap.fallback)
+		if wrapped == module {
+			wrapped = c.Text(wrap.keptAs, wrap.fallback)
+		}
+		if wrapped != "" {
+			wishes = append(wishes, scalar(wrap.key, module), scalar(wrap.keptAs, wrapped))
+		}
+	}
+
+	// Salt renders SLS files before other external pillars, which read and override them, unless
+	// ext_pillar_first is set. Stored values alone go on top of everything.
+	var extFirst bool
+	if err := c.Decode("ext_pillar_first", &extFirst); err != nil {
+		return nil, err
+	}
+	shim := wish{key: "ext_pillar", entry: node(map[string]any{module: map[string]any{}}), place: last}
+	if o.Renders && !extFirst {
+		shim.place = first
+	}
+	for _, w := range []wish{{key: "module_dirs", entry: node(o.Modules)}, shim} {
+		items, err := c.list(w.key)
+		if err != nil {
+			return nil, err
+		}
+		if slices.ContainsFunc(items, w.is) {
+			continue
+		}
+		w.value = w.among(items)
+		wishes = append(wishes, w)
+	}
+	return wishes, nil
+}
+
+// is says whether an item of the master's own list is already pillard's entry.
+func (w wish) is(item *yaml.Node) bool {
+	return equal(item, w.entry) || item.Kind == yaml.MappingNode && indexOf(item, module) >= 0
+}
+
+func (w wish) among(items []*yaml.Node) *yaml.Node {
+	at := len(items)
+	if w.place == first {
+		at = 0
+	}
+	return &yaml.Node{Kind: yaml.SequenceNode, Content: slices.Insert(slices.Clone(items), at, w.entry)}
+}
+
+func (c *Config) list(key string) ([]*yaml.Node, error) {
+	s, ok := c.settings[key]
+	if !ok || s.node.ShortTag() == "!!null" {
+		return nil, nil
+	}
+	if s.node.Kind != yaml.SequenceNode {
+		return nil, fmt.Errorf("%s:%d: %s must be a list", s.file, s.node.Line, key)
+	}
+	return s.node.Content, nil
+}
+
+func (c *Config) warnings() []string {
+	var warnings []string
+	for _, key := range []string{"ext_job_cache", "event_return"} {
+		if s, ok := c.settings[key]; ok && (c.Text(key, module) != module || len(s.node.Content) > 0) {
+			warnings = append(warnings, fmt.Sprintf("%s in %s stores job results that pillard does not mask", key, s.file))
+		}
+	}
+	return warnings
+}
+
+func (p *Plan) addModules() error {
+	return fs.WalkDir(python.Modules, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		code, err := python.Modules.ReadFile(name)
+		if err != nil {
+			return err
+		}
+		return p.add(Change{Path: filepath.Join(p.Modules, name), New: code, Module: true})
+	})
+}
+
+func node(v any) *yaml.Node {
+	var n yaml.Node
+	if err := n.Encode(v); err != nil {
+		panic(err) // only strings, booleans and maps of them come here
+	}
+	return &n
+}

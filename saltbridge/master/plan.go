@@ -1,0 +1,124 @@
+package master
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"github.com/rogpeppe/go-internal/diff"
+)
+
+// A Plan lists changes to a master's files, in the order to make them.
+type Plan struct {
+	// Modules is the folder of the Python modules.
+	Modules string
+	Changes []Change
+	// Warnings name settings that send secrets where pillard can't mask them.
+	Warnings []string
+}
+
+// A Change replaces one file. Old is nil for a new file, and New for one to remove.
+type Change struct {
+	Path     string
+	Old, New []byte
+	// Module tells pillard's own code from configuration.
+	Module bool
+
+	like string // a file whose owner and mode it takes, where that exists
+}
+
+// Diff shows the change in the unified format.
+func (c Change) Diff() string {
+	text := diff.Diff(c.Path, c.Old, c.Path, c.New)
+	_, text, _ = bytes.Cut(text, []byte("\n")) // the first line is a command
+	return string(text)
+}
+
+func (p *Plan) add(c Change) error {
+	var err error
+	if c.Old, err = os.ReadFile(c.Path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if !bytes.Equal(c.Old, c.New) {
+		p.Changes = append(p.Changes, c)
+	}
+	return nil
+}
+
+func (p *Plan) addConfig(files overlay, like string) error {
+	// In reverse order, the main file follows those in master.d that it may name.
+	for _, path := range slices.Backward(slices.Sorted(maps.Keys(files))) {
+		change := Change{Path: path, New: files[path], like: like}
+		if filepath.Base(path) == "master" {
+			change.like = path
+		}
+		if err := p.add(change); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Apply makes the changes. Each file is replaced in one step.
+func (p *Plan) Apply() error {
+	for _, c := range p.Changes {
+		if err := c.apply(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c Change) apply() error {
+	if c.New == nil {
+		return os.Remove(c.Path)
+	}
+	target, _ := filepath.EvalSymlinks(c.Path) // empty for a new file
+	target = cmp.Or(target, c.Path)
+	if err := makeReadableDir(filepath.Dir(target)); err != nil {
+		return err
+	}
+	// Salt loads neither a hidden config file nor a module without a known suffix.
+	file, err := os.CreateTemp(filepath.Dir(target), ".pillard-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	_, err = file.Write(c.New)
+	if err := errors.Join(err, c.setAccess(file), file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), target)
+}
+
+func (c Change) setAccess(file *os.File) error {
+	info, err := os.Stat(c.like)
+	if errors.Is(err, fs.ErrNotExist) {
+		return file.Chmod(0o644)
+	} else if err != nil {
+		return err
+	}
+	if owner, ok := info.Sys().(*syscall.Stat_t); ok && os.Geteuid() == 0 {
+		if err := file.Chown(int(owner.Uid), int(owner.Gid)); err != nil {
+			return err
+		}
+	}
+	return file.Chmod(info.Mode().Perm())
+}
+
+// makeReadableDir ignores the umask: a master that can't read the modules carries on without them.
+func makeReadableDir(dir string) error {
+	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := makeReadableDir(filepath.Dir(dir)); err != nil {
+		return err
+	}
+	return errors.Join(os.Mkdir(dir, 0o755), os.Chmod(dir, 0o755))
+}
