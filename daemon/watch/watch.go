@@ -1,0 +1,162 @@
+// Package watch is the daemon's view of the pillar roots. It promises that
+// once Sync has returned, every change made before Sync was called shows in
+// Generation and in the Version of the paths that it touched.
+//
+// A path is watched from the moment it is first used, together with every
+// folder and link on the way to it, so it does not matter where links lead or
+// whether the path exists yet. What the kernel can't report on is checked with
+// stat by each Sync.
+package watch
+
+import (
+	"io/fs"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"pillard/saltbridge/sls"
+)
+
+// A Tree is an sls.Tree that notices changes. It is safe for concurrent use.
+type Tree struct {
+	roots
+	private    string
+	generation atomic.Uint64
+	// wake says that events wait to be applied, and changed that a file really changed.
+	wake, changed, closed chan struct{}
+
+	// One round of Sync runs at a time, and serves all who came before it began.
+	round sync.Mutex
+	begun atomic.Uint64
+
+	mu       sync.RWMutex
+	feed     *feed
+	top      *node
+	watched  map[inode]*node
+	polled   map[*node]struct{}
+	missing  int
+	versions uint64
+	restarts int
+	// distrust says why the file system at a path can't report changes, or "".
+	distrust func(path string) string
+}
+
+// Status says how changes are being noticed.
+type Status struct {
+	// Watched counts the paths that the kernel reports on, and Polled those that each request checks.
+	Watched, Polled int
+	// Reasons says why paths are polled.
+	Reasons []string
+	// Restarts counts the times that events may have been lost, and all files were read again.
+	Restarts int
+}
+
+// New returns a view of envs. It makes a short-lived file in the folder
+// private. It can't fail: without events it falls back on stat.
+func New(envs []sls.Env, private string) *Tree {
+	t := &Tree{
+		roots: envs, private: private, distrust: distrustFileSystem,
+		wake: make(chan struct{}, 1), changed: make(chan struct{}, 1), closed: make(chan struct{}),
+	}
+	t.start()
+	go func() {
+		for {
+			select {
+			case <-t.closed:
+				return
+			case <-t.wake:
+				t.mu.Lock()
+				t.applyEvents()
+				t.mu.Unlock()
+			}
+		}
+	}()
+	return t
+}
+
+// Close stops watching. The tree must not be used afterwards.
+func (t *Tree) Close() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	close(t.closed)
+	t.feed.close()
+}
+
+// Generation changes whenever a path that was used may have.
+func (t *Tree) Generation() uint64 { return t.generation.Load() }
+
+// Open returns the folder at one of the paths of Envs, with __env__ filled in.
+// Beside the methods of fs.StatFS, fs.ReadFileFS and fs.ReadDirFS it has
+// Version(name string) uint64.
+func (t *Tree) Open(path string) fs.FS {
+	dir, ok := t.locate(path)
+	if !ok {
+		return refused{}
+	}
+	return folder{t, dir}
+}
+
+// Sync returns once every change that was made before the call is accounted for.
+func (t *Tree) Sync() {
+	before := t.begun.Load()
+	t.round.Lock()
+	defer t.round.Unlock()
+	if t.begun.Load() > before {
+		return
+	}
+	t.begun.Add(1)
+
+	t.mu.RLock()
+	feed := t.feed
+	t.mu.RUnlock()
+	feed.flush()
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.applyEvents()
+	if t.missing > maxMissing || t.feed.mountsChanged() {
+		t.restart()
+	}
+	t.poll()
+}
+
+// Status is for `pillarctl status`.
+func (t *Tree) Status() Status {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	s := Status{Watched: len(t.watched), Polled: len(t.polled), Restarts: t.restarts}
+	for n := range t.polled {
+		if n.unwatched != "" && !slices.Contains(s.Reasons, n.unwatched) {
+			s.Reasons = append(s.Reasons, n.unwatched)
+		}
+	}
+	slices.Sort(s.Reasons)
+	return s
+}
+
+func (t *Tree) start() {
+	t.feed = newFeed(t.private, t.wake)
+	t.watched, t.polled, t.missing = map[inode]*node{}, map[*node]struct{}{}, 0
+	t.top = t.newNode(nil, "/")
+	t.generation.Add(1)
+}
+
+// restart forgets everything, which is always safe.
+func (t *Tree) restart() {
+	select {
+	case <-t.closed:
+		return
+	default:
+	}
+	go t.feed.close() // The kernel takes milliseconds over this.
+	t.restarts++
+	t.start()
+	signal(t.changed)
+}
+
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
