@@ -18,8 +18,8 @@ const term = "term"
 
 // compound reads words as Salt does: it runs every test, puts True or False in
 // its place, and has Python evaluate the line. A syntax error matches nobody.
-func compound(words []string, o Options) (test, error) {
-	words, err := spliceNodegroups(words, o)
+func (p *parser) compound(words []string) (test, error) {
+	words, err := p.spliceNodegroups(words)
 	if err != nil {
 		return nil, err
 	}
@@ -27,7 +27,7 @@ func compound(words []string, o Options) (test, error) {
 	var tests []test
 	for _, word := range words {
 		if !isOperator(word) {
-			t, err := parseWord(word, o)
+			t, err := p.word(word)
 			if err != nil {
 				return nil, err
 			}
@@ -55,13 +55,13 @@ func compound(words []string, o Options) (test, error) {
 	}, nil
 }
 
-func spliceNodegroups(words []string, o Options) ([]string, error) {
+func (p *parser) spliceNodegroups(words []string) ([]string, error) {
 	var out []string
 	for _, word := range words {
 		more := []string{word}
 		if name, ok := nodegroupIn(word); ok {
 			var err error
-			if more, err = expandNodegroup(name, o.Nodegroups); err != nil {
+			if more, err = expandNodegroup(name, p.Nodegroups); err != nil {
 				return nil, err
 			}
 		}
@@ -93,8 +93,8 @@ func checkParentheses(tokens []string) error {
 	return nil
 }
 
-// parseWord reads a glob, or a word such as G@os:Debian or G|@os|Debian.
-func parseWord(word string, o Options) (test, error) {
+// word reads a glob, or a word such as G@os:Debian or G|@os|Debian.
+func (p *parser) word(word string) (test, error) {
 	if word == "" || strings.Contains(word, "\n") {
 		return nil, errors.New("a word of a compound target is empty or has a line break")
 	}
@@ -102,14 +102,13 @@ func parseWord(word string, o Options) (test, error) {
 	_, width := utf8.DecodeRuneInString(word[1:])
 	delimited, hasDelimiter := strings.CutPrefix(word[1+width:], "@")
 	plain, hasEngine := strings.CutPrefix(word[1:], "@")
-	switch o.Delimiter = ""; {
+	switch {
 	case hasDelimiter && delimited != "" && strings.Contains("GPIJ", word[:1]):
-		o.Delimiter = word[1 : 1+width]
-		return parseText(matcher, delimited, o)
+		return p.text(matcher, delimited, word[1:1+width])
 	case hasEngine && plain != "" && matcher != "":
-		return parseText(matcher, plain, o)
+		return p.text(matcher, plain, "")
 	}
-	return parseText("glob", word, o)
+	return p.text("glob", word, "")
 }
 
 func engineNamed(letter byte) string {

@@ -14,7 +14,7 @@ import (
 )
 
 // keyed returns the test of a grain or pillar target: Salt's subdict_match.
-func keyed(matcher, expr string, o Options) test {
+func keyed(matcher, expr, delimiter string, o Options) test {
 	source, style, _ := strings.Cut(matcher, "_")
 	p := &patterns{style: style, limit: o.Time}
 	return func(m Minion, b *budget.Budget) (bool, error) {
@@ -22,8 +22,8 @@ func keyed(matcher, expr string, o Options) test {
 		if source == "pillar" {
 			data = m.Pillar
 		}
-		s := search{patterns: p, budget: b}
-		matched := s.path(data, expr, cmp.Or(o.Delimiter, ":"))
+		s := search{patterns: p, budget: b, salt: o.Salt}
+		matched := s.path(data, expr, cmp.Or(delimiter, ":"))
 		return matched && s.err == nil, s.err
 	}
 }
@@ -57,6 +57,7 @@ func (p *patterns) match(text, pattern string) (bool, error) {
 type search struct {
 	*patterns
 	budget *budget.Budget
+	salt   Release
 	err    error
 }
 
@@ -109,7 +110,7 @@ func (s *search) dict(d *value.Dict, pattern string) bool {
 	}
 	for key := range d.All() {
 		if s.text(key, pattern) {
-			return true
+			return s.salt.matchesKeys() || s.failed(errors.New("releases of Salt differ on whether a pattern matches a key"))
 		}
 	}
 	// Salt forgets a custom delimiter here.

@@ -28,6 +28,17 @@ type Options struct {
 	Delimiter string
 	// Time bounds one match of a regular expression. Zero means the default limit.
 	Time time.Duration
+	// Salt is the release to follow.
+	Salt Release
+}
+
+// A Release is a version of Salt, such as 3006.9. The zero value is the newest.
+type Release struct{ Major, Minor int }
+
+// matchesKeys reports whether the release is known to hold a pattern against a
+// dict's keys. That came in patch releases: 3006.0 and 3007.1 do not.
+func (r Release) matchesKeys() bool {
+	return r.Major == 0 || r.Major > 3008 || r.Major == 3008 && r.Minor >= 4 || r.Major == 3006 && r.Minor >= 29
 }
 
 // A Minion is what targets are held against. Of Grains and Pillar, a match
@@ -38,12 +49,19 @@ type Minion struct {
 }
 
 // A Target is a parsed target.
-type Target struct{ test test }
+type Target struct {
+	test       test
+	badNetwork bool
+}
 
 type test func(Minion, *budget.Budget) (bool, error)
 
 // Match reports whether the target selects m.
 func (t *Target) Match(m Minion, b *budget.Budget) (bool, error) { return t.test(m, b) }
+
+// GivesBool reports whether Salt's matcher is sure to return True or False. For
+// a bad network it returns an empty list, which a template could tell apart.
+func (t *Target) GivesBool() bool { return !t.badNetwork }
 
 // Parse reads expr for the matcher that a top file's "match" names. Salt's
 // default there is "compound".
@@ -51,23 +69,29 @@ func Parse(matcher string, expr value.Value, o Options) (*Target, error) {
 	if o.Time == 0 {
 		o.Time = budget.Defaults().Time
 	}
-	t, err := parse(matcher, expr, o)
+	p := &parser{Options: o}
+	t, err := p.parse(matcher, expr)
 	if err != nil {
 		return nil, err
 	}
-	return &Target{t}, nil
+	return &Target{t, p.badNetwork}, nil
+}
+
+type parser struct {
+	Options
+	badNetwork bool
 }
 
 func never(Minion, *budget.Budget) (bool, error) { return false, nil }
 
-func parse(matcher string, expr value.Value, o Options) (test, error) {
+func (p *parser) parse(matcher string, expr value.Value) (test, error) {
 	switch expr := expr.(type) {
 	case string:
-		return parseText(matcher, expr, o)
+		return p.text(matcher, expr, p.Delimiter)
 	case *value.List:
 		words, err := wordsOf(expr)
 		if err == nil && matcher == "compound" {
-			return compound(words, o)
+			return p.compound(words)
 		}
 		if err == nil && matcher == "list" {
 			return func(m Minion, _ *budget.Budget) (bool, error) {
@@ -83,35 +107,36 @@ func parse(matcher string, expr value.Value, o Options) (test, error) {
 	return nil, fmt.Errorf("a target is a %s, not text", value.TypeName(expr))
 }
 
-func parseText(matcher, expr string, o Options) (test, error) {
+func (p *parser) text(matcher, expr, delimiter string) (test, error) {
 	switch matcher {
 	case "compound":
-		return compound(strings.FieldsFunc(expr, value.IsSpace), o)
+		return p.compound(strings.FieldsFunc(expr, value.IsSpace))
 	case "nodegroup":
-		words, err := expandNodegroup(expr, o.Nodegroups)
+		words, err := expandNodegroup(expr, p.Nodegroups)
 		if err != nil {
 			return nil, err
 		}
-		return compound(words, o)
+		return p.compound(words)
 	case "glob":
 		return func(m Minion, _ *budget.Budget) (bool, error) { return pyre.Fnmatch(m.ID, expr) }, nil
 	case "pcre":
-		re, err := pyre.Compile(expr, 0, o.Time)
+		re, err := pyre.Compile(expr, 0, p.Time)
 		return func(m Minion, _ *budget.Budget) (bool, error) { return re.Matches(m.ID) }, err
 	case "list":
 		padded := "," + expr + ","
 		return func(m Minion, _ *budget.Budget) (bool, error) { return strings.Contains(padded, ","+m.ID+","), nil }, nil
 	case "ipcidr":
-		return ipcidr(expr)
+		return p.ipcidr(expr)
 	case "grain", "grain_pcre", "pillar", "pillar_pcre", "pillar_exact":
-		return keyed(matcher, expr, o), nil
+		return keyed(matcher, expr, delimiter, p.Options), nil
 	}
 	return nil, fmt.Errorf("only Salt has the matcher %q", matcher)
 }
 
-func ipcidr(expr string) (test, error) {
+func (p *parser) ipcidr(expr string) (test, error) {
 	network, err := pyip.Network(expr)
 	if errors.Is(err, pyip.ErrInvalid) {
+		p.badNetwork = true
 		return never, nil
 	}
 	grain := "ipv6"
