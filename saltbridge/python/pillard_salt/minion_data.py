@@ -41,7 +41,7 @@ _loaders: dict[tuple[int, str], Any] = {}
 
 
 def expect(
-    minion_id: str, opts: Mapping[str, Any], job: Any, result: dict[str, Any], *, task: bool
+    minion_id: str, opts: Mapping[str, Any], result: dict[str, Any], *, one_off: bool
 ) -> None:
     """Note what the cache must leave out of a pillar, or refuse if nothing would read the note."""
     paths = result["secrets"] or []
@@ -50,7 +50,6 @@ def expect(
         _require_driver(opts)
         if opts.get("ext_pillar_first") or DRIVER not in (opts.get("ext_pillar") or [DRIVER])[-1]:
             values = [leaf for path in paths for leaf in _leaves(_at(result["pillar"], path))]
-    one_off = bool(task or getattr(job, "pillar_override", None) or getattr(job, "ext", None))
     _notes.pop(minion_id, None)
     _notes[minion_id] = _Note(paths, values, opts.get("pillarenv"), one_off)
     if len(_notes) > _NOTES:

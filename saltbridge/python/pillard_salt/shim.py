@@ -22,21 +22,25 @@ def ext_pillar(
 ) -> dict[Any, Any]:
     """Put the minion's pillar in place, or add to the errors of Salt's compile."""
     caller = callers.locals_of("ext_pillar", "salt.pillar")
-    job = caller.get("self")
-    returned: dict[Any, Any] = {}
+    if "self" not in caller or "errors" not in caller:
+        raise client.Failure("it works only as an ext_pillar of Salt 3006 or later.")
+    job = caller["self"]
+    # With the "list" merge strategy, the pillar so far lacks the override's new keys.
+    task = job.pillar_override.get(TASK_KEY, pillar.get(TASK_KEY))
+    # Errors join Salt's own, because that strategy would also lose a returned _errors.
+    errors = caller["errors"]
+    request = handback.Request(minion_id, pillar, opts, functions, grains, job)
     try:
-        request = handback.Request(minion_id, pillar, opts, functions, grains, job)
-        result = _fetch(minion_id, pillar, opts, grains, job, request)
-        minion_data.expect(minion_id, opts, job, result, task=TASK_KEY in pillar)
-        errors = result["errors"]
-        returned = request.place(result["pillar"])
+        result = _fetch(minion_id, pillar, opts, grains, task, request)
+        one_off = bool(task or job.pillar_override or job.ext)
+        minion_data.expect(minion_id, opts, result, one_off=one_off)
+        errors.extend(result["errors"] or ())
+        returned: dict[Any, Any] = request.place(result["pillar"], result.get("twins", ()))
     except client.Failure as failure:
-        errors = [f"pillard: {failure}"]
-    if errors:
-        # A returned _errors key would be lost to the "list" merge strategy.
-        if "errors" not in caller:
-            raise client.Failure("; ".join(errors))
-        caller["errors"].extend(errors)
+        errors.append(f"pillard: {failure}")
+        return {}
+    finally:
+        request.close()
     return returned
 
 
@@ -45,7 +49,7 @@ def _fetch(
     pillar: dict[Any, Any],
     opts: Mapping[str, Any],
     grains: Mapping[str, Any],
-    job: Any,
+    task: Any,
     request: handback.Request,
 ) -> dict[str, Any]:
     if opts.get("pillar_cache"):
@@ -53,8 +57,6 @@ def _fetch(
             "Salt's pillar cache would serve old values, and hold secrets in clear. "
             "Add 'pillar_cache: False' to the master's config, and restart the master."
         )
-    # With ext_pillar_first, or the "list" strategy, the pillar so far may lack the override.
-    task = getattr(job, "pillar_override", {}).get(TASK_KEY, pillar.get(TASK_KEY))
     env = opts.get("pillarenv")
     opaque: list[Any] = []
     args = {

@@ -1,0 +1,3 @@
+db:
+  host: db.example.com
+  user: {{ grains['id'] }}
