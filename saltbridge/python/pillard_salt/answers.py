@@ -1,0 +1,363 @@
+"""The work that the daemon hands back: a call, a match, a file or the whole tree.
+
+It is done by a second salt.pillar.Pillar, which has the daemon's roots. An answer's
+"retry" asks for the work to be handed back on a larger scale: "file" or "all".
+"""
+
+from __future__ import annotations
+
+import copy
+import io
+import logging
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import salt.loader
+import salt.loader.lazy
+import salt.pillar
+import salt.template
+from salt.utils.aggregation import Aggregate
+from salt.utils.decorators.jinja import JinjaFilter
+
+from . import shape
+from .replay import Journal, refill
+
+log = logging.getLogger(__name__)
+
+_ARMOUR = "-----BEGIN PGP MESSAGE-----"
+_PURE_RENDERERS = ("yaml", "json", "yamlex")
+_NOT_DEFAULTS = ("renderers", "tmplpath", "_pillar_rend")
+
+
+class Answers:
+    """Answers the asks of one compile."""
+
+    def __init__(
+        self, asker: Any, so_far: dict[Any, Any], roots: Any, jinja_names: Callable[[], list[str]]
+    ) -> None:
+        self._asker = asker
+        self._so_far = so_far
+        self._roots = roots
+        self._jinja_names = jinja_names
+        self._journal = Journal()
+        self._first = bool(asker.opts.get("ext_pillar_first"))
+        # The rendering at hand, or None for the whole tree.
+        self._render: int | None = None
+        self._secrets: list[Any] = []
+        self._problems: list[dict[str, Any]] = []
+        # Whether the file at hand has met decrypted text, and whether any fetched value.
+        self._tainted = self._fetched = False
+        self._retry = ""
+        self._last: Any = None
+        self._start()
+
+    def _start(self) -> None:
+        asker = self._asker
+        # These are the master's options as Salt's own modules see them.
+        opts = copy.deepcopy(asker.functions.opts)
+        opts["pillar_roots"] = copy.deepcopy(self._roots)
+        opts["ext_pillar"] = []
+        self._job = salt.pillar.Pillar(
+            opts,
+            copy.deepcopy(asker.opts["grains"]),
+            asker.minion_id,
+            asker.saltenv,
+            pillar_override=copy.deepcopy(asker.pillar_override),
+            pillarenv=asker.opts.get("pillarenv"),
+        )
+        self._past_top = self._used = False
+        self._watch_renderers()
+
+    def close(self) -> None:
+        """Let go of Salt's file clients."""
+        self._job.destroy()
+
+    def answer(self, op: str, args: dict[str, Any]) -> dict[str, Any]:
+        """Do the work that op names."""
+        self._render, self._retry = args.get("render"), ""
+        self._secrets, self._problems = [], []
+        self._tainted, self._fetched = args.get("tainted", False), False
+        if args.get("past_top"):
+            self._leave_top()
+        if "grains" in args:
+            refill(self._job.opts["grains"], args["grains"])
+        work = {
+            "has": self._has,
+            "call": self._call,
+            "filter": self._filter,
+            "match": self._match,
+            "file": self._file,
+            "all": self._all,
+        }[op]
+        names = self._jinja_names()
+        value = work(args)
+        self._used = True
+        if op != "all" and names != self._jinja_names():
+            self._retry = "all"
+        if self._retry and op != "all":
+            return {"retry": self._retry}
+        return {
+            "value": value,
+            "shape": shape.of(value),
+            "secrets": self._secrets,
+            "tainted": self._tainted,
+            "problems": self._problems,
+        }
+
+    def _leave_top(self) -> None:
+        """With ext_pillar_first, show the pillar so far to all but the top file."""
+        if self._past_top or not self._first:
+            return
+        self._past_top = True
+        job, so_far = self._job, copy.deepcopy(self._so_far)
+        if hasattr(job, "pillar_data"):
+            job.pillar_data.update(so_far)
+        else:
+            job.opts["pillar"] = so_far
+            job.rend = salt.loader.render(job.opts, job.functions)
+            self._watch_renderers()
+
+    def _state(self, *more: Any) -> list[Any]:
+        """List the containers that outlast a file, then those among more."""
+        packs = (self._renderers.pack, self._job.functions.pack)
+        lasting = [pack[name] for pack in packs for name in ("__grains__", "__pillar__")]
+        return lasting + [item for item in more if isinstance(item, (dict, list))]
+
+    def _has(self, args: dict[str, Any]) -> bool:
+        name, functions = args["name"], self._job.functions
+        if "." in name:
+            return name in functions
+        found = getattr(functions, name, None)
+        if not isinstance(found, salt.loader.lazy.LoadedMod) and hasattr(functions, name):
+            self._retry = "file"
+        return found is not None
+
+    def _call(self, ask: dict[str, Any]) -> Any:
+        name = ask["name"]
+        args, kwargs = shape.restore(ask["value"], ask["shape"])
+        kwargs = dict(kwargs)
+        state = self._state(*args, *kwargs.values())
+        armoured = _is_armoured([args, kwargs])
+        outcome = self._journal.record(
+            ask["render"],
+            (name, args, kwargs),
+            state,
+            lambda: self._job.functions[name](*args, **kwargs),
+        )
+        self._tainted = armoured
+        if outcome.changes and min(outcome.changes) < len(self._state()):
+            self._retry = "all"
+        elif outcome.changes or outcome.error or not _stands_alone(outcome.value, [args, kwargs]):
+            self._retry = "file"
+        return outcome.value
+
+    def _filter(self, ask: dict[str, Any]) -> Any:
+        args, kwargs = shape.restore(ask["value"], ask["shape"])
+        before = repr([args, kwargs])
+        try:
+            function = JinjaFilter.salt_jinja_filters[ask["name"]]
+            if not hasattr(function, "jinja_pass_arg"):
+                value = function(*args, **kwargs)
+                if repr([args, kwargs]) == before and _stands_alone(value, [args, kwargs]):
+                    return value
+        except Exception:  # noqa: BLE001 - rendering the file will report it
+            log.debug("The filter %s is left to its file", ask["name"])
+        self._retry = "file"
+        return None
+
+    def _match(self, args: dict[str, Any]) -> bool:
+        top = {args["env"]: {args["target"]: [{"match": args["matcher"]}]}}
+        try:
+            return bool(self._job.top_matches(top, reload=self._first))
+        except Exception:  # noqa: BLE001 - compiling the tree will report it
+            self._retry = "all"
+            return False
+
+    def _file(self, args: dict[str, Any]) -> Any:
+        job, path = self._job, args["path"]
+        try:
+            data = salt.template.compile_template(
+                path,
+                job.rend,
+                job.opts["renderer"],
+                job.opts["renderer_blacklist"],
+                job.opts["renderer_whitelist"],
+                args["env"],
+                args["sls"],
+                _pillar_rend=True,
+                **shape.restore(args["value"], args["shape"]),
+            )
+        except Exception as error:  # noqa: BLE001 - a template may raise anything
+            self._problems = [self._problem(path, error)]
+            text = self._problems[0]["cause"] if self._tainted else str(error)
+            log.critical("Rendering %s failed, render error:\n%s", path, text)
+            return self._failure(args["sls"], text)
+        if not isinstance(data, dict):
+            return data if data is None else {"other": bool(data)}
+        # Marks that steer a merge, and stand-ins given to an included file, can't travel.
+        marked = args["aggregates"] and any(isinstance(v, Aggregate) for v, _ in shape.walk(data))
+        if marked or not shape.is_plain(data.get("include")):
+            self._retry = "all"
+        return {"data": data}
+
+    def _failure(self, sls: str, text: str) -> dict[str, str]:
+        if not sls:
+            return {"error": text}
+        if self._job.opts.get("pillar_safe_render_error", True):
+            return {"error": f"Rendering SLS '{sls}' failed. Please see master log for details."}
+        return {"error": f"Rendering SLS '{sls}' failed, render error:\n{text}"}
+
+    def _all(self, _args: dict[str, Any]) -> dict[str, Any]:
+        if self._used:
+            # Earlier asks have left their marks on this job.
+            self.close()
+            self._start()
+        job = self._job
+        try:
+            top, top_errors = job.get_top()
+            self._leave_top()
+            data, errors = job.render_pillar(job.top_matches(top, reload=self._first))
+        except Exception as error:  # noqa: BLE001 - Salt alone would fail the request
+            self._problems.append(self._problem("", error))
+            cause = self._problems[-1]["cause"]
+            log.critical("Compiling the pillar of %s failed: %s", job.minion_id, cause)
+            return {"data": {}, "errors": [f"Salt failed to compile the pillar: {cause}"]}
+        errors = [*errors, *top_errors]
+        if self._secrets or self._tainted or any(p["tainted"] for p in self._problems):
+            errors = [error.partition("\n")[0] for error in errors]
+        return {"data": data, "errors": errors, "under": getattr(job, "pillar_data", None)}
+
+    def _problem(self, path: str, error: Exception) -> dict[str, Any]:
+        """Describe an error. Its text is kept only if it can quote nothing but the file."""
+        cause = getattr(error, "error", error)
+        mark = getattr(cause, "problem_mark", None)
+        line = getattr(error, "line_num", None) or (mark.line + 1 if mark else 0)
+        withheld = self._tainted or self._fetched or bool(self._secrets)
+        text = getattr(cause, "problem", None) or str(cause).strip().partition("\n")[0]
+        return {
+            "file": path,
+            "line": line if isinstance(line, int) else 0,
+            "cause": f"{type(error).__name__} (its text may quote a secret)" if withheld else text,
+            "withheld": withheld,
+            "tainted": self._tainted,
+        }
+
+    def _watch_renderers(self) -> None:
+        job = self._job
+        self._renderers = job.rend._dict
+        self._renderers.pack["__salt__"] = _Wrapped(job.functions, self._replaying)
+        job.rend = _Wrapped(job.rend, self._watching)
+
+    def _replaying(self, name: str, function: Any) -> Any:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            self._fetched = True
+            self._tainted = self._tainted or _is_armoured([args, kwargs])
+            state = self._state(*args, *kwargs.values())
+            outcome = self._journal.replay(self._render, (name, list(args), kwargs), state)
+            return outcome.unwrap() if outcome else function(*args, **kwargs)
+
+        return call
+
+    def _watching(self, name: str, renderer: Any) -> Any:
+        def render(data: Any, saltenv: str = "base", sls: str = "", **kwargs: Any) -> Any:
+            path = kwargs.get("tmplpath", "")
+            defaults = {key: item for key, item in kwargs.items() if key not in _NOT_DEFAULTS}
+            if self._render is None and data is not self._last:
+                # A new file of the tree begins.
+                self._fetched = False
+                self._tainted = any(leaf in self._secrets for leaf in shape.leaves(defaults))
+            text = data.getvalue() if isinstance(data, io.StringIO) else data
+
+            def work() -> Any:
+                return renderer(data, saltenv, sls, **kwargs)
+
+            try:
+                if name == "gpg":
+                    result = self._decrypt(text, work)
+                elif name in _PURE_RENDERERS:
+                    result = work()
+                else:
+                    result = self._once((name, path, saltenv, sls, text, defaults), work)
+            except Exception as error:
+                self._problems.append(self._problem(path, error))
+                raise
+            self._last = result
+            if self._tainted and isinstance(result, Mapping):
+                self._secrets += shape.leaves(result)
+            return result
+
+        return render
+
+    def _decrypt(self, data: Any, work: Callable[[], Any]) -> Any:
+        before = shape.leaves(data)
+        result = work()
+        pairs = zip(before, shape.leaves(result))
+        plain = [new for old, new in pairs if _is_armoured(old) and not _is_same_cipher(old, new)]
+        if isinstance(data, (str, bytes)):
+            self._tainted = self._tainted or bool(plain)
+        else:
+            self._secrets += plain
+        return result
+
+    def _once(self, key: tuple[Any, ...], work: Callable[[], Any]) -> Any:
+        state = self._state(*key[-1].values())
+        if self._render is None:
+            outcome = self._journal.replay(None, key, state)
+            if outcome is None:
+                return work()
+            self._fetched = True
+            value, tainted = outcome.unwrap()
+        else:
+            outcome = self._journal.record(0, key, state, lambda: (work(), self._tainted))
+            if outcome.changes:
+                self._retry = "all"
+            value, tainted = outcome.unwrap()
+        self._tainted = self._tainted or tainted
+        return value
+
+
+class _Wrapped:
+    """A loader whose functions pass through wrap(name, function)."""
+
+    def __init__(self, loader: Any, wrap: Callable[[str, Any], Any], module: str = "") -> None:
+        self.__loader, self.__wrap, self.__module = loader, wrap, module
+
+    def __getitem__(self, name: str) -> Any:
+        return self.__wrap(name, self.__loader[name])
+
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(self.__loader, name)
+        if isinstance(found, salt.loader.lazy.LoadedMod):
+            return _Wrapped(found, self.__wrap, name)
+        return self.__wrap(f"{self.__module}.{name}", found) if self.__module else found
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.__loader
+
+    def __iter__(self) -> Any:
+        return iter(self.__loader)
+
+    def __len__(self) -> int:
+        return len(self.__loader)
+
+    def __bool__(self) -> bool:
+        return True
+
+
+def _is_armoured(value: Any) -> bool:
+    return any(
+        _ARMOUR in (leaf.decode("latin-1") if isinstance(leaf, bytes) else leaf)
+        for leaf in shape.leaves(value)
+        if isinstance(leaf, (str, bytes))
+    )
+
+
+def _is_same_cipher(old: Any, new: Any) -> bool:
+    """Say whether the gpg renderer failed, and so only tidied the line breaks."""
+    return isinstance(old, str) and old.replace("\\n", "\n").rstrip("\n") == new
+
+
+def _stands_alone(value: Any, args: Any) -> bool:
+    """Say whether a copy of value would serve a template as well as value itself."""
+    given = {id(item) for item, _ in shape.walk(args) if isinstance(item, (dict, list))}
+    return shape.is_plain(value) and not any(id(item) in given for item, _ in shape.walk(value))
