@@ -17,5 +17,5 @@ def ext_pillar(minion_id: str, pillar: dict, *_args: object, **_kwargs: object) 
         raise ImportError(f"{error}. Run 'pillarctl setup' again on the master.") from None
     salt = globals()
     return shim.ext_pillar(
-        minion_id, pillar, salt["__opts__"], salt["__salt__"].value(), salt["__grains__"].value()
+        minion_id, pillar, salt["__opts__"], salt["__grains__"].value()
     )

@@ -107,8 +107,9 @@ def _uid(user: str | int) -> int | None:
 class _HandBacks:
     """Answers a call's asks, each at most once however often the call is tried."""
 
-    def __init__(self, answer: Answerer | None) -> None:
+    def __init__(self, answer: Answerer | None, opaque: list[Any] | None) -> None:
         self._answer = answer
+        self._opaque = opaque
         self._answered: list[tuple[bytes, bytes]] = []
         self._replay: Iterator[tuple[bytes, bytes]] = iter(())
 
@@ -123,7 +124,7 @@ class _HandBacks:
         try:
             if self._answer is None:
                 raise Failure("this call takes no hand-backs")
-            reply = wire.pack(["ok", self._answer(op, args)])
+            reply = wire.pack(["ok", self._answer(op, args)], self._opaque)
         except Exception as error:  # noqa: BLE001 - a template may raise anything
             reply = wire.pack(["error", {"message": str(error) or type(error).__name__}])
         self._answered.append((frame, reply))
@@ -146,7 +147,7 @@ def call(
     path = socket_path(opts)
     idle = _idle.setdefault(path, [])
     request = wire.pack([VERSION, op, args])
-    hand_backs = _HandBacks(answer)
+    hand_backs = _HandBacks(answer, opaque)
     deadline = None
     while True:
         try:

@@ -8,6 +8,7 @@ from typing import Any
 
 import salt
 import salt.pillar
+import salt.utils.json
 import salt.version
 from salt.utils.decorators.jinja import JinjaFilter, JinjaGlobal, JinjaTest
 
@@ -48,6 +49,8 @@ _OPTIONS = (
 )
 _RELEASE = list(salt.version.__version_info__[:2])
 _SALT_FOLDER = os.path.dirname(salt.__file__) + os.sep
+# The json renderer prefers ujson or yajl, which differ from Python's module.
+_OTHER_JSON = [] if salt.utils.json.import_json().__name__ == "json" else ["json"]
 _JINJA_TABLES = (
     JinjaFilter.salt_jinja_filters,
     JinjaTest.salt_jinja_tests,
@@ -81,15 +84,18 @@ class Request:
         sent["neighbours"] = _neighbours(opts)
         sent["site"] = [
             _site_modules(job.functions),
-            _site_modules(job.rend._dict),
+            _site_modules(job.rend._dict) + _OTHER_JSON,
             _site_modules(job.matchers),
             site_jinja_names(),
         ]
+        # Some releases give execution modules the master's ID, and others the minion's.
+        if (module_id := job.functions.opts.get("id")) != job.minion_id:
+            sent["module_id"] = module_id
         if job.pillar_override:
             sent["override"] = job.pillar_override
         if "pillar" in sent:
             sent["pillar_shape"] = shape.of(sent["pillar"])
-        if "ext_pillar_first" in sent:
+        if "ext_pillar_first" in sent or "decrypt_pillar" in sent or sent["neighbours"][1]:
             sent["so_far_shape"] = shape.of(self._pillar)
         return wire.pack(sent, self.opaque)
 

@@ -17,7 +17,6 @@ def ext_pillar(
     minion_id: str,
     pillar: dict[Any, Any],
     opts: Mapping[str, Any],
-    functions: Any,
     grains: Mapping[str, Any],
 ) -> dict[Any, Any]:
     """Put the minion's pillar in place, or add to the errors of Salt's compile."""
@@ -29,7 +28,7 @@ def ext_pillar(
     task = job.pillar_override.get(TASK_KEY, pillar.get(TASK_KEY))
     # Errors join Salt's own, because that strategy would also lose a returned _errors.
     errors = caller["errors"]
-    request = handback.Request(minion_id, pillar, opts, functions, grains, job)
+    request = handback.Request(pillar, job)
     try:
         result = _fetch(minion_id, pillar, opts, grains, task, request)
         one_off = bool(task or job.pillar_override or job.ext)
@@ -58,7 +57,7 @@ def _fetch(
             "Add 'pillar_cache: False' to the master's config, and restart the master."
         )
     env = opts.get("pillarenv")
-    opaque: list[Any] = []
+    opaque = request.opaque
     args = {
         "minion": minion_id,
         "grains": wire.pack(grains, opaque) if grains else b"",
