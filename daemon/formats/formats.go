@@ -1,0 +1,178 @@
+// Package formats reads the values and files that people give pillarctl, and
+// writes files that read back the same. Errors name a line and never quote the
+// text, which may be secret.
+package formats
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"pillard/saltbridge/budget"
+	"pillard/saltbridge/pyjson"
+	"pillard/saltbridge/value"
+	"pillard/saltbridge/yaml"
+)
+
+// A Format is a way to write values.
+type Format string
+
+// String is for single values only, and Env for files only. A file of HCL is a .tfvars file.
+const (
+	String Format = "string"
+	YAML   Format = "yaml"
+	JSON   Format = "json"
+	HCL    Format = "hcl"
+	Env    Format = "env"
+)
+
+// An Error says where and why a text was refused.
+type Error struct {
+	Line  int
+	Cause string
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Cause) }
+
+// Named returns the file format of a name such as "yml" or "tfvars".
+func Named(name string) (Format, error) {
+	switch strings.ToLower(name) {
+	case "yaml", "yml", "sls":
+		return YAML, nil
+	case "json":
+		return JSON, nil
+	case "tfvars", "hcl":
+		return HCL, nil
+	case "env", "dotenv":
+		return Env, nil
+	}
+	return "", fmt.Errorf("unknown format %q: the formats are yaml, json, tfvars and env", name)
+}
+
+// OfFile returns the format that a file's name stands for.
+func OfFile(path string) (Format, error) {
+	if format, err := Named(strings.TrimPrefix(filepath.Ext(path), ".")); err == nil {
+		return format, nil
+	}
+	if strings.HasPrefix(strings.ToLower(filepath.Base(path)), ".env.") {
+		return Env, nil
+	}
+	return "", fmt.Errorf("can't tell the format of %q: its name does not end in .yaml, .json, .tfvars or .env", path)
+}
+
+// Value reads one value. A String keeps every byte, and is bytes unless it is UTF-8.
+func Value(data []byte, format Format) (value.Value, error) {
+	if format == String || format == "" {
+		if utf8.Valid(data) {
+			return string(data), nil
+		}
+		return value.Bytes(data), nil
+	}
+	text, err := decode(data)
+	if err != nil {
+		return nil, err
+	}
+	if format == HCL {
+		return readExpression(text)
+	}
+	return load(text, format)
+}
+
+// File reads a file of names and values. An empty one is an empty dict.
+func File(data []byte, format Format) (*value.Dict, error) {
+	text, err := decode(data)
+	switch {
+	case err != nil:
+		return nil, err
+	case strings.TrimSpace(text) == "":
+		return value.NewDict(0), nil
+	case format == HCL:
+		return readTfvars(text)
+	case format == Env:
+		return readEnv(text)
+	}
+	v, err := load(text, format)
+	if err != nil {
+		return nil, err
+	}
+	if v == nil {
+		return value.NewDict(0), nil
+	}
+	if d, ok := v.(*value.Dict); ok {
+		return d, nil
+	}
+	return nil, &Error{1, "the file must map names to values, but holds a " + value.TypeName(v)}
+}
+
+func decode(data []byte) (string, error) {
+	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(data))
+	if err != nil {
+		return "", &Error{1, "the text is cut short"}
+	}
+	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
+	number := 0
+	for line := range strings.Lines(text) {
+		if number++; !utf8.ValidString(line) || strings.Contains(line, "\x00") {
+			return "", &Error{number, "the text is not UTF-8: save it as UTF-8"}
+		}
+	}
+	return text, nil
+}
+
+func load(text string, format Format) (v value.Value, err error) {
+	// Aliases may multiply a text, but not without end.
+	limits := budget.Defaults()
+	limits.Steps = 1_000_000 + 4*len(text)
+	b := budget.New(context.Background(), limits)
+	switch format {
+	case YAML:
+		v, err = yaml.Load(text, b)
+	case JSON:
+		v, err = pyjson.Load(text, b)
+	default:
+		return nil, fmt.Errorf("can't read this as %q", format)
+	}
+	if e, ok := errors.AsType[*yaml.Error](err); ok {
+		return nil, &Error{e.Line, e.Cause}
+	}
+	if e, ok := errors.AsType[*pyjson.Error](err); ok {
+		return nil, &Error{e.Line, e.Cause}
+	}
+	return v, err
+}
+
+// Write returns a file that File reads as d. It refuses, by name, a value that
+// the format can't hold, and any secret.
+func Write(d *value.Dict, format Format) ([]byte, error) {
+	if data, ok := write(d, format); ok {
+		return data, nil
+	}
+	for name, v := range d.All() {
+		if _, ok := write(value.DictOf(name, v), format); !ok {
+			return nil, fmt.Errorf("the name or the value of %s can't be written as %s", pyjson.Line(name), format)
+		}
+	}
+	return nil, fmt.Errorf("these values can't be written as %s", format)
+}
+
+func write(d *value.Dict, format Format) ([]byte, bool) {
+	var out []byte
+	switch format {
+	case YAML:
+		out = []byte(yaml.Print(d))
+	case JSON:
+		out = []byte(pyjson.Print(d) + "\n")
+	case HCL:
+		out = writeTfvars(d)
+	case Env:
+		out = writeEnv(d)
+	}
+	again, err := File(out, format)
+	return out, err == nil && value.Identical(d, again)
+}
