@@ -16,6 +16,4 @@ def ext_pillar(minion_id: str, pillar: dict, *_args: object, **_kwargs: object) 
     except ImportError as error:
         raise ImportError(f"{error}. Run 'pillarctl setup' again on the master.") from None
     salt = globals()
-    return shim.ext_pillar(
-        minion_id, pillar, salt["__opts__"], salt["__grains__"].value()
-    )
+    return shim.ext_pillar(minion_id, pillar, salt["__opts__"], salt["__grains__"].value())

@@ -125,7 +125,7 @@ class _HandBacks:
             if self._answer is None:
                 raise Failure("this call takes no hand-backs")
             reply = wire.pack(["ok", self._answer(op, args)], self._opaque)
-        except Exception as error:  # noqa: BLE001 - a template may raise anything
+        except Exception as error:  # a template may raise anything
             reply = wire.pack(["error", {"message": str(error) or type(error).__name__}])
         self._answered.append((frame, reply))
         return reply
