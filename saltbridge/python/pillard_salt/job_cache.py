@@ -8,27 +8,21 @@ from __future__ import annotations
 
 import logging
 import os
-import time
 from collections.abc import Mapping
 from typing import Any
 
 import salt.loader
-import salt.payload
 
-from . import client
+from . import client, masking
 
 log = logging.getLogger(__name__)
 
 RETURNER = "pillard"
-WITHHELD = "withheld: pillard could not be asked to mask the secrets in this"
 # What Salt files and finds a job by. None of it comes from pillar.
 _ENVELOPE = frozenset(
     ("jid", "id", "fun", "cmd", "user", "retcode", "success", "out", "nocache", "ret")
     + ("tgt", "tgt_type", "delimiter", "minions", "missing", "master_id", "_stamp")
 )
-# Jobs must go on while the daemon is down: after one wait, none waits for a while.
-_RETRY = 2.0
-_NO_RETRY_FOR = 30.0
 _JOBS_REMEMBERED = 1024
 
 
@@ -36,11 +30,11 @@ class JobCache:
     """The returner that pillard.job_cache names."""
 
     def __init__(self, opts: Mapping[str, Any], functions: Any) -> None:
-        self._opts = {k: opts[k] for k in opts if k.startswith("pillard.")}
+        self._masker = masking.Masker(opts)
+        self._masker.guard_logs()
         self._name = opts.get("pillard.job_cache", "local_cache")
         self._modules = salt.loader.returners(opts, functions)
         self._saved: set[str] = set()
-        self._no_retry_until = 0.0
 
     def functions(self) -> list[str]:
         """The wrapped returner's functions. Salt asks which ones exist."""
@@ -76,24 +70,18 @@ class JobCache:
 
     def _masked(self, load: dict[str, Any]) -> dict[str, Any]:
         body = {key: value for key, value in load.items() if key not in _ENVELOPE}
-        retry = _RETRY if time.monotonic() >= self._no_retry_until else 0
         try:
-            args = {"data": salt.payload.dumps(body, use_bin_type=True)}
-            masked = client.call(self._opts, "mask", args, retry=retry)["data"]
+            return {**load, **self._masker.masked(body)}
         except client.Failure as failure:
-            if retry:
-                self._no_retry_until = time.monotonic() + _NO_RETRY_FOR
             log.error("Job %s is cached without its body: %s", load.get("jid"), failure)
             return {**load, **{key: _withheld(value) for key, value in body.items()}}
-        self._no_retry_until = 0.0
-        return {**load, **salt.payload.loads(masked, encoding="utf-8")} if masked else dict(load)
 
 
 def _withheld(value: Any) -> Any:
     """A stand-in that Salt's job runners can still show: they expect arguments in a list."""
     if not value or isinstance(value, bool):
         return value
-    return [WITHHELD] if isinstance(value, (list, tuple)) else WITHHELD
+    return [masking.WITHHELD] if isinstance(value, (list, tuple)) else masking.WITHHELD
 
 
 _caches: dict[tuple[int, str], JobCache] = {}
