@@ -8,10 +8,12 @@ pillar together, as key "data" of bank "minions/ID". Salt 3008 has a bank
 
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+import salt.cache
 import salt.loader
 
 from . import callers, client
@@ -30,7 +32,7 @@ Path = list[Any]
 class _Note(NamedTuple):
     paths: list[Path]
     # The secrets themselves, where code that runs after the shim may copy them.
-    values: list[Any]
+    values: list[bytes]
     env: Any
     # The request had input of its own, so its pillar is not the one that the minion holds.
     one_off: bool
@@ -38,6 +40,7 @@ class _Note(NamedTuple):
 
 _notes: dict[str, _Note] = {}
 _loaders: dict[tuple[int, str], Any] = {}
+_caches: dict[tuple[int, str], Any] = {}
 
 
 def expect(
@@ -56,6 +59,16 @@ def expect(
         del _notes[next(iter(_notes))]
 
 
+def reuse_cache(job: Any) -> None:
+    """Spare Salt 3008 the loading of its cache driver, which it would repeat for each pillar."""
+    cache = getattr(job, "cache", None)
+    if getattr(cache, "driver", None) == DRIVER:
+        key = (os.getpid(), cache.cachedir)
+        if key not in _caches:
+            _caches[key] = salt.cache.Cache(cache.opts, driver=DRIVER)
+        job.cache = _caches[key]
+
+
 def _require_driver(opts: Mapping[str, Any]) -> None:
     option = "pillar.cache_driver" if opts.get("pillar.cache_driver") else "cache"
     if opts.get("minion_data_cache") and opts.get(option) != DRIVER:
@@ -72,12 +85,12 @@ def _at(value: Any, path: Path) -> Any:
     return value
 
 
-def _leaves(value: Any) -> Iterator[str | bytes]:
+def _leaves(value: Any) -> Iterator[bytes]:
     if isinstance(value, (dict, list, tuple)):
         for item in value.values() if isinstance(value, dict) else value:
             yield from _leaves(item)
     elif isinstance(value, (str, bytes)) and len(value.strip()) >= _SHORTEST_COPY:
-        yield value.strip()
+        yield _bytes(value.strip())
 
 
 def _without_paths(value: Any, paths: list[Path]) -> Any:
@@ -94,15 +107,19 @@ def _without_paths(value: Any, paths: list[Path]) -> Any:
     return value
 
 
-def _without_copies(value: Any, secrets: list[Any]) -> Any:
+def _without_copies(value: Any, secrets: list[bytes]) -> Any:
     if isinstance(value, dict):
         return {_without_copies(k, secrets): _without_copies(v, secrets) for k, v in value.items()}
     if isinstance(value, (list, tuple)):
         return tuple(_without_copies(item, secrets) for item in value)
-    for kind in (str, bytes):
-        if isinstance(value, kind) and any(isinstance(s, kind) and s in value for s in secrets):
-            return MASK
+    if isinstance(value, (str, bytes)):
+        raw = _bytes(value)
+        return MASK if any(secret in raw for secret in secrets) else value
     return value
+
+
+def _bytes(text: str | bytes) -> bytes:
+    return text.encode(errors="replace") if isinstance(text, str) else text
 
 
 def _masked(pillar: dict[Any, Any], note: _Note) -> Any:
@@ -116,15 +133,22 @@ class Driver:
     def __init__(self, opts: Mapping[str, Any], kwargs: dict[str, Any]) -> None:
         self._opts = opts
         self._kwargs = kwargs
+        self._bound: dict[tuple[str, bool], Any] = {}
 
     def call(self, function: str, bank: str, *args: Any, **kwargs: Any) -> Any:
         """Call a function of the driver that holds bank."""
-        name = _wrapped(self._opts, bank)
+        key = (function, bank == "pillar")
+        if key not in self._bound:
+            self._bound[key] = self._bind(_wrapped(self._opts, bank), function)
+        return self._bound[key](bank, *args, **kwargs)
+
+    def _bind(self, name: str, function: str) -> Any:
         modules = _modules(self._opts)
-        # Asking a loader for a function that is missing makes it load every module, each time.
-        if f"{name}.{function}" in modules and f"{name}.init_kwargs" in modules._dict:
-            kwargs = {**modules[f"{name}.init_kwargs"](self._kwargs), **kwargs}
-        return modules[f"{name}.{function}"](bank, *args, **kwargs)
+        bound = modules[f"{name}.{function}"]
+        # Asking the loader itself for a function that is missing makes it load every module.
+        if f"{name}.init_kwargs" in modules._dict:
+            bound = functools.partial(bound, **modules[f"{name}.init_kwargs"](self._kwargs))
+        return bound
 
     def store(self, bank: str, key: str, data: Any, **kwargs: Any) -> Any:
         """Store data. A pillar is masked, and stored only if it is fit for targeting."""
@@ -160,7 +184,7 @@ class Driver:
 
 def _note_for_key(key: str) -> _Note | None:
     """Both an ID and a pillarenv may hold colons, so look for the latest note that gives key."""
-    for minion_id, note in reversed(list(_notes.items())):
+    for minion_id, note in reversed(_notes.copy().items()):
         if key == (f"{minion_id}:{note.env}" if note.env else minion_id):
             return note
     return None

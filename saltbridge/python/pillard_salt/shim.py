@@ -28,6 +28,7 @@ def ext_pillar(
     task = job.pillar_override.get(TASK_KEY, pillar.get(TASK_KEY))
     # Errors join Salt's own, because that strategy would also lose a returned _errors.
     errors = caller["errors"]
+    minion_data.reuse_cache(job)
     request = handback.Request(pillar, job)
     try:
         result = _fetch(minion_id, pillar, opts, grains, task, request)
