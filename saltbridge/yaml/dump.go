@@ -73,6 +73,7 @@ type kind uint8
 const (
 	plainScalar   kind = iota // a number, boolean or null, or text that reads as text
 	quotedScalar              // text that would read as another type
+	escapedScalar             // text with a Unicode line separator, for people
 	literalScalar             // text of several lines, for people
 	binaryScalar
 	sequence
@@ -145,7 +146,7 @@ func (r *representer) noteTuple(t value.Tuple) error {
 	if err := r.budget.Step(len(r.tuples)); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(r.tuples, func(other value.Tuple) bool { return value.Equal(t, other) }) {
+	if slices.ContainsFunc(r.tuples, func(other value.Tuple) bool { return &t[0] == &other[0] || value.Equal(t, other) }) {
 		return errors.New("a tuple appears twice in what is written as YAML")
 	}
 	r.tuples = append(r.tuples, t)
@@ -176,6 +177,8 @@ func (r *representer) text(s string, depth int) (*node, error) {
 	case resolve(s) != "!!str" || s[0] <= '9' && timeForm.MatchString(s):
 		n.kind = quotedScalar
 	case r.forSalt():
+	case strings.ContainsAny(s, "\u2028\u2029"):
+		n.kind = escapedScalar
 	case strings.Contains(s, "\n") && strings.Trim(s, "\n") != "" && depth > 0:
 		n.kind = literalScalar
 	case typedElsewhere(s):

@@ -18,9 +18,24 @@ func parse(text string, b *budget.Budget) (*goyaml.Node, error) {
 		return nil, err
 	}
 	text = strings.TrimPrefix(text, "\ufeff")
-	if err := checkText(text); err != nil {
+	doubts, err := checkText(text)
+	if err != nil {
 		return nil, err
 	}
+	// Only go-yaml knows the escape \', and neither knows \q, which is harmless outside double quotes.
+	if strings.Contains(text, `\'`) {
+		if _, err := decode(strings.ReplaceAll(text, `\'`, `\q'`), b); err != nil {
+			return nil, err
+		}
+	}
+	root, err := decode(text, b)
+	if root == nil {
+		return nil, err
+	}
+	return root, doubts.checkNode(root, false)
+}
+
+func decode(text string, b *budget.Budget) (*goyaml.Node, error) {
 	source := &meteredReader{rest: text, budget: b}
 	decoder := goyaml.NewDecoder(source)
 	var first, second goyaml.Node
@@ -38,7 +53,7 @@ func parse(text string, b *budget.Budget) (*goyaml.Node, error) {
 	case len(first.Content) == 0:
 		return nil, nil
 	}
-	return first.Content[0], checkNodes(first.Content[0], text)
+	return first.Content[0], nil
 }
 
 // A meteredReader lets the budget stop go-yaml, which has no limits of its own.
@@ -83,7 +98,8 @@ func explain(err error, text string, b *budget.Budget) error {
 	line, _ := strconv.Atoi(parts[1])
 	cause := parts[2]
 	if name := unknownAnchor.FindStringSubmatch(cause); name != nil {
-		return errorAt(text, strings.Index(text, "*"+name[1]), "an alias has no anchor (quote a value that begins with *)")
+		before, _, _ := strings.Cut(text, "*"+name[1])
+		return &Error{1 + strings.Count(before, "\n"), "an alias has no anchor (quote a value that begins with *)"}
 	}
 	if strings.HasPrefix(cause, "exceeded max depth") {
 		return b.Nest(b.Depth + 1)
@@ -92,8 +108,4 @@ func explain(err error, text string, b *budget.Budget) error {
 		line++
 	}
 	return &Error{max(line, 1), cause}
-}
-
-func errorAt(text string, offset int, cause string) error {
-	return &Error{1 + strings.Count(text[:max(offset, 0)], "\n"), cause}
 }

@@ -21,9 +21,9 @@ func Retype(s string) (value.Value, error) {
 		strings.Contains(s, "_") && strings.Trim(trimmed, "0123456789_") == "",
 		strings.ContainsAny(s, "\t\r\n"),
 		// Such text is a list, a mapping or an error.
-		strings.Contains("*%@`,[]{}", s[:1]):
+		oneOf(s[0], "*%@`,[]{}"):
 		return s, nil
-	case !strings.ContainsAny(s, " #") && !strings.Contains(`'"&!|>?:`, s[:1]) && s != "-" && !strings.HasSuffix(s, ":") && checkText(s) == nil:
+	case !strings.ContainsFunc(s, func(r rune) bool { return r <= '#' || r > '~' }) && !oneOf(s[0], "'&|>?:") && s != "-" && !strings.HasSuffix(s, ":"):
 		return scalar(&goyaml.Node{Value: s, Line: 1})
 	}
 	v, err := Load(s, budget.New(context.Background(), budget.Defaults()))
