@@ -1,18 +1,261 @@
 package sls
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"pillard/saltbridge/budget"
+	"pillard/saltbridge/value"
 )
 
 // A Compiler is safe for concurrent use.
-type Compiler struct{ config Config }
+//
+// It remembers at three levels. A request that was seen before leads straight
+// to its result. Any other has its files looked up, each under the inputs that
+// it read. If they come out as for an earlier request, so does the result.
+type Compiler struct {
+	config Config
+	memory *memory
+	lastID atomic.Uint64
+
+	mu sync.Mutex
+	// underway holds a channel for each file being rendered, closed at the end.
+	underway map[any]chan struct{}
+	times    map[string]FileTime
+}
 
 // New returns a compiler that remembers nothing yet.
-func New(config Config) *Compiler { return &Compiler{config: config} }
+func New(config Config) *Compiler {
+	if config.Limits == (budget.Limits{}) {
+		config.Limits = budget.Defaults()
+	}
+	return &Compiler{
+		config: config, memory: newMemory(config.MemoryBytes),
+		underway: map[any]chan struct{}{}, times: map[string]FileTime{},
+	}
+}
+
+type requestKey struct {
+	minion                  string
+	grains, pillar, options digest
+	tree                    Tree
+	generation              uint64
+	keys                    Keys
+}
+
+type resultKey struct {
+	plan digest
+	keys Keys
+}
 
 // Compile returns an error only for a malformed request or a lost connection.
 // Faults of the tree are in the Result.
-func (c *Compiler) Compile(context.Context, Request) (*Result, error) {
-	return nil, errors.ErrUnsupported
+func (c *Compiler) Compile(ctx context.Context, req Request) (*Result, error) {
+	opts, err := c.options(req.Options)
+	if err != nil {
+		return nil, err
+	}
+	key := requestKey{pillar: sha256.Sum256(req.Pillar), options: opts.sum, tree: req.Tree, keys: req.Keys}
+	if req.Tree != nil {
+		key.minion, key.grains, key.generation = req.Minion, sha256.Sum256(req.Grains), req.Tree.Generation()
+	}
+	if known, ok := recall[resultKey](c.memory, key); ok && !req.Trace {
+		if result, ok := recall[*Result](c.memory, known); ok {
+			return result, nil
+		}
+	}
+
+	ctx, cancel := context.WithCancel(ctx)
+	job := &compile{Compiler: c, Request: req, ctx: ctx, key: key, opts: opts, budget: budget.New(ctx, c.config.Limits)}
+	defer job.helpers.Wait()
+	defer cancel()
+	return job.run()
+}
+
+// A compile is the work on one request. Only what its helpers use, in ahead.go,
+// is touched by more than one goroutine.
+type compile struct {
+	*Compiler
+	Request
+	ctx    context.Context
+	key    requestKey
+	opts   *options
+	budget *budget.Budget
+	files  *files
+
+	grains, soFar *value.Dict
+	// The opts of templates and of execution modules, as far as Go knows them.
+	templateOpts, moduleOpts *value.Dict
+	state
+	handBacks
+	ahead
+
+	// ignorable lists the SLS names that may be missing from each environment.
+	ignorable map[string][]string
+	// plan spells out all that the result depends on.
+	plan   inputs
+	result Result
+	// fresh is the size of the pieces that were rendered for this compile.
+	fresh atomic.Int64
+}
+
+// How the shim spells a value that the wire can't carry.
+var standIn = []byte("\x00opaque")
+
+func (c *compile) run() (*Result, error) {
+	var err error
+	if c.soFar, err = decodeDict("pillar", c.Pillar, c.config.Limits.Depth); err != nil {
+		return nil, err
+	}
+	reshape(c.soFar, c.opts.get("so_far_shape"))
+	c.plan = c.plan.sum(c.key.pillar).sum(c.key.options).flag(c.Tree != nil)
+	if c.Tree == nil {
+		return c.finish(nil)
+	}
+	if c.grains, err = decodeDict("grains", c.Grains, c.config.Limits.Depth); err != nil {
+		return nil, err
+	}
+	tops, err := c.walk()
+	if err == nil {
+		return c.finish(tops)
+	}
+	if errors.Is(err, errHandBackAll) {
+		return c.handBackAll()
+	}
+	return c.failed(err)
+}
+
+// walk renders the files, and returns those that the top file names.
+func (c *compile) walk() (tops []*node, err error) {
+	if c.files, err = newFiles(c.Compiler, c.Tree, c.key.generation, c.opts); err != nil {
+		return nil, &fault{cause: err}
+	}
+	c.begin()
+	switch {
+	case c.opts.unknown != "":
+		err = c.giveUp("", 0, "Go can't follow this value of the option "+c.opts.unknown)
+	case bytes.Contains(c.Grains, standIn), bytes.Contains(c.Options, standIn), c.opts.first && bytes.Contains(c.Pillar, standIn):
+		err = c.giveUp("", 0, "a grain, an option or the pillar so far has a type that only Python knows")
+	}
+	if err != nil {
+		return nil, err
+	}
+	matches, err := c.matches()
+	if err != nil {
+		return nil, err
+	}
+	return c.renderMatches(matches)
+}
+
+// finish merges the rendered files, unless the same files were merged before.
+func (c *compile) finish(tops []*node) (*Result, error) {
+	shared := len(c.result.HandBacks) == 0 && !c.Trace
+	for _, message := range c.result.Errors {
+		c.plan = c.plan.text(message)
+	}
+	for _, problem := range c.result.Problems {
+		c.plan = c.plan.text(problem.File).number(problem.Line)
+	}
+	key := resultKey{c.plan.digest(), c.Keys}
+	if known, ok := recall[*Result](c.memory, key); ok && shared {
+		c.memory.keep(c.key, key, len(c.Minion))
+		return known, nil
+	}
+	m := c.newMerge()
+	rendered, err := m.files(tops)
+	if err == nil {
+		err = m.complete(rendered, c.opts.pillar)
+	}
+	if err != nil {
+		return c.failed(err)
+	}
+	if c.Trace {
+		c.result.Sources = c.sources(tops)
+	}
+	result := c.result
+	if shared {
+		result.ID = c.lastID.Add(1)
+		c.memory.keep(key, &result, m.size()+int(c.fresh.Load()))
+		c.memory.keep(c.key, key, len(c.Minion))
+	}
+	return &result, nil
+}
+
+// A fault ends a compile, and is its result's error.
+type fault struct {
+	file  string
+	line  int
+	cause error
+}
+
+func (f *fault) Error() string { return f.cause.Error() }
+
+func (f *fault) Unwrap() error { return f.cause }
+
+func (c *compile) failed(err error) (*Result, error) {
+	var f *fault
+	if !errors.As(err, &f) {
+		if !exceeded(err) {
+			return nil, err
+		}
+		f = &fault{cause: err}
+	}
+	message := "pillard: " + f.Error()
+	if f.file != "" {
+		message = fmt.Sprintf("pillard: a pillar file was %v. Run 'pillarctl explain' on the master to see which.", f)
+	}
+	c.report(message, Problem{f.file, f.line, f.Error()})
+	result := c.result
+	result.Pillar = c.soFar
+	return &result, nil
+}
+
+func exceeded(err error) bool {
+	var limit *budget.Exceeded
+	return errors.As(err, &limit)
+}
+
+func (c *compile) report(message string, problem Problem) {
+	c.result.Errors = append(c.result.Errors, message)
+	if !slices.Contains(c.result.Problems, problem) {
+		c.result.Problems = append(c.result.Problems, problem)
+	}
+}
+
+// Past this many files, as after years of renames, the times start afresh.
+const maxTimed = 50_000
+
+func (c *Compiler) timed(file string, since time.Time, handedBack bool) {
+	took := time.Since(since)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.times) > maxTimed {
+		clear(c.times)
+	}
+	c.times[file] = FileTime{file, took, c.times[file].Renders + 1, handedBack}
+}
+
+// RenderTimes lists the files that were rendered, the slowest first.
+func (c *Compiler) RenderTimes() []FileTime {
+	c.mu.Lock()
+	times := slices.Collect(maps.Values(c.times))
+	c.mu.Unlock()
+	slices.SortFunc(times, func(a, b FileTime) int { return cmp.Or(cmp.Compare(b.Took, a.Took), cmp.Compare(a.File, b.File)) })
+	return times
+}
+
+// MemoryBytes estimates the size of all that is remembered.
+func (c *Compiler) MemoryBytes() int {
+	c.memory.mu.Lock()
+	defer c.memory.mu.Unlock()
+	return c.memory.size
 }

@@ -10,6 +10,7 @@ import (
 
 	"pillard/saltbridge/budget"
 	"pillard/saltbridge/value"
+	"pillard/saltbridge/wire"
 )
 
 // Config is what a Compiler is made with.
@@ -19,7 +20,7 @@ type Config struct {
 	MemoryBytes int
 }
 
-// Keys decrypt GPG messages in process.
+// Keys decrypt GPG messages in process. They are compared with ==.
 type Keys interface {
 	// Decrypt returns the plaintext of one armoured message, or false if Salt must try.
 	Decrypt(message string) (string, bool)
@@ -31,11 +32,13 @@ type Env struct {
 	Paths []string
 }
 
-// A Tree is a view of the pillar roots.
+// A Tree is a view of the pillar roots. Trees are compared with ==.
 type Tree interface {
 	// Envs lists pillar_roots in the config's order.
 	Envs() []Env
 	// Open returns the folder at one of the paths of Envs, with __env__ filled in.
+	// If it has the method Version(name string) uint64, whose answer differs once
+	// that file or folder may have changed, only what changed is read again.
 	Open(path string) fs.FS
 	// Generation changes whenever a file may have.
 	Generation() uint64
@@ -66,7 +69,11 @@ type Request struct {
 // A Result is shared between requests and must not be changed.
 type Result struct {
 	// Pillar is all that Salt would hold by now, the pillar so far included.
+	// With Errors it is partial, and must not reach a minion.
 	Pillar *value.Dict
+	// Twins lists the places in Pillar that hold one object, through a YAML alias,
+	// if Salt has yet to change Pillar in place.
+	Twins [][]wire.Path
 	// Errors are for the minion, and Problems say the same in full for admins.
 	Errors   []string
 	Problems []Problem
@@ -95,7 +102,9 @@ type Problem struct {
 
 // A HandBack is one piece of work that only Salt can do.
 type HandBack struct {
+	// File is empty for the whole tree, and Line is where Go stopped, or 0.
 	File   string
+	Line   int
 	Reason string
 	Took   time.Duration
 }
@@ -112,4 +121,12 @@ type Match struct {
 	Env, Target, Matcher string
 	Matched              bool
 	SLS                  []string
+}
+
+// A FileTime is how long a file took when it was last rendered, by Go or by Salt.
+type FileTime struct {
+	File       string
+	Took       time.Duration
+	Renders    int
+	HandedBack bool
 }

@@ -1,0 +1,192 @@
+package sls
+
+import (
+	"crypto/sha256"
+	"errors"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+
+	"pillard/saltbridge/budget"
+)
+
+// files are the pillar roots as one compile sees them: each path is looked at
+// once, so that what is rendered is what its digest was taken of. They are safe
+// for concurrent use.
+type files struct {
+	memory     *memory
+	tree       Tree
+	generation uint64
+	limits     budget.Limits
+	// envs are base and then the others, with __env__ filled in.
+	envs  []string
+	roots map[string][]root
+
+	mu   sync.Mutex
+	seen map[pathKey]*file
+}
+
+type root struct {
+	path string
+	fs.FS
+}
+
+// A file is what stood at a path.
+type file struct {
+	// path is the name that Salt would give it.
+	path string
+	mode fs.FileMode
+	// exists is false for a broken link too.
+	exists  bool
+	text    string
+	sum     digest
+	entries []fs.DirEntry
+	version uint64
+	err     error
+}
+
+type pathKey struct {
+	tree       Tree
+	root, name string
+	read       bool
+}
+
+const dynamicEnv = "__env__"
+
+var errEnvName = errors.New("the name of the pillar environment would lead outside pillar_roots")
+
+func newFiles(c *Compiler, tree Tree, generation uint64, o *options) (*files, error) {
+	f := &files{
+		memory: c.memory, tree: tree, generation: generation, limits: c.config.Limits,
+		envs: []string{"base"}, roots: map[string][]root{}, seen: map[pathKey]*file{},
+	}
+	add := func(env string, paths []string, fill string) {
+		if env != "base" {
+			f.envs = append(f.envs, env)
+		}
+		f.roots[env] = []root{}
+		for _, p := range paths {
+			p = strings.ReplaceAll(p, dynamicEnv, fill)
+			f.roots[env] = append(f.roots[env], root{p, tree.Open(p)})
+		}
+	}
+	var dynamic *Env
+	for _, env := range tree.Envs() {
+		if env.Name == dynamicEnv {
+			dynamic = &env
+		} else {
+			add(env.Name, env.Paths, dynamicEnv)
+		}
+	}
+	asked := o.pillarenv
+	if asked == "" {
+		asked = o.saltenv
+	}
+	if _, named := f.roots[asked]; dynamic != nil && !named && asked != dynamicEnv {
+		inPath := slices.ContainsFunc(dynamic.Paths, func(p string) bool { return strings.Contains(p, dynamicEnv) })
+		if inPath && (!fs.ValidPath(asked) || asked == ".") {
+			return nil, errEnvName
+		}
+		add(asked, dynamic.Paths, asked)
+	}
+	return f, nil
+}
+
+// look returns what stands at a name in a root, with its text or its entries if read is set.
+func (f *files) look(r root, name string, read bool) *file {
+	key := pathKey{f.tree, r.path, name, read}
+	f.mu.Lock()
+	found := f.seen[key]
+	f.mu.Unlock()
+	if found != nil {
+		return found
+	}
+	version := f.generation
+	if versioned, ok := r.FS.(interface{ Version(name string) uint64 }); ok {
+		version = versioned.Version(name)
+	}
+	found, ok := recall[*file](f.memory, key)
+	if !ok || found.version != version {
+		found = &file{path: strings.TrimSuffix(r.path, "/") + "/" + name, version: version}
+		if found.err = f.load(found, r, name, read); found.err == nil {
+			f.memory.keep(key, found, 128+2*len(found.path)+len(found.text)+128*len(found.entries))
+		}
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if other := f.seen[key]; other != nil {
+		return other
+	}
+	f.seen[key] = found
+	return found
+}
+
+func (f *files) load(into *file, r root, name string, read bool) error {
+	info, err := fs.Stat(r.FS, name)
+	for _, absent := range []error{fs.ErrNotExist, syscall.ENOTDIR, syscall.ELOOP, syscall.ENAMETOOLONG} {
+		if errors.Is(err, absent) {
+			return nil
+		}
+	}
+	if err != nil {
+		return err
+	}
+	into.exists, into.mode = true, info.Mode()
+	switch {
+	case read && info.IsDir():
+		into.entries, err = fs.ReadDir(r.FS, name)
+	case read && info.Mode().IsRegular():
+		if err := (&budget.Budget{Limits: f.limits}).File(int(info.Size())); err != nil {
+			return err
+		}
+		var data []byte
+		data, err = fs.ReadFile(r.FS, name)
+		into.text, into.sum = string(data), sha256.Sum256(data)
+	}
+	return err
+}
+
+var errOddName = errors.New("the file name is no plain path below the roots")
+
+// find returns the file of that name in an environment's first root that has it, or nil.
+func (f *files) find(env, name string, read bool) (*file, error) {
+	if !fs.ValidPath(name) || strings.ContainsAny(name, "?|\\\x00") {
+		return nil, errOddName
+	}
+	for _, r := range f.roots[env] {
+		if found := f.look(r, name, read); found.err != nil || found.exists && found.mode.IsRegular() {
+			return found, found.err
+		}
+	}
+	return nil, nil
+}
+
+// findSLS returns name.sls, or else name/init.sls, or nil.
+func (f *files) findSLS(env, sls string) (found *file, init bool, err error) {
+	name := strings.ReplaceAll(sls, ".", "/")
+	if found, err = f.find(env, name+".sls", true); found != nil || err != nil {
+		return found, path.Base(name) == "init" && name != "init", err
+	}
+	found, err = f.find(env, name+"/init.sls", true)
+	return found, true, err
+}
+
+// exists is pillar.file_exists. An empty env means any.
+func (f *files) exists(env, name string) (bool, error) {
+	if slices.ContainsFunc(f.tree.Envs(), func(e Env) bool { return e.Name == dynamicEnv }) {
+		return false, errors.New("whether pillar.file_exists sees __env__ filled in depends on the release")
+	}
+	for _, each := range f.envs {
+		if env != "" && env != each {
+			continue
+		}
+		if found, err := f.find(each, name, false); found != nil || err != nil {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}
+

@@ -1,0 +1,268 @@
+package sls
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"pillard/saltbridge/budget"
+	"pillard/saltbridge/jinja"
+	"pillard/saltbridge/pyjson"
+	"pillard/saltbridge/value"
+	"pillard/saltbridge/yaml"
+)
+
+// An attempt is Go's try at one file.
+type attempt struct {
+	c *compile
+	job
+	scene  scene
+	budget *budget.Budget
+	// serial numbers the rendering for Salt. It is 0 if Salt may not be asked.
+	serial int
+
+	views        [fromOpts]*value.View
+	defaultsView *value.View
+	reads        []read
+	// tainted says that the text may hold a secret, and private that Salt fetched some of it.
+	tainted, private, asked bool
+	lines                   []jinja.Position
+}
+
+// attempt renders a file in Go. Its error ends the compile.
+func (c *compile) attempt(j job, s scene, b *budget.Budget, serial int) (*rendering, *piece, error) {
+	a := &attempt{c: c, job: j, scene: s, budget: b, serial: serial}
+	start := time.Now()
+	p, err := a.guarded()
+	r := &rendering{}
+	if changed := a.collect(r); err == nil {
+		err = changed
+	}
+	if p != nil {
+		r.id = p.id
+		c.timed(j.file.path, start, a.asked)
+	}
+	if err == nil {
+		return r, p, nil
+	}
+	r.stopped = a.stop(err)
+	if exceeded(err) {
+		var limit *budget.Exceeded
+		errors.As(err, &limit)
+		return nil, nil, &fault{r.stopped.file, r.stopped.line, limit}
+	}
+	if c.final(err) {
+		return nil, nil, errors.Join(c.ctx.Err(), err)
+	}
+	return r, p, nil
+}
+
+// guarded leaves a file to Salt if it meets a bug in Go.
+func (a *attempt) guarded() (p *piece, err error) {
+	defer func() {
+		if recover() != nil {
+			p, err = nil, errors.New("pillard's renderer failed on this file; please report it")
+		}
+	}()
+	return a.pipe()
+}
+
+// stop finds where err arose, in the file as it was written.
+func (a *attempt) stop(err error) *stop {
+	s := &stop{file: a.file.path, reason: err.Error(), asks: errors.Is(err, errMustAsk), all: errors.Is(err, errHandBackAll)}
+	var inJinja *jinja.Error
+	var inYAML *yaml.Error
+	var inJSON *pyjson.Error
+	switch {
+	case errors.As(err, &inJinja):
+		s.line, s.reason = inJinja.Line, inJinja.Err.Error()
+		if f, _ := a.c.files.find(a.env, inJinja.File, true); f != nil {
+			s.file = f.path
+		}
+	case errors.As(err, &inYAML):
+		s.line, s.reason = a.sourceLine(inYAML.Line), inYAML.Cause
+	case errors.As(err, &inJSON):
+		s.line, s.reason = a.sourceLine(inJSON.Line), inJSON.Cause
+	}
+	return s
+}
+
+// sourceLine maps a line of Jinja's output to the line of the file that wrote
+// it, or that last wrote something before it. Without a trace it is unchanged.
+func (a *attempt) sourceLine(line int) int {
+	if a.lines == nil {
+		return line
+	}
+	for _, at := range slices.Backward(a.lines[:min(line, len(a.lines))]) {
+		if at.File == a.file.path {
+			return at.Line
+		}
+	}
+	return 0
+}
+
+// A stage is one renderer of a pipe.
+type stage struct{ name, argument string }
+
+// stages reads the file's first line, or else the option renderer.
+func (a *attempt) stages() ([]stage, error) {
+	o := a.c.opts
+	pipe := o.renderer
+	if text := a.file.text; strings.HasPrefix(text, "#!") && !strings.HasPrefix(text, "#!/") {
+		if end := strings.IndexAny(text, "\r\n"); end >= 0 {
+			text = text[:end]
+		}
+		pipe = strings.TrimRightFunc(text[2:], value.IsSpace)
+	}
+	if format, old := strings.CutSuffix(pipe, "_jinja"); old && (format == "yaml" || format == "json") {
+		pipe = "jinja|" + format
+	}
+	allowed, banned := o.names("renderer_whitelist"), o.names("renderer_blacklist")
+	var stages []stage
+	for part := range strings.SplitSeq(pipe, "|") {
+		name, argument, _ := strings.Cut(strings.TrimFunc(part, value.IsSpace), " ")
+		switch {
+		case slices.Contains(o.siteRenderers, name):
+			return nil, fmt.Errorf("the site has its own renderer %q", name)
+		case name != "jinja" && name != "yaml" && name != "json" && name != "gpg", name == "yaml" && o.on("use_yamlloader_old"):
+			return nil, fmt.Errorf("the renderer %q is Salt's", name)
+		case (len(allowed) == 0 || slices.Contains(allowed, name)) && !slices.Contains(banned, name):
+			stages = append(stages, stage{name, strings.TrimFunc(argument, value.IsSpace)})
+		}
+	}
+	return stages, nil
+}
+
+var errOddPipe = errors.New("the renderers of this pipe don't fit together")
+
+// pipe is Salt's compile_template.
+func (a *attempt) pipe() (*piece, error) {
+	text := a.file.text
+	if !utf8.ValidString(text) {
+		return nil, errors.New("the file is not UTF-8")
+	}
+	if err := a.checkDefaults(); err != nil {
+		return nil, err
+	}
+	if strings.TrimFunc(text, value.IsSpace) == "" {
+		return a.parse("", []stage{{name: "yaml"}})
+	}
+	stages, err := a.stages()
+	// After gpg the text is a string, which the jinja renderer takes for a path unless told "-s".
+	stream := true
+	for i := 0; err == nil && i < len(stages); i++ {
+		switch s := stages[i]; {
+		case s.name == "jinja" && (s.argument == "-s" || s.argument == "" && stream):
+			text, err = a.jinja(text, i == 0)
+			stream = true
+		case s.name == "jinja":
+			err = errOddPipe
+		case s.name == "gpg":
+			text, err = a.decryptText(text)
+			stream = false
+		default:
+			return a.parse(text, stages[i:])
+		}
+	}
+	if err == nil {
+		err = errOddPipe
+	}
+	return nil, err
+}
+
+func (a *attempt) decryptText(text string) (string, error) {
+	v, err := a.c.decrypt(text)
+	if err != nil {
+		return "", err
+	}
+	if _, secret := v.(value.Secret); secret {
+		a.tainted, a.lines = true, []jinja.Position{}
+	}
+	plain, ok := value.Revealed(v).(string)
+	if !ok {
+		return "", errors.New("the decrypted file is not UTF-8")
+	}
+	return plain, a.budget.File(len(plain))
+}
+
+// parse runs the stages from the one that makes data of text. Minions for whom
+// a file comes out as the same text share one piece.
+func (a *attempt) parse(text string, stages []stage) (*piece, error) {
+	in := make(inputs, 0, len(text)+64).flag(a.tainted).number(len(stages)).text(stages[0].name).text(text)
+	key, shared := pieceKey{in.digest(), a.c.Keys}, !a.asked && !a.c.Trace
+	if slices.ContainsFunc(stages[1:], func(s stage) bool { return s.name != "gpg" }) {
+		return nil, errOddPipe
+	}
+	if p, ok := recall[*piece](a.c.memory, key); ok && shared {
+		return p, nil
+	}
+	v, err := a.load(text, stages[0].name)
+	for i := 1; err == nil && i < len(stages); i++ {
+		if i > 1 && anyLeaf(v, armoured) {
+			return nil, errOddPipe
+		}
+		v, err = a.c.decrypt(v)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if a.tainted && mutable(v) {
+		v = concealAll(v)
+	}
+	p := newPiece(v, strings.Contains(text, "&"))
+	p.id, p.private = key.id, a.private
+	if shared {
+		a.c.memory.keep(key, p, p.size.bytes+len(text))
+		a.c.fresh.Add(int64(p.size.bytes))
+	}
+	return p, nil
+}
+
+func (a *attempt) load(text, format string) (v value.Value, err error) {
+	if format == "json" {
+		if strings.HasPrefix(text, "#!") {
+			// The line break stays, so that lines keep their numbers.
+			text = text[max(0, strings.IndexByte(text, '\n')):]
+		}
+		if strings.TrimFunc(text, value.IsSpace) == "" {
+			return &value.Dict{}, nil
+		}
+		v, err = pyjson.Load(text, a.budget)
+	} else if v, err = yaml.Load(text, a.budget); err == nil && !value.Truth(v) {
+		return &value.Dict{}, nil
+	}
+	if err == nil && (format == "yaml" || a.lines != nil) {
+		var met map[*value.Dict]bool
+		if a.lines != nil {
+			met = map[*value.Dict]bool{}
+		}
+		a.label(v, format == "yaml", met)
+	}
+	return v, err
+}
+
+// label marks the yaml renderer's dicts as OrderedDicts and, if met is not
+// nil, gives their entries the lines of the source.
+func (a *attempt) label(v value.Value, ordered bool, met map[*value.Dict]bool) {
+	switch v := v.(type) {
+	case *value.List:
+		for _, item := range v.Items {
+			a.label(item, ordered, met)
+		}
+	case *value.Dict:
+		if v.Ordered || met[v] {
+			return
+		}
+		v.Ordered = ordered
+		entries := v.Entries()
+		for i := range entries {
+			if met != nil {
+				met[v], entries[i].Line = true, a.sourceLine(entries[i].Line)
+			}
+			a.label(entries[i].Value, ordered, met)
+		}
+	}
+}

@@ -1,0 +1,134 @@
+package sls
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"pillard/saltbridge/gpg"
+	"pillard/saltbridge/value"
+)
+
+const armour = "-----BEGIN PGP MESSAGE-----"
+
+func armoured(v value.Value) bool {
+	switch v := value.Revealed(v).(type) {
+	case string:
+		return strings.Contains(v, armour)
+	case value.Bytes:
+		return strings.Contains(string(v), armour)
+	}
+	return false
+}
+
+func (c *compile) decrypt(v value.Value) (value.Value, error) {
+	if c.Keys == nil {
+		return gpg.Render(v, nil)
+	}
+	return gpg.Render(v, c.Keys.Decrypt)
+}
+
+// concealAll makes a secret of each leaf. It is for data that was read from
+// text with a secret somewhere in it.
+func concealAll(v value.Value) value.Value {
+	return value.MapLeaves(v, func(leaf value.Value) value.Value { return value.Conceal(leaf) })
+}
+
+// concealEqual makes a secret of each leaf that is one of secrets.
+func concealEqual(v value.Value, secrets []value.Value) value.Value {
+	if len(secrets) == 0 {
+		return v
+	}
+	set := map[string]bool{}
+	for _, secret := range secrets {
+		set[string(inputs(nil).value(secret))] = true
+	}
+	return value.MapLeaves(v, func(leaf value.Value) value.Value {
+		if set[string(inputs(nil).value(leaf))] {
+			return value.Conceal(leaf)
+		}
+		return leaf
+	})
+}
+
+// decryptPillar anticipates the option decrypt_pillar, which Salt applies at
+// the very end. Where nothing can come between, the values are decrypted here,
+// and Salt finds nothing left to do. Elsewhere they are only marked as secrets.
+func (m *merge) decryptPillar(pillar *value.Dict) *value.Dict {
+	o := m.opts
+	delimiter, _ := o.get("decrypt_pillar_delimiter").(string)
+	fallback, _ := o.get("decrypt_pillar_default").(string)
+	allowed := o.names("decrypt_pillar_renderers")
+	for key, named := range decryptKeys(o.get("decrypt_pillar")).All() {
+		text, _ := key.(string)
+		renderer, _ := named.(string)
+		path := strings.Split(text, cmp.Or(delimiter, ":"))
+		isGPG := cmp.Or(renderer, fallback, "gpg") == "gpg"
+		now := isGPG && m.Tree != nil && o.after == 0 && !m.aliased && o.override.Find(path[0]) < 0 &&
+			!slices.Contains(o.siteRenderers, "gpg") && (len(allowed) == 0 || slices.Contains(allowed, "gpg"))
+		pillar = m.replace(pillar, path, func(v value.Value) value.Value {
+			if now {
+				if plain, err := m.decrypt(v); err == nil && !anyLeaf(plain, armoured) {
+					return plain
+				}
+			}
+			return m.concealInPlace(v, func(leaf value.Value) bool { return !isGPG || armoured(leaf) })
+		}).(*value.Dict)
+	}
+	return pillar
+}
+
+// decryptKeys reads the option as a dict from each key to its renderer.
+func decryptKeys(option value.Value) *value.Dict {
+	keys, ok := option.(*value.Dict)
+	if ok {
+		return keys
+	}
+	keys = &value.Dict{}
+	for _, item := range items(option) {
+		switch item := item.(type) {
+		case string:
+			keys.Set(item, nil)
+		case *value.Dict:
+			keys = overlay(keys, item).Clone()
+		}
+	}
+	return keys
+}
+
+// replace returns v with the value at path, if there is one, put through change.
+func (m *merge) replace(v value.Value, path []string, change func(value.Value) value.Value) value.Value {
+	if len(path) == 0 {
+		return change(v)
+	}
+	d, _ := v.(*value.Dict)
+	i := d.Find(path[0])
+	if i < 0 {
+		return v
+	}
+	d = m.writable(d)
+	e := &d.Entries()[i]
+	e.Value = m.replace(e.Value, path[1:], change)
+	return d
+}
+
+// concealInPlace changes what the merge owns, so that twins are concealed too,
+// and copies the rest.
+func (m *merge) concealInPlace(v value.Value, secret func(value.Value) bool) value.Value {
+	if mutable(v) && m.owned[v] {
+		children(v, func(_ value.Value, child *value.Value) { *child = m.concealInPlace(*child, secret) })
+		return v
+	}
+	m.bytes += measure(v, false).bytes
+	return value.MapLeaves(v, func(leaf value.Value) value.Value {
+		if secret(leaf) {
+			return value.Conceal(leaf)
+		}
+		return leaf
+	})
+}
+
+func anyLeaf(v value.Value, test func(value.Value) bool) (found bool) {
+	children(v, func(_ value.Value, child *value.Value) { found = found || anyLeaf(*child, test) })
+	return found || test(v)
+}

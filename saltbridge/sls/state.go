@@ -1,0 +1,112 @@
+package sls
+
+import (
+	"slices"
+
+	"pillard/saltbridge/value"
+)
+
+// state is what one file leaves for the next.
+//
+// Salt gives templates, execution modules and matchers each their grains and
+// pillar, and which of those are one object depends on the release. Go follows
+// the one change that real trees make, to the templates' grains. Any other
+// hands back the whole tree.
+type state struct {
+	scene scene
+	// pastTop is set once the top files are rendered.
+	pastTop bool
+	// From 3008, modules read the templates' grains until they first fetch a list
+	// or dict from them, and a copy after that.
+	detached bool
+	// unsure holds the grains that were changed when modules may have had their copy.
+	unsure value.Dict
+}
+
+// A scene is the grains and the pillar that a file is shown. It never changes.
+type scene struct {
+	grains, pillar, moduleGrains, modulePillar *value.Dict
+}
+
+func (c *compile) begin() {
+	o := c.opts
+	c.scene = scene{c.grains, o.pillar, c.grains, o.pillar}
+	c.templateOpts = value.DictOf("id", c.Minion, "minion_id", c.Minion, "file_client", "local",
+		"saltenv", o.get("saltenv"), "pillarenv", o.get("pillarenv"))
+	c.moduleOpts = value.DictOf("id", c.Minion, "nodegroups", o.dict("nodegroups"),
+		"pillar_merge_lists", o.on("pillar_merge_lists"), "pillar_raise_on_missing", o.on("pillar_raise_on_missing"))
+	if id, ok := o.Get("module_id"); ok {
+		c.moduleOpts.Set("id", id)
+	}
+}
+
+// leaveTop shows the pillar so far to all that comes after the top file, if
+// ext_pillar_first says so.
+func (c *compile) leaveTop() {
+	c.pastTop = true
+	switch o := c.opts; {
+	case o.first && o.pillarData:
+		c.scene.pillar = overlay(o.pillar, c.soFar)
+		c.scene.modulePillar = c.scene.pillar
+	case o.first:
+		c.scene.pillar = c.soFar
+	}
+}
+
+// matcherScene returns the grains and the pillar that targets are held against.
+func (c *compile) matcherScene() (grains, pillar *value.Dict) {
+	o := c.opts
+	grains, pillar = c.grains, c.scene.pillar
+	if o.pillarData || o.first {
+		grains = c.scene.grains
+	}
+	if o.pillarData && o.pillar.Len() > 0 {
+		pillar = o.pillar
+	}
+	return grains, pillar
+}
+
+// overlay is Python's {**under, **over}.
+func overlay(under, over *value.Dict) *value.Dict {
+	if under.Len() == 0 {
+		return over
+	}
+	both := under.Clone()
+	for _, e := range over.Entries() {
+		both.Put(e)
+	}
+	return both
+}
+
+// advance takes over what a rendering did to the grains. It returns false if
+// Go can't tell what Salt's modules saw, or will see.
+func (c *compile) advance(r *rendering) bool {
+	if c.opts.pillarData {
+		for _, in := range r.reads {
+			if in.source != fromModuleGrains {
+				continue
+			}
+			changed := func(e value.Entry) bool { return in.whole || value.Equal(e.Key, in.key) }
+			if slices.ContainsFunc(c.unsure.Entries(), changed) || slices.ContainsFunc(r.writes, changed) {
+				return false
+			}
+			v, _ := c.scene.moduleGrains.Get(in.key)
+			c.detached = c.detached || in.whole || mutable(v)
+		}
+	}
+	if len(r.writes) == 0 {
+		return true
+	}
+	grains := c.scene.grains.Clone()
+	for _, e := range r.writes {
+		grains.Put(e)
+		if c.detached || len(c.result.HandBacks) > 0 {
+			c.unsure.Put(e)
+		}
+	}
+	c.scene.grains = grains
+	if c.opts.pillarData {
+		c.scene.moduleGrains = grains
+	}
+	return true
+}
