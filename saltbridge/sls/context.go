@@ -39,12 +39,13 @@ func (a *attempt) jinja(text string, own bool) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if static, ok := t.Static(); ok && !a.c.Trace {
+	if static, ok := t.Static(); ok && !a.trace {
 		return static, nil
 	}
+	a.templated = true
 	out, err := t.Render(&jinja.Env{
 		Budget: a.budget, Var: a.variable, Load: a.imported, Filter: a.filter,
-		Salt: jinja.Release(o.release), AllowUndefined: o.on("allow_undefined"), Trace: a.c.Trace,
+		Salt: jinja.Release(o.release), AllowUndefined: o.on("allow_undefined"), Trace: a.trace,
 	})
 	if own {
 		a.lines = out.Lines

@@ -189,4 +189,3 @@ func (f *files) exists(env, name string) (bool, error) {
 	}
 	return false, nil
 }
-

@@ -111,22 +111,14 @@ func (a *attempt) saltHas(name string) (bool, error) {
 			return false, err
 		}
 		found = reply.value == true
-		a.c.has = mapWith(a.c.has, name, found)
+		a.c.has[name] = found
 	}
 	return found, nil
 }
 
-func mapWith(m map[string]bool, key string, v bool) map[string]bool {
-	if m == nil {
-		m = map[string]bool{}
-	}
-	m[key] = v
-	return m
-}
-
 // shown is a function's name as a reason may give it: a template can compute one.
 func (a *attempt) shown(name string) string {
-	if a.tainted || a.private || len(name) > 80 {
+	if (a.tainted || a.private) && !strings.Contains(a.file.text, name) || len(name) > 80 {
 		return "a function"
 	}
 	return name
@@ -149,10 +141,7 @@ func (a *attempt) call(op, name string, args []value.Value, kwargs *value.Dict) 
 
 func (a *attempt) ask(op, name string, args *value.Dict) (reply, error) {
 	a.asked = true
-	reason := name + ": " + errMustAsk.Error()
-	if a.tainted {
-		reason = "a function: " + errMustAsk.Error()
-	}
+	reason := a.shown(name) + ": " + errMustAsk.Error()
 	args.Set("render", a.serial)
 	r, err := a.c.ask(op, args, HandBack{File: a.file.path, Reason: reason})
 	switch {

@@ -171,7 +171,8 @@ func (c *compile) problem(reported []*value.Dict, why *stop) Problem {
 	if why == nil {
 		return p
 	}
-	if p.Line == 0 && why.line > 0 {
+	// Salt counts a YAML error's line in Jinja's output, and Go in the file.
+	if why.line > 0 && (p.Line == 0 || why.parsing) {
 		p.File, p.Line = why.file, why.line
 	}
 	if withheld && p.Line == why.line {

@@ -29,12 +29,14 @@ type attempt struct {
 	reads        []read
 	// tainted says that the text may hold a secret, and private that Salt fetched some of it.
 	tainted, private, asked bool
-	lines                   []jinja.Position
+	// templated says that Jinja made the text. With trace, lines say from what.
+	templated, trace bool
+	lines            []jinja.Position
 }
 
 // attempt renders a file in Go. Its error ends the compile.
 func (c *compile) attempt(j job, s scene, b *budget.Budget, serial int) (*rendering, *piece, error) {
-	a := &attempt{c: c, job: j, scene: s, budget: b, serial: serial}
+	a := &attempt{c: c, job: j, scene: s, budget: b, serial: serial, trace: c.Trace}
 	start := time.Now()
 	p, err := a.guarded()
 	r := &rendering{}
@@ -49,9 +51,14 @@ func (c *compile) attempt(j job, s scene, b *budget.Budget, serial int) (*render
 		return r, p, nil
 	}
 	r.stopped = a.stop(err)
-	if exceeded(err) {
-		var limit *budget.Exceeded
-		errors.As(err, &limit)
+	if r.stopped.parsing && a.templated && !a.trace && !a.asked {
+		// The line is one of Jinja's output. Only a trace can say which line wrote it.
+		again := &attempt{c: c, job: j, scene: s, budget: b, trace: true}
+		if _, err := again.guarded(); err != nil {
+			r.stopped = again.stop(err)
+		}
+	}
+	if limit := (*budget.Exceeded)(nil); errors.As(err, &limit) {
 		return nil, nil, &fault{r.stopped.file, r.stopped.line, limit}
 	}
 	if c.final(err) {
@@ -83,9 +90,9 @@ func (a *attempt) stop(err error) *stop {
 			s.file = f.path
 		}
 	case errors.As(err, &inYAML):
-		s.line, s.reason = a.sourceLine(inYAML.Line), inYAML.Cause
+		s.line, s.reason, s.parsing = a.sourceLine(inYAML.Line), inYAML.Cause, true
 	case errors.As(err, &inJSON):
-		s.line, s.reason = a.sourceLine(inJSON.Line), inJSON.Cause
+		s.line, s.reason, s.parsing = a.sourceLine(inJSON.Line), inJSON.Cause, true
 	}
 	return s
 }
@@ -192,7 +199,7 @@ func (a *attempt) decryptText(text string) (string, error) {
 // a file comes out as the same text share one piece.
 func (a *attempt) parse(text string, stages []stage) (*piece, error) {
 	in := make(inputs, 0, len(text)+64).flag(a.tainted).number(len(stages)).text(stages[0].name).text(text)
-	key, shared := pieceKey{in.digest(), a.c.Keys}, !a.asked && !a.c.Trace
+	key, shared := pieceKey{in.digest(), a.c.Keys}, !a.asked && !a.trace
 	if slices.ContainsFunc(stages[1:], func(s stage) bool { return s.name != "gpg" }) {
 		return nil, errOddPipe
 	}

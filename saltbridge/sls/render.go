@@ -71,6 +71,8 @@ type stop struct {
 	all    bool
 	// asks says that Go can go on once it may ask Salt.
 	asks bool
+	// parsing says that the text could not be read as YAML or JSON.
+	parsing bool
 }
 
 // A read is one input of a rendering.

@@ -21,11 +21,10 @@ func armoured(v value.Value) bool {
 	return false
 }
 
+// decrypt is the gpg renderer, which changes v in place.
 func (c *compile) decrypt(v value.Value) (value.Value, error) {
-	if c.Keys == nil {
-		return gpg.Render(v, nil)
-	}
-	return gpg.Render(v, c.Keys.Decrypt)
+	v, _, err := gpg.Render(c.Keys, v)
+	return v, err
 }
 
 // concealAll makes a secret of each leaf. It is for data that was read from
@@ -68,7 +67,8 @@ func (m *merge) decryptPillar(pillar *value.Dict) *value.Dict {
 			!slices.Contains(o.siteRenderers, "gpg") && (len(allowed) == 0 || slices.Contains(allowed, "gpg"))
 		pillar = m.replace(pillar, path, func(v value.Value) value.Value {
 			if now {
-				if plain, err := m.decrypt(v); err == nil && !anyLeaf(plain, armoured) {
+				if plain, err := m.decrypt(value.DeepCopy(v)); err == nil && !anyLeaf(plain, armoured) {
+					m.bytes += measure(plain, false).bytes
 					return plain
 				}
 			}

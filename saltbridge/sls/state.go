@@ -30,6 +30,7 @@ type scene struct {
 
 func (c *compile) begin() {
 	o := c.opts
+	c.has = map[string]bool{}
 	c.scene = scene{c.grains, o.pillar, c.grains, o.pillar}
 	c.templateOpts = value.DictOf("id", c.Minion, "minion_id", c.Minion, "file_client", "local",
 		"saltenv", o.get("saltenv"), "pillarenv", o.get("pillarenv"))
