@@ -1,0 +1,366 @@
+package syntax
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"pillard/saltbridge/jinja/pystr"
+)
+
+// Python can't compile what nests much deeper than this, or has many more branches.
+const (
+	maxNesting  = 30
+	maxChain    = 80
+	maxBranches = 500
+)
+
+type parser struct {
+	scanner
+	tok            token
+	ahead          int // the index of the token after tok
+	tags, brackets int // how many of each are open
+	hidden         int // how many names the parser has made up
+}
+
+// Parse returns the statements of a template. Its error is an *Error.
+func Parse(src string, o Options) (body []Stmt, err error) {
+	defer Catch(&err)
+	p := parser{scanner: newScanner(src, o)}
+	p.next()
+	return p.statements(nil), nil
+}
+
+func (p *parser) next() token {
+	last := p.tok
+	if p.ahead == len(p.tokens) {
+		p.fill()
+		p.ahead = 0
+	}
+	p.tok = p.tokens[p.ahead]
+	p.ahead++
+	return last
+}
+
+func (p *parser) here() At { return At(p.tok.line) }
+
+// is reports whether the current token is this name or operator.
+func (p *parser) is(word string) bool { return p.tok.is(word) }
+
+func (t token) is(word string) bool { return t.text == word && (t.kind == name || t.kind == operator) }
+
+// followedBy is like is, for the token after the current one in a tag.
+func (p *parser) followedBy(word string) bool {
+	return p.ahead < len(p.tokens) && p.tokens[p.ahead].is(word)
+}
+
+func (p *parser) skip(word string) bool {
+	found := p.is(word)
+	if found {
+		p.next()
+	}
+	return found
+}
+
+func (p *parser) skipBoth(first, second string) bool {
+	return p.followedBy(second) && p.skip(first) && p.skip(second)
+}
+
+func (p *parser) expect(word string) {
+	if !p.skip(word) {
+		Fail(p.tok.line, "expected %q", word)
+	}
+}
+
+func (p *parser) take(k kind, what string) string {
+	if p.tok.kind != k {
+		Fail(p.tok.line, "expected %s", what)
+	}
+	return p.next().text
+}
+
+// statements reads up to a tag with one of these names, or with none to the end.
+func (p *parser) statements(ends []string) []Stmt {
+	var body []Stmt
+	for {
+		switch t := p.next(); t.kind {
+		case text:
+			body = append(body, &Text{At: At(t.line), Text: t.text})
+		case printStart:
+			body = append(body, &Print{At: At(t.line), X: p.tuple(p.expression)})
+			p.take(printEnd, "the end of the expression")
+		case tagStart:
+			if slices.ContainsFunc(ends, p.is) {
+				return body
+			}
+			body = p.statement(body)
+			p.take(tagEnd, "the end of the tag")
+		default:
+			if ends != nil {
+				Fail(t.line, "the template ends before %s", ends[0])
+			}
+			return body
+		}
+	}
+}
+
+// until reads the rest of a tag and its body, and returns the name that ended it.
+func (p *parser) until(ends ...string) ([]Stmt, string) {
+	p.skip(":")
+	p.take(tagEnd, "the end of the tag")
+	if p.tags++; p.tags > maxNesting {
+		Fail(p.tok.line, "tags are nested too deeply")
+	}
+	body := p.statements(ends)
+	p.tags--
+	return body, p.next().text
+}
+
+func (p *parser) body(end string) []Stmt {
+	body, _ := p.until(end)
+	return body
+}
+
+// statement adds one tag to body. Salt's own tags become Jinja's, as they do in Salt.
+func (p *parser) statement(body []Stmt) []Stmt {
+	at := p.here()
+	switch tag := p.take(name, "the name of a tag"); tag {
+	case "set":
+		return append(body, p.set(at))
+	case "if":
+		return append(body, p.branches(at))
+	case "for":
+		return append(body, p.loop(at))
+	case "do":
+		return append(body, &Do{at, p.tuple(p.expression)})
+	case "break", "continue":
+		return append(body, &Jump{at, tag == "break"})
+	case "with":
+		return append(body, p.with(at))
+	case "filter":
+		return append(body, &Capture{At: at, Filter: p.filters(p.filter(nil)), Body: p.body("endfilter")})
+	case "macro":
+		return append(body, p.macro(at))
+	case "call":
+		return append(body, p.callBlock(at))
+	case "block":
+		return append(body, p.block(at))
+	case "extends":
+		return append(body, &Extends{at, p.expression()})
+	case "include":
+		return append(body, &Include{At: at, Template: p.expression(), IgnoreMissing: p.skipBoth("ignore", "missing"), Context: p.context(true)})
+	case "import":
+		return append(body, p.importModule(at))
+	case "from":
+		return append(body, p.importNames(at))
+	case "print":
+		for first := true; p.tok.kind != tagEnd; first = false {
+			if !first {
+				p.expect(",")
+			}
+			body = append(body, &Print{At: at, X: p.expression()})
+		}
+		return body
+	case "import_yaml", "import_json", "import_text":
+		s := p.importModule(at)
+		load := &Filter{At: at, X: &Name{At: at, Name: s.Targets[0].Name}, Name: "load" + strings.TrimPrefix(tag, "import")}
+		// Salt evaluates the file's name twice, the first time as a label for its profiler.
+		return append(body, &Do{at, s.Template}, s, &Set{At: at, Target: s.Targets[0], X: load})
+	case "load_yaml", "load_json", "load_text":
+		p.expect("as")
+		p.hidden++
+		target, macro := p.target(p.primary), &Name{At: at, Name: "_ " + strconv.Itoa(p.hidden)}
+		load := &Filter{At: at, X: &Call{At: at, Func: macro}, Name: tag}
+		return append(body, &Macro{At: at, Name: macro, Body: p.body("endload")}, &Set{At: at, Target: target, X: load})
+	case "profile":
+		p.expect("as")
+		body = append(body, &Do{at, p.expression()})
+		return append(body, p.body("endprofile")...)
+	default:
+		Fail(int(at), "the tag %q is unknown, misplaced or left to Salt", tag)
+		return nil
+	}
+}
+
+func (p *parser) set(at At) Stmt {
+	target := p.target(func() Expr {
+		if p.tok.kind != name || !p.followedBy(".") {
+			return p.primary()
+		}
+		owner := p.variable()
+		p.next()
+		field := p.take(name, "an attribute")
+		return &Attr{at, owner, field, field}
+	})
+	if p.skip("=") {
+		return &Set{At: at, Target: target, X: p.tuple(p.expression)}
+	}
+	if _, plain := target.(*Name); !plain {
+		Fail(int(at), "a set block with such a target is left to Salt")
+	}
+	return &Capture{At: at, Target: target, Filter: p.filters(nil), Body: p.body("endset")}
+}
+
+// target reads what can be assigned to.
+func (p *parser) target(item func() Expr) Expr {
+	return p.tuple(func() Expr {
+		bracketed := p.tok.kind != name
+		x := item()
+		if _, field := x.(*Attr); !field || bracketed {
+			copyTarget(x)
+		}
+		return x
+	})
+}
+
+// copyTarget also checks that x holds names only.
+func copyTarget(x Expr) Expr {
+	switch x := x.(type) {
+	case *Name:
+		return &Name{At: x.At, Name: x.Name}
+	case *Sequence:
+		if x.Tuple {
+			twin := &Sequence{At: x.At, Tuple: true}
+			for _, item := range x.Items {
+				twin.Items = append(twin.Items, copyTarget(item))
+			}
+			return twin
+		}
+	}
+	Fail(x.Pos(), "this can't be assigned to")
+	return nil
+}
+
+func (p *parser) variable() *Name {
+	at, word := p.here(), p.take(name, "a name")
+	if _, reserved := constant(word); reserved {
+		Fail(int(at), "%s can't be assigned to", word)
+	}
+	return &Name{At: at, Name: word}
+}
+
+func (p *parser) branches(at At) Stmt {
+	s := &If{At: at}
+	for len(s.Tests) < maxBranches {
+		s.Tests = append(s.Tests, p.tuple(p.or))
+		body, end := p.until("endif", "elif", "else")
+		s.Bodies = append(s.Bodies, body)
+		if end == "else" {
+			s.Else = p.body("endif")
+		}
+		if end != "elif" {
+			return s
+		}
+	}
+	Fail(int(at), "an if has too many branches")
+	return nil
+}
+
+func (p *parser) loop(at At) Stmt {
+	s := &For{At: at, Target: p.target(p.primary)}
+	p.expect("in")
+	s.Iter = p.tuple(p.or)
+	if p.skip("if") {
+		s.Test, s.TestTarget = p.expression(), copyTarget(s.Target)
+	}
+	s.Recursive = p.skip("recursive")
+	var end string
+	if s.Body, end = p.until("endfor", "else"); end == "else" {
+		s.Else = p.body("endfor")
+	}
+	return s
+}
+
+func (p *parser) with(at At) Stmt {
+	s := &With{At: at}
+	for p.tok.kind != tagEnd {
+		if len(s.Targets) > 0 {
+			p.expect(",")
+		}
+		s.Targets = append(s.Targets, p.target(p.primary))
+		p.expect("=")
+		s.Values = append(s.Values, p.expression())
+	}
+	s.Body = p.body("endwith")
+	return s
+}
+
+func (p *parser) macro(at At) Stmt {
+	s := &Macro{At: at, Name: p.variable()}
+	p.signature(s)
+	s.Body = p.body("endmacro")
+	return s
+}
+
+func (p *parser) callBlock(at At) Stmt {
+	s := &Macro{At: at}
+	if p.is("(") {
+		p.signature(s)
+	}
+	var isCall bool
+	if s.Call, isCall = p.expression().(*Call); !isCall || slices.Contains(s.Call.Keywords, "caller") {
+		Fail(int(at), "expected a call, without a caller of its own")
+	}
+	s.Body = p.body("endcall")
+	return s
+}
+
+func (p *parser) signature(s *Macro) {
+	for p.expect("("); !p.skip(")"); {
+		if len(s.Params) > 0 {
+			p.expect(",")
+		}
+		param := p.variable()
+		if len(s.Params) == maxBranches || slices.ContainsFunc(s.Params, func(n *Name) bool { return n.Name == param.Name }) {
+			Fail(param.Pos(), "the parameter %s is repeated, or one too many", param.Name)
+		}
+		s.Params = append(s.Params, param)
+		if p.skip("=") {
+			s.Defaults = append(s.Defaults, p.expression())
+		} else if len(s.Defaults) > 0 {
+			Fail(param.Pos(), "the parameter %s needs a default", param.Name)
+		}
+	}
+}
+
+func (p *parser) block(at At) Stmt {
+	s := &Block{At: at, Name: p.take(name, "the block's name"), Scoped: p.skip("scoped"), Required: p.skip("required"), Body: p.body("endblock")}
+	for _, inner := range s.Body {
+		if t, isText := inner.(*Text); s.Required && (!isText || pystr.Strip(t.Text) != "") {
+			Fail(int(at), "a required block must be empty")
+		}
+	}
+	p.skip(s.Name)
+	return s
+}
+
+func (p *parser) context(otherwise bool) bool {
+	return p.skipBoth("with", "context") || !p.skipBoth("without", "context") && otherwise
+}
+
+func (p *parser) importModule(at At) *Import {
+	s := &Import{At: at, Template: p.expression()}
+	p.expect("as")
+	s.Targets, s.Context = []*Name{p.variable()}, p.context(false)
+	return s
+}
+
+func (p *parser) importNames(at At) Stmt {
+	s := &Import{At: at, Template: p.expression()}
+	p.expect("import")
+	for more := true; more; more = p.skip(",") {
+		if len(s.Names) > 0 && (p.is("with") || p.is("without")) && p.followedBy("context") {
+			break
+		}
+		target := p.variable()
+		if s.Names = append(s.Names, target.Name); target.Name[0] == '_' {
+			Fail(int(at), "%s is private, and can't be imported", target.Name)
+		}
+		if p.skip("as") {
+			target = p.variable()
+		}
+		s.Targets = append(s.Targets, target)
+	}
+	s.Context = p.context(false)
+	return s
+}
