@@ -19,7 +19,7 @@ var errOddNumber = errors.New("such a number is left to Salt")
 
 func trimNumber(s string) (string, error) {
 	if len(s) > value.MaxDigits/2 || strings.ContainsFunc(s, func(c rune) bool {
-		return c >= 0x1c && c <= 0x1f || c > unicode.MaxASCII && (IsSpace(c) || unicode.IsDigit(c) || !value.Settled(c))
+		return c >= 0x1c && c <= 0x1f || c > unicode.MaxASCII && (value.IsSpace(c) || unicode.IsDigit(c) || !value.Settled(c))
 	}) {
 		return "", errOddNumber
 	}

@@ -5,15 +5,13 @@ package pystr
 import (
 	"slices"
 	"strings"
-	"unicode"
 	"unicode/utf8"
+
+	"pillard/saltbridge/value"
 )
 
-// IsSpace is Python's idea of white space, which includes four separators.
-func IsSpace(c rune) bool { return unicode.IsSpace(c) || c >= 0x1c && c <= 0x1f }
-
 // Strip is s.strip().
-func Strip(s string) string { return strings.TrimFunc(s, IsSpace) }
+func Strip(s string) string { return strings.TrimFunc(s, value.IsSpace) }
 
 // Len is len(s).
 func Len(s string) int { return utf8.RuneCountInString(s) }
@@ -32,11 +30,11 @@ func Offset(s string, i int) int {
 // Fields is s.split(None, limit).
 func Fields(s string, limit int) []string {
 	if limit < 0 {
-		return strings.FieldsFunc(s, IsSpace)
+		return strings.FieldsFunc(s, value.IsSpace)
 	}
 	var parts []string
-	for s = strings.TrimLeftFunc(s, IsSpace); s != ""; s = strings.TrimLeftFunc(s, IsSpace) {
-		end := strings.IndexFunc(s, IsSpace)
+	for s = strings.TrimLeftFunc(s, value.IsSpace); s != ""; s = strings.TrimLeftFunc(s, value.IsSpace) {
+		end := strings.IndexFunc(s, value.IsSpace)
 		if end < 0 || len(parts) == limit {
 			end = len(s)
 		}

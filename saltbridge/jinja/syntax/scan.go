@@ -4,7 +4,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"pillard/saltbridge/jinja/pystr"
+	"pillard/saltbridge/value"
 )
 
 type kind uint8
@@ -75,7 +75,7 @@ func (s *scanner) moveTo(pos int) {
 func (s *scanner) at(pos int, prefix string) bool { return strings.HasPrefix(s.src[pos:], prefix) }
 
 func (s *scanner) afterSpace(pos int) int {
-	return len(s.src) - len(strings.TrimLeftFunc(s.src[pos:], pystr.IsSpace))
+	return len(s.src) - len(strings.TrimLeftFunc(s.src[pos:], value.IsSpace))
 }
 
 // sign reads the + or - that may follow an opening delimiter.
@@ -136,8 +136,8 @@ func (s *scanner) nextTag() (k kind, start, after int) {
 			}
 		}
 		if s.LineComment != "" && s.at(pos, s.LineComment) {
-			from := s.before(pos, func(c rune) bool { return c != '\n' && pystr.IsSpace(c) })
-			if last, _ := utf8.DecodeLastRuneInString(s.src[:from]); last == '\n' || !pystr.IsSpace(last) {
+			from := s.before(pos, func(c rune) bool { return c != '\n' && value.IsSpace(c) })
+			if last, _ := utf8.DecodeLastRuneInString(s.src[:from]); last == '\n' || !value.IsSpace(last) {
 				try(lineComment, s.LineComment, from)
 			}
 		}
@@ -161,9 +161,9 @@ func (s *scanner) text(end int, sign byte) {
 	keep := end
 	switch {
 	case sign == '-':
-		keep = s.before(end, pystr.IsSpace)
+		keep = s.before(end, value.IsSpace)
 	case sign != '+' && s.LstripBlocks:
-		if from := s.before(end, func(c rune) bool { return c != '\n' && pystr.IsSpace(c) }); s.startsLine(from) {
+		if from := s.before(end, func(c rune) bool { return c != '\n' && value.IsSpace(c) }); s.startsLine(from) {
 			keep = from
 		}
 	}

@@ -1,0 +1,223 @@
+package jinja
+
+import (
+	"slices"
+	"strings"
+	"sync"
+
+	"pillard/saltbridge/value"
+)
+
+// A builtin is a filter, test, method or function. Its first argument is the
+// filtered value or the receiver, and for a function nil.
+type builtin struct {
+	name string
+	// params name the further arguments, and defaults belong to the last of
+	// them. The name _ can't be a keyword.
+	params   []string
+	defaults []value.Value
+	fixed    func(r *renderer, a []value.Value) value.Value
+	// free takes the place of all three above, and gets any arguments.
+	free func(r *renderer, a []value.Value, kwargs *value.Dict) value.Value
+
+	since  feature
+	varies bool // it reads the clock or chance
+}
+
+type methods = map[string]*builtin
+
+func def(params string, fn func(*renderer, []value.Value) value.Value, defaults ...value.Value) *builtin {
+	return &builtin{params: strings.Fields(params), defaults: defaults, fixed: fn}
+}
+
+// unary makes a builtin without further arguments.
+func unary[T any](fn func(*renderer, value.Value) T) *builtin {
+	return def("", func(r *renderer, a []value.Value) value.Value { return fn(r, a[0]) })
+}
+
+func free(fn func(*renderer, []value.Value, *value.Dict) value.Value) *builtin {
+	return &builtin{free: fn}
+}
+
+func variadic(fn func(*renderer, []value.Value) value.Value) *builtin {
+	return free(func(r *renderer, a []value.Value, kwargs *value.Dict) value.Value {
+		if kwargs.Len() > 0 {
+			r.fail("this call takes no keywords")
+		}
+		return fn(r, a)
+	})
+}
+
+// leftToSalt adds names that exist in Python, and that only Salt can call.
+func leftToSalt(m methods, names string) methods {
+	for name := range strings.FieldsSeq(names) {
+		m[name] = free(func(r *renderer, _ []value.Value, _ *value.Dict) value.Value { return r.refuse(name) })
+	}
+	return m
+}
+
+func receiver[T any](a []value.Value) T {
+	self, _ := a[0].(T)
+	return self
+}
+
+// tables map names to builtins. They never change.
+type tables struct {
+	filters, tests                                 methods
+	str, markup, bytes, list, tuple, dict, ordered methods
+	loop, cycler                                   methods
+	globals                                        map[string]value.Value
+	outlived                                       *poison
+}
+
+var library = sync.OnceValue(func() *tables {
+	t := &tables{
+		filters: methods{}, tests: tests(), str: strMethods(), bytes: bytesMethods(), list: listMethods(), tuple: tupleMethods(),
+		dict: dictMethods(), ordered: leftToSalt(dictMethods(), "move_to_end"), loop: loopMethods(), cycler: cyclerMethods(),
+		globals: globals(), outlived: &poison{errOutlived},
+	}
+	t.markup = markupMethods(t.str)
+	for _, part := range []methods{
+		textFilters(), numberFilters(), sequenceFilters(), lazyFilters(), serializerFilters(),
+		saltTextFilters(), saltDataFilters(), itertoolsFilters(), hostFilters(),
+	} {
+		for name, b := range part {
+			t.filters[name] = b
+		}
+	}
+	for _, m := range []methods{t.filters, t.tests, t.str, t.markup, t.bytes, t.list, t.tuple, t.dict, t.ordered, t.cycler} {
+		for name, b := range m {
+			named := *b
+			named.name, m[name] = name, &named
+		}
+	}
+	return t
+})
+
+// apply owns args, and leaves kwargs as it is.
+func (r *renderer) apply(b *builtin, args []value.Value, kwargs *value.Dict) value.Value {
+	size := 0
+	for _, arg := range args {
+		if s, ok := asText(arg); ok {
+			size += len(s)
+		}
+	}
+	r.scan(size + slotBytes*len(args))
+	if b.free != nil {
+		return b.free(r, args, kwargs)
+	}
+	keywords := 0
+	for i := len(args) - 1; i < len(b.params); i++ {
+		var v value.Value
+		var given bool
+		if kwargs != nil {
+			v, given = kwargs.Get(b.params[i])
+		}
+		switch d := i - len(b.params) + len(b.defaults); {
+		case given:
+			keywords++
+		case d >= 0:
+			v = b.defaults[d]
+		default:
+			r.fail("%s needs more arguments", b.name)
+		}
+		args = append(args, v)
+	}
+	if len(args) > 1+len(b.params) || keywords < kwargs.Len() {
+		r.fail("%s does not take these arguments", b.name)
+	}
+	return b.fixed(r, args)
+}
+
+// A bound is a builtin with its first argument.
+type bound struct {
+	*builtin
+	self value.Value
+}
+
+func (*bound) TypeName() string { return "function" }
+
+type hostCallable interface {
+	Call(args []value.Value, kwargs *value.Dict) (value.Value, error)
+}
+
+func (r *renderer) call(callee value.Value, args []value.Value, kwargs *value.Dict) value.Value {
+	switch fn := callee.(type) {
+	case *macro:
+		return r.callMacro(fn, args, kwargs)
+	case *bound:
+		return r.apply(fn.builtin, slices.Insert(args, 0, fn.self), kwargs)
+	case Func:
+		return r.callHost(fn, args, kwargs)
+	case hostCallable:
+		return r.callHost(fn.Call, args, kwargs)
+	case *loop:
+		if fn.node.Recursive && len(args) == 1 && kwargs == nil {
+			return r.recurse(fn.outer, fn.node, args[0], fn.depth+1)
+		}
+	case *blockCall:
+		if len(args) == 0 && kwargs == nil {
+			return r.capture(func() { r.runBlock(fn.context, fn.versions[0]) })
+		}
+	}
+	return r.misuse("called like this", callee)
+}
+
+// callHost hands over plain values only. An argument that is markup goes as
+// text, which is the same unless it comes back.
+func (r *renderer) callHost(fn Func, args []value.Value, kwargs *value.Dict) value.Value {
+	var marked []string
+	for i, arg := range args {
+		if m, ok := arg.(markup); ok {
+			args[i], marked = string(m), append(marked, string(m))
+		}
+		r.checkPlain(args[i])
+	}
+	if kwargs != nil {
+		r.checkPlain(kwargs)
+	}
+	r.step(bytesPerStep)
+	result := r.must(fn(args, kwargs))
+	if marked != nil {
+		r.walk(result, 0, func(v value.Value) {
+			if s, ok := v.(string); ok && slices.Contains(marked, s) {
+				r.refuse("markup that a function returns")
+			}
+		})
+	}
+	return result
+}
+
+// hostFilters are the filters that Env.Filter applies.
+func hostFilters() methods {
+	m := methods{}
+	add := func(names string, varies bool) {
+		for name := range strings.FieldsSeq(names) {
+			m[name] = free(func(r *renderer, a []value.Value, kwargs *value.Dict) value.Value {
+				return r.hostFilter(name, a, kwargs)
+			})
+			m[name].varies = varies
+		}
+	}
+	add(`is_ip is_ipv4 is_ipv6 ipv4 ipv6 ipaddr ip_host network_hosts network_size mac_str_to_bytes filter_by_networks ipwrap
+		json_query mysql_to_dict striptags urlize wordwrap xml
+		which file_hashsum is_empty is_text_file is_bin_file list_files get_uid dns_check`, false)
+	add("random random_str rand_str random_hash random_sample random_shuffle gen_mac date_format strftime http_query", true)
+	return m
+}
+
+func (r *renderer) hostFilter(name string, args []value.Value, kwargs *value.Dict) value.Value {
+	if r.env.Filter == nil || name == "wordwrap" && r.template.syntax.Newline != "" {
+		r.refuse("the filter %s", name)
+	}
+	if is[*span](args[0]) && name == "random" {
+		args[0] = r.list(args[0])
+	}
+	v := r.callHost(func(args []value.Value, kwargs *value.Dict) (value.Value, error) {
+		return r.env.Filter(name, args, kwargs)
+	}, args, kwargs)
+	if name == "xml" || name == "python" {
+		return markup(r.text(v))
+	}
+	return v
+}

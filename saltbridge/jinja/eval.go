@@ -1,0 +1,213 @@
+package jinja
+
+import (
+	"slices"
+	"strings"
+
+	"pillard/saltbridge/jinja/syntax"
+	"pillard/saltbridge/value"
+)
+
+// eval gives None for a nil expression.
+func (r *renderer) eval(f *frame, x syntax.Expr) value.Value {
+	r.steps++
+	switch n := x.(type) {
+	case *syntax.Const:
+		return n.Value
+	case *syntax.Name:
+		return r.variable(f, n)
+	case *syntax.Attr:
+		return r.attr(r.eval(f, n.X), n.Name, n.Key)
+	case *syntax.Item:
+		return r.item(r.eval(f, n.X), r.eval(f, n.Key))
+	case *syntax.Call:
+		return r.evalCall(f, n, nil)
+	case *syntax.Filter:
+		return r.filter(f, n, r.eval(f, n.X))
+	case *syntax.Compare:
+		return r.evalCompare(f, n)
+	case *syntax.Logic:
+		if v := r.eval(f, n.X); r.truth(v) != n.And {
+			return v
+		}
+		return r.eval(f, n.Y)
+	case *syntax.Cond:
+		switch {
+		case r.truth(r.eval(f, n.Test)):
+			return r.eval(f, n.Then)
+		case n.Else == nil:
+			return &undefined{name: "the result of an if without else", lenient: true}
+		}
+		return r.eval(f, n.Else)
+	case *syntax.Unary:
+		return r.unary(n.Op, r.eval(f, n.X))
+	case *syntax.Binary:
+		return r.evalBinary(f, n)
+	case *syntax.Concat:
+		var few [8]value.Value
+		return r.join(r.evalAll(f, n.Items, few[:0]), "", r.str)
+	case *syntax.Slice:
+		return r.slice(r.eval(f, n.X), r.eval(f, n.Start), r.eval(f, n.Stop), r.eval(f, n.Step))
+	case *syntax.Sequence:
+		items := r.evalAll(f, n.Items, r.newItems(len(n.Items)))
+		if n.Tuple {
+			return value.Tuple(items)
+		}
+		return &value.List{Items: items}
+	case *syntax.Dict:
+		r.grow(entryBytes)
+		d := value.NewDict(len(n.Items) / 2)
+		for pair := range slices.Chunk(n.Items, 2) {
+			r.setItem(d, r.eval(f, pair[0]), r.eval(f, pair[1]))
+		}
+		return d
+	}
+	return nil
+}
+
+func (r *renderer) evalAll(f *frame, xs []syntax.Expr, into []value.Value) []value.Value {
+	for _, x := range xs {
+		into = append(into, r.eval(f, x))
+	}
+	return into
+}
+
+// join makes text of each item, with sep between them.
+func (r *renderer) join(items []value.Value, sep string, text func(value.Value) string) string {
+	var few [8]string
+	parts := few[:0]
+	for _, item := range items {
+		part := text(item)
+		r.grow(len(part) + len(sep))
+		parts = append(parts, part)
+	}
+	r.step(len(items))
+	return strings.Join(parts, sep)
+}
+
+func (r *renderer) evalCompare(f *frame, n *syntax.Compare) bool {
+	a := r.eval(f, n.Items[0])
+	for i, op := range n.Ops {
+		b := r.eval(f, n.Items[i+1])
+		if !r.holds(op, a, b) {
+			return false
+		}
+		a = b
+	}
+	return true
+}
+
+func (r *renderer) evalBinary(f *frame, n *syntax.Binary) value.Value {
+	a, b := r.eval(f, n.X), r.eval(f, n.Y)
+	r.line = n.Pos()
+	// Jinja writes a constant base without brackets, so that Python reads -2 ** x as -(2 ** x).
+	if n.Op == "**" && n.FoldsX && !isLiteral(n.Y) && isNumber(a) && strings.HasPrefix(r.repr(a), "-") {
+		r.refuse("a power of a negative constant")
+	}
+	v := r.binary(n.Op, a, b)
+	if n.Folds {
+		r.checkUnshared(v)
+	}
+	return v
+}
+
+func isLiteral(x syntax.Expr) bool {
+	_, ok := x.(*syntax.Const)
+	return ok
+}
+
+// checkUnshared stops at a constant that holds one list or dict twice, as
+// [[]] * 2 does. Whether those stay one depends on Jinja's optimiser.
+func (r *renderer) checkUnshared(v value.Value) {
+	if !isContainer(v) {
+		return
+	}
+	seen := map[value.Value]bool{}
+	r.walk(v, 0, func(v value.Value) {
+		if is[*value.List](v) || is[*value.Dict](v) {
+			if seen[v] {
+				r.refuse("a constant that repeats a list or dict")
+			}
+			seen[v] = true
+		}
+	})
+}
+
+// arguments evaluates a call's arguments, after those that args already holds.
+func (r *renderer) arguments(f *frame, n *syntax.Args, args []value.Value) ([]value.Value, *value.Dict) {
+	args = r.evalAll(f, n.Positional, args)
+	if n.Star != nil {
+		args = append(args, r.items(r.eval(f, n.Star))...)
+	}
+	if n.Keywords == nil && n.StarStar == nil {
+		return args, nil
+	}
+	kwargs := value.NewDict(len(n.Keywords))
+	for i, name := range n.Keywords {
+		kwargs.Set(name, r.eval(f, n.Values[i]))
+	}
+	if n.StarStar != nil {
+		for key, v := range r.dict(r.eval(f, n.StarStar)).All() {
+			r.addKeyword(kwargs, key, v)
+		}
+	}
+	return args, kwargs
+}
+
+func (r *renderer) addKeyword(kwargs *value.Dict, key, v value.Value) {
+	if strings.HasPrefix(r.text(key), "_") || kwargs.Find(key) >= 0 {
+		r.refuse("a repeated or private keyword")
+	}
+	r.setItem(kwargs, key, v)
+}
+
+// evalCall passes caller, if there is one, as a keyword.
+func (r *renderer) evalCall(f *frame, n *syntax.Call, caller *macro) value.Value {
+	var callee value.Value
+	var method *builtin
+	args := make([]value.Value, 0, len(n.Positional)+2)
+	if a, ok := n.Func.(*syntax.Attr); ok {
+		// Most calls are of methods, which need not be bound first.
+		owner := r.eval(f, a.X)
+		if method = r.method(owner, a.Name); method != nil {
+			args = append(args, owner)
+		} else {
+			callee = r.attr(owner, a.Name, a.Key)
+		}
+	} else {
+		callee = r.eval(f, n.Func)
+	}
+	args, kwargs := r.arguments(f, &n.Args, args)
+	if r.line = n.Pos(); caller != nil {
+		kwargs = kwargs.Clone()
+		r.addKeyword(kwargs, "caller", caller)
+	}
+	if method != nil {
+		return r.apply(method, args, kwargs)
+	}
+	return r.call(callee, args, kwargs)
+}
+
+func (r *renderer) filter(f *frame, n *syntax.Filter, input value.Value) value.Value {
+	b := r.lib.filters[n.Name]
+	if n.Test {
+		b = r.lib.tests[n.Name]
+	}
+	args, kwargs := r.arguments(f, &n.Args, append(make([]value.Value, 0, 1+max(len(b.params), len(n.Positional))), input))
+	if r.line = n.Pos(); !n.Folds {
+		return r.apply(b, args, kwargs)
+	}
+	v, again := r.folded[n]
+	if !again {
+		v = r.apply(b, args, kwargs)
+		r.checkUnshared(v)
+	}
+	if !b.varies {
+		return v
+	}
+	if r.folded == nil {
+		r.folded = map[*syntax.Filter]value.Value{}
+	}
+	r.folded[n] = v
+	return r.copy(v, 0, nil)
+}

@@ -1,0 +1,247 @@
+package jinja
+
+import (
+	"errors"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"pillard/saltbridge/jinja/syntax"
+	"pillard/saltbridge/value"
+)
+
+// Past this many templates Jinja forgets some, and would load them again.
+const jinjaCacheSize = 400
+
+// A source is a template that this rendering has loaded.
+type source struct {
+	*Template
+	// shared is its one run without context, which all such imports share.
+	shared *module
+}
+
+// A module is what a template wrote and exported.
+type module struct {
+	template *Template
+	text     string
+	vars     map[string]binding
+}
+
+func (*module) TypeName() string { return "template" }
+
+// paths are the globals that Salt overwrites whenever it looks for a file, and
+// never restores. A context keeps those of its start. nil means the host's.
+type paths struct{ file, dir, dot string }
+
+func (p *paths) variable(name string) (value.Value, bool) {
+	switch {
+	case p == nil:
+	case name == "tplfile":
+		return p.file, true
+	case name == "tpldir":
+		return p.dir, true
+	case name == "tpldot":
+		return p.dot, true
+	}
+	return nil, false
+}
+
+// locate returns the file that a name means, and moves the paths as Salt does.
+func (r *renderer) locate(name string) string {
+	file := name
+	dir, _ := path.Split(name)
+	dir = strings.TrimSuffix(dir, "/")
+	if first, _, _ := strings.Cut(name, "/"); first == "." || first == ".." {
+		dir = r.text(r.lookup(&templateContext{paths: r.paths}, "tpldir"))
+		file = path.Clean(dir + "/" + name)
+	}
+	// Salt makes a URL of the name, in which these characters mean something.
+	if !fs.ValidPath(file) || file == "." || strings.ContainsAny(file, "\\?#|%:;") || strings.ContainsFunc(file, func(c rune) bool { return c <= ' ' }) {
+		r.refuse("a template with such a name")
+	}
+	r.paths = &paths{name, dir, strings.ReplaceAll(dir, "/", ".")}
+	if dir == "" {
+		r.paths.dir = "."
+	}
+	return file
+}
+
+// find returns nil for a template that does not exist. Like Jinja, it remembers
+// a template under the name as written, even a relative one.
+func (r *renderer) find(named value.Value) *source {
+	name := r.text(named)
+	if s := r.loaded[name]; s != nil {
+		return s
+	}
+	if len(r.loaded) == jinjaCacheSize || r.env.Load == nil {
+		r.refuse("loading this template")
+	}
+	r.step(stepBatch)
+	t, err := r.env.Load(r.locate(name), r.template.syntax)
+	if errors.Is(err, ErrNotFound) {
+		return nil
+	}
+	r.check(err)
+	r.require(t.since)
+	if r.loaded == nil {
+		r.loaded = map[string]*source{}
+	}
+	r.loaded[name] = &source{Template: t}
+	return r.loaded[name]
+}
+
+func (r *renderer) load(name value.Value) *source {
+	s := r.find(name)
+	if s == nil {
+		r.check(ErrNotFound)
+	}
+	return s
+}
+
+// root runs a template, and then the one that it extends.
+func (r *renderer) root(t *Template, c *templateContext) {
+	var parent *Template
+	caller := r.descend(t)
+	f := r.newFrame(&frame{context: c, template: t, extends: &parent}, &t.program.Scope)
+	if self := t.program.Self; self != nil {
+		f.slots[self.Slot] = &templateSelf{c}
+	}
+	r.open(f, &t.program.Scope)
+	if r.run(f, t.program.Body); parent != nil {
+		r.root(parent, c)
+	}
+	r.ascend(caller)
+}
+
+func (r *renderer) newModule(t *Template, c *templateContext) *module {
+	if t.static {
+		return &module{template: t, text: t.text}
+	}
+	text := r.capture(func() { r.root(t, c) })
+	return &module{t, text, maps.Clone(c.vars)}
+}
+
+func (r *renderer) sharedModule(s *source) *module {
+	if s.shared == nil {
+		s.shared = r.newModule(s.Template, newContext(s.Template, nil, r.paths))
+	}
+	return s.shared
+}
+
+func (r *renderer) include(f *frame, n *syntax.Include) {
+	names := []value.Value{r.eval(f, n.Template)}
+	if is[*value.List](names[0]) || is[value.Tuple](names[0]) {
+		names = r.items(names[0])
+	}
+	for _, name := range names {
+		switch s := r.find(name); {
+		case s == nil:
+			continue
+		case n.Context:
+			r.root(s.Template, newContext(s.Template, r.visible(f, n.Locals), f.context.paths))
+		default:
+			r.emit(r.sharedModule(s).text, n.Pos(), false)
+		}
+		return
+	}
+	if !n.IgnoreMissing {
+		r.check(ErrNotFound)
+	}
+}
+
+func (r *renderer) importFrom(f *frame, n *syntax.Import) {
+	var m *module
+	if s := r.load(r.eval(f, n.Template)); n.Context {
+		m = r.newModule(s.Template, newContext(s.Template, r.visible(f, n.Locals), f.context.paths))
+	} else {
+		m = r.sharedModule(s)
+	}
+	for i, target := range n.Targets {
+		var v value.Value = m
+		if n.Names != nil {
+			b := m.vars[n.Names[i]]
+			if v = b.value; !b.exported {
+				v = r.undefined(n.Names[i])
+			}
+		}
+		if *f.slot(target.Ref) = v; n.Top {
+			f.context.bind(target.Name, v, false)
+		}
+	}
+}
+
+func (r *renderer) extends(f *frame, n *syntax.Extends) {
+	if *f.extends != nil {
+		r.fail("a template can extend only one other")
+	}
+	*f.extends = r.load(r.eval(f, n.Template)).Template
+	f.context.addBlocks(*f.extends)
+}
+
+// A block is one template's version of a named block.
+type block struct {
+	node     *syntax.Block
+	template *Template
+}
+
+func (c *templateContext) addBlocks(t *Template) {
+	for _, n := range t.program.Blocks {
+		if c.blocks == nil {
+			c.blocks = map[string][]block{}
+		}
+		c.blocks[n.Name] = append(slices.Clip(c.blocks[n.Name]), block{n, t})
+	}
+}
+
+// templateSelf is the variable self, whose attributes are the blocks.
+type templateSelf struct{ context *templateContext }
+
+// A blockCall is super, or an attribute of self. It runs the first of its versions.
+type blockCall struct {
+	context  *templateContext
+	versions []block
+}
+
+func (r *renderer) blockCall(c *templateContext, versions []block) value.Value {
+	if len(versions) == 0 {
+		return r.undefined("super")
+	}
+	return &blockCall{c, versions}
+}
+
+func (r *renderer) block(f *frame, n *syntax.Block) {
+	if n.Top && *f.extends != nil {
+		return
+	}
+	c := f.context
+	versions := c.blocks[n.Name]
+	if n.Required && len(versions) < 2 {
+		r.fail("the required block %s is missing", n.Name)
+	}
+	if n.Scoped {
+		r.step(len(c.blocks))
+		c = &templateContext{inherited: r.visible(f, n.Locals), paths: c.paths, blocks: maps.Clone(c.blocks)}
+	}
+	r.runBlock(c, versions[0])
+}
+
+func (r *renderer) runBlock(c *templateContext, b block) {
+	n := b.node
+	caller := r.descend(b.template)
+	f := r.newFrame(&frame{context: c, template: b.template}, &n.Scope)
+	if n.Self != nil {
+		f.slots[n.Self.Slot] = &templateSelf{c}
+	}
+	if n.Super != nil {
+		versions := c.blocks[n.Name]
+		if slices.Contains(versions[slices.Index(versions, b)+1:], b) {
+			r.refuse("a template that extends itself")
+		}
+		f.slots[n.Super.Slot] = r.blockCall(c, versions[slices.Index(versions, b)+1:])
+	}
+	r.open(f, &n.Scope)
+	r.run(f, n.Body)
+	r.ascend(caller)
+}

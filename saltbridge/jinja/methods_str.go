@@ -1,0 +1,313 @@
+package jinja
+
+import (
+	"maps"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"pillard/saltbridge/jinja/pystr"
+	"pillard/saltbridge/value"
+)
+
+// cased returns text whose case Go may read and change.
+func (r *renderer) cased(s string) string {
+	if !pystr.SimpleCase(s) {
+		r.check(pystr.ErrCase)
+	}
+	r.grow(len(s))
+	return s
+}
+
+func (r *renderer) lower(s string) string { return strings.ToLower(r.cased(s)) }
+
+func isASCII(s string) bool {
+	return !strings.ContainsFunc(s, func(c rune) bool { return c >= utf8.RuneSelf })
+}
+
+func (r *renderer) texts(parts []string) *value.List {
+	items := r.newItems(2 * len(parts))[:len(parts):len(parts)]
+	for i, part := range parts {
+		items[i] = part
+	}
+	return &value.List{Items: items}
+}
+
+func byCase[T any](fn func(string) T) *builtin {
+	return unary(func(r *renderer, v value.Value) T { return fn(r.cased(r.text(v))) })
+}
+
+// byClass makes isdigit and its kin. Beyond ASCII it knows only letters, and whether they pass.
+func byClass(in func(rune) bool, letters bool) *builtin {
+	return unary(func(r *renderer, v value.Value) bool {
+		s := r.text(v)
+		return s != "" && !strings.ContainsFunc(s, func(c rune) bool {
+			if c >= utf8.RuneSelf && (!letters || !unicode.IsLetter(c) || !value.Settled(c)) {
+				r.refuse("the class of this character")
+			}
+			return !in(c)
+		})
+	})
+}
+
+func strMethods() methods {
+	return leftToSalt(methods{
+		"lower": byCase(strings.ToLower), "upper": byCase(strings.ToUpper), "swapcase": byCase(pystr.SwapCase),
+		"capitalize": byCase(pystr.Capitalize), "title": byCase(pystr.Title),
+		"islower": byCase(pystr.IsLower), "isupper": byCase(pystr.IsUpper), "istitle": byCase(pystr.IsTitle),
+		"casefold": unary(func(r *renderer, v value.Value) string { return r.lower(r.text(v)) }),
+
+		"isdigit": byClass(unicode.IsDigit, false), "isdecimal": byClass(unicode.IsDigit, false), "isnumeric": byClass(unicode.IsDigit, false),
+		"isalpha": byClass(unicode.IsLetter, true),
+		"isalnum": byClass(func(c rune) bool { return unicode.IsLetter(c) || unicode.IsDigit(c) }, true),
+		"isspace": unary(func(r *renderer, v value.Value) bool { return r.text(v) != "" && pystr.Strip(r.text(v)) == "" }),
+		"isascii": unary(func(r *renderer, v value.Value) bool { return isASCII(r.text(v)) }),
+
+		"strip": stripper(strings.TrimFunc), "lstrip": stripper(strings.TrimLeftFunc), "rstrip": stripper(strings.TrimRightFunc),
+		"split": splitter(pystr.Split), "rsplit": splitter(pystr.RSplit),
+		"splitlines": def("keepends", func(r *renderer, a []value.Value) value.Value {
+			return r.texts(r.lines(r.text(a[0]), r.flag(a[1])))
+		}, false),
+		"partition": partitioner(strings.Index, 0), "rpartition": partitioner(strings.LastIndex, 2),
+		"startswith": affix(strings.HasPrefix), "endswith": affix(strings.HasSuffix),
+		"removeprefix": def("_", func(r *renderer, a []value.Value) value.Value { return strings.TrimPrefix(r.text(a[0]), r.text(a[1])) }),
+		"removesuffix": def("_", func(r *renderer, a []value.Value) value.Value { return strings.TrimSuffix(r.text(a[0]), r.text(a[1])) }),
+
+		"find": finder(strings.Index, false), "rfind": finder(strings.LastIndex, false),
+		"index": finder(strings.Index, true), "rindex": finder(strings.LastIndex, true),
+		"count": def("_ _ _", func(r *renderer, a []value.Value) value.Value {
+			sub := r.text(a[1])
+			if s, _, ok := r.window(a); ok {
+				return strings.Count(s, sub)
+			}
+			return 0
+		}, nil, nil),
+		"replace": def("_ _ _", func(r *renderer, a []value.Value) value.Value {
+			return r.replace(r.text(a[0]), r.text(a[1]), r.text(a[2]), r.int(a[3]))
+		}, -1),
+		"join": def("_", func(r *renderer, a []value.Value) value.Value { return r.join(r.items(a[1]), r.text(a[0]), r.text) }),
+
+		"ljust":  padder(func(int, int) int { return 0 }),
+		"rjust":  padder(func(missing, _ int) int { return missing }),
+		"center": padder(func(missing, width int) int { return missing/2 + missing&width&1 }),
+		"zfill": def("_", func(r *renderer, a []value.Value) value.Value {
+			s, sign := r.text(a[0]), 0
+			if strings.HasPrefix(s, "+") || strings.HasPrefix(s, "-") {
+				sign = 1
+			}
+			return s[:sign] + r.repeatText("0", max(r.int(a[1]), 0)-pystr.Len(s)) + s[sign:]
+		}),
+		"expandtabs": def("tabsize", expandTabs, 8),
+
+		"format": free(func(r *renderer, a []value.Value, kwargs *value.Dict) value.Value {
+			f := formatter{renderer: r, args: a[1:], kwargs: kwargs}
+			return f.expand(r.text(a[0]), false)
+		}),
+		"format_map": def("_", func(r *renderer, a []value.Value) value.Value {
+			f := formatter{renderer: r, kwargs: r.dict(a[1])}
+			return f.expand(r.text(a[0]), false)
+		}),
+		"encode": def("encoding", func(r *renderer, a []value.Value) value.Value {
+			return value.Bytes(r.coded(r.text(a[0]), a[1]))
+		}, "utf-8"),
+	}, "isidentifier isprintable maketrans translate")
+}
+
+// coded checks that s is the same as text and as bytes in the encoding.
+func (r *renderer) coded(s string, encoding value.Value) string {
+	switch r.lower(r.text(encoding)) {
+	case "utf-8", "utf8":
+		if utf8.ValidString(s) {
+			return s
+		}
+	case "ascii", "latin-1", "latin1":
+		if isASCII(s) {
+			return s
+		}
+	}
+	r.refuse("this encoding")
+	return ""
+}
+
+func bytesMethods() methods {
+	return leftToSalt(methods{
+		"decode": def("encoding", func(r *renderer, a []value.Value) value.Value {
+			r.weigh(a[0])
+			return r.coded(string(receiver[value.Bytes](a)), a[1])
+		}, "utf-8"),
+	}, `capitalize center count endswith expandtabs find fromhex hex index isalnum isalpha isascii isdigit islower isspace
+		istitle isupper join ljust lower lstrip maketrans partition removeprefix removesuffix replace rfind rindex rjust
+		rpartition rsplit rstrip split splitlines startswith strip swapcase title translate upper zfill`)
+}
+
+// markupMethods are those of str, many of which return markup again.
+func markupMethods(str methods) methods {
+	m := maps.Clone(str)
+	for name := range strings.FieldsSeq(`capitalize center expandtabs ljust lower lstrip replace rjust rstrip strip swapcase
+		title upper zfill split rsplit splitlines`) {
+		marked := *str[name]
+		marked.fixed = func(r *renderer, a []value.Value) value.Value {
+			v := str[name].fixed(r, a)
+			if list, ok := v.(*value.List); ok {
+				for i, item := range list.Items {
+					list.Items[i] = markup(r.text(item))
+				}
+				return list
+			}
+			for _, arg := range a[1:] {
+				// Which arguments are escaped depends on the version of MarkupSafe.
+				if s, ok := arg.(string); ok && strings.ContainsAny(s, `<>&'"`) {
+					r.refuse("this use of markup")
+				}
+			}
+			return markup(r.text(v))
+		}
+		m[name] = &marked
+	}
+	return leftToSalt(m, "casefold escape format format_map join partition removeprefix removesuffix rpartition striptags unescape")
+}
+
+func stripper(trim func(string, func(rune) bool) string) *builtin {
+	return def("_", func(r *renderer, a []value.Value) value.Value {
+		if a[1] == nil {
+			return trim(r.text(a[0]), value.IsSpace)
+		}
+		chars := r.text(a[1])
+		return trim(r.text(a[0]), func(c rune) bool {
+			r.scan(len(chars))
+			return strings.ContainsRune(chars, c)
+		})
+	}, nil)
+}
+
+// splitting pays beforehand for the pieces of a long text, at their smallest.
+func (r *renderer) splitting(s, sep string) {
+	if r.grow(len(s)); sep != "" && len(s) > byteBatch {
+		r.grow(strings.Count(s, sep) * slotBytes)
+	} else if len(s) > byteBatch {
+		r.grow(len(s) * slotBytes / 2)
+	}
+}
+
+func (r *renderer) lines(s string, keepEnds bool) []string {
+	r.splitting(s, "\n")
+	return pystr.Lines(s, keepEnds)
+}
+
+func splitter(split func(s, sep string, limit int) []string) *builtin {
+	return def("sep maxsplit", func(r *renderer, a []value.Value) value.Value {
+		s, sep := r.text(a[0]), ""
+		if a[1] != nil {
+			sep = r.separator(a[1])
+		}
+		r.splitting(s, sep)
+		return r.texts(split(s, sep, r.int(a[2])))
+	}, nil, -1)
+}
+
+func (r *renderer) separator(v value.Value) string {
+	sep := r.plainText(v)
+	if sep == "" {
+		r.fail("a separator can't be empty")
+	}
+	return sep
+}
+
+// partitioner puts a text that lacks the separator in the part numbered whole.
+func partitioner(index func(s, sep string) int, whole int) *builtin {
+	return def("_", func(r *renderer, a []value.Value) value.Value {
+		s, sep := r.text(a[0]), r.separator(a[1])
+		if i := index(s, sep); i >= 0 {
+			return value.Tuple{s[:i], sep, s[i+len(sep):]}
+		}
+		parts := value.Tuple{"", "", ""}
+		parts[whole] = s
+		return parts
+	})
+}
+
+// window returns a[0][a[2]:a[3]] and its start, or false if not even "" is found there.
+func (r *renderer) window(a []value.Value) (s string, start int, ok bool) {
+	if s = r.text(a[0]); a[2] == nil && a[3] == nil {
+		return s, 0, true
+	}
+	length := pystr.Len(s)
+	start, end := r.bound(a[2], length, 0, length+1, 0), r.bound(a[3], length, 0, length, length)
+	if start > end {
+		return "", 0, false
+	}
+	return s[pystr.Offset(s, start):pystr.Offset(s, end)], start, true
+}
+
+func affix(has func(s, affix string) bool) *builtin {
+	return def("_ _ _", func(r *renderer, a []value.Value) value.Value {
+		s, _, ok := r.window(a)
+		if choices, several := a[1].(value.Tuple); several {
+			return r.any(choices, func(choice value.Value) bool {
+				r.weigh(choice)
+				return has(s, r.text(choice)) && ok
+			})
+		}
+		return has(s, r.text(a[1])) && ok
+	}, nil, nil)
+}
+
+func finder(index func(s, sub string) int, required bool) *builtin {
+	return def("_ _ _", func(r *renderer, a []value.Value) value.Value {
+		s, start, ok := r.window(a)
+		if i := index(s, r.text(a[1])); ok && i >= 0 {
+			return start + pystr.Len(s[:i])
+		}
+		if required {
+			r.fail("the text was not found")
+		}
+		return -1
+	}, nil, nil)
+}
+
+func (r *renderer) replace(s, old, with string, limit int) string {
+	count := strings.Count(s, old)
+	if limit >= 0 {
+		count = min(count, limit)
+	}
+	if count > 0 {
+		r.grow(len(s) + product(count, len(with)))
+	}
+	return strings.Replace(s, old, with, count)
+}
+
+// padder takes the share of the padding that goes on the left.
+func padder(left func(missing, width int) int) *builtin {
+	return def("_ _", func(r *renderer, a []value.Value) value.Value {
+		s, width, fill := r.text(a[0]), max(r.int(a[1]), 0), r.text(a[2])
+		if pystr.Len(fill) != 1 {
+			r.fail("the fill must be one character")
+		}
+		missing := max(width-pystr.Len(s), 0)
+		r.grow(len(s))
+		return r.repeatText(fill, left(missing, width)) + s + r.repeatText(fill, missing-left(missing, width))
+	}, " ")
+}
+
+func expandTabs(r *renderer, a []value.Value) value.Value {
+	s, size := r.text(a[0]), r.int(a[1])
+	r.flag(size)
+	r.grow(len(s))
+	var out strings.Builder
+	column := 0
+	for _, c := range s {
+		switch {
+		case c == '\t' && size > 0:
+			out.WriteString(r.repeatText(" ", size-column%size))
+			column = 0
+			continue
+		case c == '\t':
+			continue
+		case c == '\n' || c == '\r':
+			column = -1
+		}
+		out.WriteRune(c)
+		column++
+	}
+	return out.String()
+}

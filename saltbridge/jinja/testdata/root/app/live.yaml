@@ -1,0 +1,2 @@
+cpus: {{ grains.cpus }}
+dir: {{ tpldir }}

@@ -1,0 +1,115 @@
+package jinja
+
+import (
+	"pillard/saltbridge/jinja/pystr"
+	"pillard/saltbridge/pyre"
+	"pillard/saltbridge/value"
+)
+
+// classTest makes a test of what a value is. The class of the host's objects is not known.
+func classTest(passes func(value.Value) bool) *builtin {
+	return unary(func(r *renderer, v value.Value) bool {
+		if isForeign(v) {
+			r.refuse("the class of this object")
+		}
+		return passes(v)
+	})
+}
+
+func comparison(op, param string) *builtin {
+	return def(param, func(r *renderer, a []value.Value) value.Value { return r.holds(op, a[0], a[1]) })
+}
+
+func (r *renderer) leaves(v, divisor value.Value, remainder int) bool {
+	return r.equal(r.binary("%", v, divisor), remainder)
+}
+
+func tests() methods {
+	m := methods{
+		"defined":   unary(func(_ *renderer, v value.Value) bool { return !is[*undefined](v) }),
+		"undefined": unary(func(_ *renderer, v value.Value) bool { return is[*undefined](v) }),
+		"none":      unary(func(_ *renderer, v value.Value) bool { return v == nil }),
+		"true":      classTest(func(v value.Value) bool { return is[bool](v) && value.Truth(v) }),
+		"false":     classTest(func(v value.Value) bool { return is[bool](v) && !value.Truth(v) }),
+		"boolean":   classTest(is[bool]),
+		"integer":   classTest(func(v value.Value) bool { return isInteger(v) && !is[bool](v) }),
+		"float":     classTest(is[float64]),
+		"number":    classTest(isNumber),
+		"string":    classTest(func(v value.Value) bool { return is[string](v) || is[markup](v) }),
+		"mapping":   classTest(is[*value.Dict]),
+		"list":      classTest(is[*value.List]),
+		"iterable":  unary((*renderer).iterable),
+		"escaped": unary(func(r *renderer, v value.Value) bool {
+			if isForeign(v) || is[*namespace](v) {
+				r.refuse("the class of this object")
+			}
+			return is[markup](v) || is[*module](v)
+		}),
+		"sequence": classTest(func(v value.Value) bool {
+			switch v := v.(type) {
+			case string, markup, value.Bytes, *span, *group:
+				return true
+			case *undefined:
+				return v.lenient
+			}
+			return isContainer(v)
+		}),
+		"callable": classTest(func(v value.Value) bool {
+			return is[*macro](v) || is[*bound](v) || is[*loop](v) || is[*blockCall](v) || is[*undefined](v)
+		}),
+		"lower":       unary(func(r *renderer, v value.Value) bool { return pystr.IsLower(r.cased(r.str(v))) }),
+		"upper":       unary(func(r *renderer, v value.Value) bool { return pystr.IsUpper(r.cased(r.str(v))) }),
+		"odd":         unary(func(r *renderer, v value.Value) bool { return r.leaves(v, 2, 1) }),
+		"even":        unary(func(r *renderer, v value.Value) bool { return r.leaves(v, 2, 0) }),
+		"divisibleby": def("num", func(r *renderer, a []value.Value) value.Value { return r.leaves(a[0], a[1], 0) }),
+		"sameas":      def("other", func(r *renderer, a []value.Value) value.Value { return r.identical(a[0], a[1]) }),
+		"filter":      unary(func(r *renderer, v value.Value) bool { return r.named(r.lib.filters, v) != nil }),
+		"test":        unary(func(r *renderer, v value.Value) bool { return r.named(r.lib.tests, v) != nil }),
+		"in":          comparison("in", "seq"),
+		"equalto":     comparison("==", "other"),
+		"greaterthan": comparison(">", "_"),
+		"lessthan":    comparison("<", "_"),
+		"match": def("rgx ignorecase multiline", func(r *renderer, a []value.Value) value.Value {
+			return r.must(r.pattern(a[1], a[2], a[3]).Matches(r.text(a[0])))
+		}, false, false),
+	}
+	for name, op := range map[string]string{"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="} {
+		m[name], m[op] = comparison(op, "_"), comparison(op, "_")
+	}
+	return m
+}
+
+// named finds a filter or test by a name that is a value. A site may have more than we know.
+func (r *renderer) named(table methods, name value.Value) *builtin {
+	b := table[r.text(name)]
+	if b == nil {
+		r.refuse("an unknown filter or test")
+	}
+	r.require(b.since)
+	return b
+}
+
+type patternKey struct {
+	text  string
+	flags pyre.Flags
+}
+
+func (r *renderer) pattern(text, ignoreCase, multiline value.Value) *pyre.Regexp {
+	key := patternKey{text: r.text(text)}
+	if r.truth(ignoreCase) {
+		key.flags |= pyre.IgnoreCase
+	}
+	if r.truth(multiline) {
+		key.flags |= pyre.Multiline
+	}
+	r.step(stepBatch / 16)
+	if r.patterns[key] == nil {
+		r.grow(byteBatch + product(len(key.text), entryBytes))
+		re, err := pyre.Compile(key.text, key.flags, r.env.Budget.Time)
+		if r.check(err); r.patterns == nil {
+			r.patterns = map[patternKey]*pyre.Regexp{}
+		}
+		r.patterns[key] = re
+	}
+	return r.patterns[key]
+}

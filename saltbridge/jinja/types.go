@@ -1,0 +1,336 @@
+package jinja
+
+import (
+	"math"
+	"math/big"
+
+	"pillard/saltbridge/jinja/pystr"
+	"pillard/saltbridge/value"
+)
+
+// Besides a value.Value, an expression may have one of the types below, or be a
+// loop, macro, module, generator or the like. None of them leaves this package.
+// Each operation lists the types that it knows, and refuses any other.
+
+// markup is the text that yaml, json and escape return. It escapes for HTML
+// whatever is added to it with +.
+type markup string
+
+func (markup) TypeName() string { return "Markup" }
+
+// An undefined fails at almost any use. A lenient one is also empty and false.
+type undefined struct {
+	// name is from the template's text, never from a value.
+	name    string
+	lenient bool
+}
+
+func (r *renderer) undefined(name string) *undefined { return &undefined{name, r.env.AllowUndefined} }
+
+// A span is Python's range.
+type span struct{ start, stop, step, length int }
+
+func (*span) TypeName() string { return "range" }
+
+// A view is the keys, values or items of a dict.
+type view struct {
+	kind string
+	dict *value.Dict
+}
+
+func (v *view) TypeName() string { return "dict_" + v.kind }
+
+// A set has an order that Python's hash seed decides, so none may show.
+type set struct{ members *value.Dict }
+
+func (*set) TypeName() string { return "set" }
+
+// A group is the named tuple that groupby gives.
+type group struct{ pair value.Tuple }
+
+type namespace struct{ fields *value.Dict }
+
+func (*namespace) TypeName() string { return "namespace" }
+
+func is[T any](v value.Value) bool {
+	_, ok := v.(T)
+	return ok
+}
+
+func isContainer(v value.Value) bool {
+	return is[*value.List](v) || is[*value.Dict](v) || is[value.Tuple](v)
+}
+
+func isInteger(v value.Value) bool { return is[int](v) || is[bool](v) || is[*big.Int](v) }
+
+func isNumber(v value.Value) bool { return isInteger(v) || is[float64](v) }
+
+func isScalar(v value.Value) bool {
+	return v == nil || is[string](v) || isNumber(v) || is[value.Bytes](v)
+}
+
+// isForeign reports whether v is the host's, so that its class is unknown.
+func isForeign(v value.Value) bool {
+	return is[Object](v) || is[Func](v) || is[value.Secret](v)
+}
+
+func asText(v value.Value) (string, bool) {
+	if s, ok := v.(string); ok {
+		return s, true
+	}
+	m, ok := v.(markup)
+	return string(m), ok
+}
+
+func asInt(v value.Value) (int, bool) {
+	if b, ok := v.(bool); ok {
+		if b {
+			return 1, true
+		}
+		return 0, true
+	}
+	n, ok := v.(int)
+	return n, ok
+}
+
+// asItems returns the items of a list or tuple, which the caller must not change.
+func asItems(v value.Value) ([]value.Value, bool) {
+	switch v := v.(type) {
+	case *value.List:
+		return v.Items, true
+	case value.Tuple:
+		return v, true
+	case *group:
+		return v.pair, true
+	}
+	return nil, false
+}
+
+// unmarked returns markup as a plain string, and anything else as it is.
+func unmarked(v value.Value) value.Value {
+	if m, ok := v.(markup); ok {
+		return string(m)
+	}
+	return v
+}
+
+// like returns s as markup if model is.
+func like(model value.Value, s string) value.Value {
+	if is[markup](model) {
+		return markup(s)
+	}
+	return s
+}
+
+// misuse stops because the values can't be used in this way.
+func (r *renderer) misuse(how string, values ...value.Value) value.Value {
+	names := ""
+	for i, v := range values {
+		if u, ok := v.(*undefined); ok {
+			r.fail("%s is undefined", u.name)
+		}
+		if i > 0 {
+			names += " and "
+		}
+		names += value.TypeName(v)
+	}
+	return r.fail("%s can't be %s here", names, how)
+}
+
+func (r *renderer) text(v value.Value) string {
+	s, ok := asText(v)
+	if !ok {
+		r.misuse("used as text", v)
+	}
+	return s
+}
+
+// plainText is text, where markup would make a difference.
+func (r *renderer) plainText(v value.Value) string {
+	if is[markup](v) {
+		r.refuse("this use of markup")
+	}
+	return r.text(v)
+}
+
+func (r *renderer) int(v value.Value) int {
+	n, ok := asInt(v)
+	if !ok {
+		r.misuse("used as a count or index", v)
+	}
+	return n
+}
+
+// flag is truth for an argument of a function in C, which takes numbers only.
+func (r *renderer) flag(v value.Value) bool {
+	n := r.int(v)
+	if n < math.MinInt32 || n > math.MaxInt32 {
+		r.fail("a flag is out of range")
+	}
+	return n != 0
+}
+
+func (r *renderer) dict(v value.Value) *value.Dict {
+	d, ok := v.(*value.Dict)
+	if !ok {
+		r.misuse("used as a dict", v)
+	}
+	return d
+}
+
+func (r *renderer) truth(v value.Value) bool {
+	switch v := v.(type) {
+	case bool:
+		return v
+	case nil, string, int, float64, *big.Int, value.Bytes, *value.List, value.Tuple, *value.Dict:
+		return value.Truth(v)
+	case markup, *span, *view, *set, *undefined:
+		return r.length(v) > 0
+	case *generator, *macro, *module, *namespace, *bound, *group, *cycler, *blockCall, Func, Object:
+		return true
+	}
+	r.misuse("used as a condition", v)
+	return false
+}
+
+func (r *renderer) length(v value.Value) int {
+	if items, ok := asItems(v); ok {
+		return len(items)
+	}
+	switch v := v.(type) {
+	case string, markup:
+		s := r.text(v)
+		r.scan(len(s))
+		return pystr.Len(s)
+	case value.Bytes:
+		return len(v)
+	case *value.Dict:
+		return v.Len()
+	case *view:
+		return v.dict.Len()
+	case *set:
+		return v.members.Len()
+	case *span:
+		return v.length
+	case *loop:
+		return r.loopLength(v)
+	case *undefined:
+		if v.lenient {
+			return 0
+		}
+	}
+	r.misuse("measured", v)
+	return 0
+}
+
+// entryBytes is the cost of one entry of a dict.
+const entryBytes = 4 * slotBytes
+
+func (r *renderer) newItems(capacity int) []value.Value {
+	r.grow(product(capacity, slotBytes) + slotBytes)
+	return make([]value.Value, 0, capacity)
+}
+
+func (r *renderer) push(items []value.Value, more ...value.Value) []value.Value {
+	r.grow(len(more) * slotBytes)
+	return append(items, more...)
+}
+
+// nest stops a descent into a value that is too deep, or holds itself.
+func (r *renderer) nest(depth int) {
+	if r.step(1); depth > pythonDepth {
+		r.refuse("a value that is nested this deeply")
+	}
+}
+
+// walk visits v and all that its lists, tuples and dicts hold, at the budget's expense.
+func (r *renderer) walk(v value.Value, depth int, visit func(value.Value)) {
+	r.nest(depth)
+	visit(v)
+	if d, ok := v.(*value.Dict); ok {
+		for _, e := range d.Entries() {
+			r.walk(e.Key, depth+1, visit)
+			r.walk(e.Value, depth+1, visit)
+		}
+	}
+	items, _ := asItems(v)
+	for _, item := range items {
+		r.walk(item, depth+1, visit)
+	}
+}
+
+// checkPlain makes sure that other packages can be given v.
+func (r *renderer) checkPlain(v value.Value) {
+	r.walk(v, 0, func(v value.Value) {
+		if !isScalar(v) && !isContainer(v) {
+			r.misuse("passed on", v)
+		}
+	})
+}
+
+// copy returns a tree like v that shares nothing. If leaf is given, it replaces
+// keys and scalars, and tuples become lists, as in Salt's data.decode.
+func (r *renderer) copy(v value.Value, depth int, leaf func(value.Value) value.Value) value.Value {
+	r.nest(depth)
+	if d, ok := v.(*value.Dict); ok {
+		r.grow(entryBytes)
+		twin := value.NewDict(d.Len())
+		for _, e := range d.Entries() {
+			r.setItem(twin, r.copy(e.Key, depth+1, leaf), r.copy(e.Value, depth+1, leaf))
+		}
+		return twin
+	}
+	items, ok := asItems(v)
+	switch {
+	case !ok && leaf == nil:
+		return v
+	case !ok:
+		return leaf(v)
+	}
+	twins := r.newItems(len(items))
+	for _, item := range items {
+		twins = append(twins, r.copy(item, depth+1, leaf))
+	}
+	if leaf == nil && is[value.Tuple](v) {
+		return value.Tuple(twins)
+	}
+	return &value.List{Items: twins}
+}
+
+// key checks that v can be looked up in a dict.
+func (r *renderer) key(v value.Value) value.Value {
+	if s, ok := v.(string); ok {
+		r.scan(len(s))
+		return v
+	}
+	v = unmarked(v)
+	r.walk(v, 0, func(v value.Value) {
+		if f, ok := v.(float64); ok && math.IsNaN(f) || !isScalar(v) && !is[value.Tuple](v) {
+			r.misuse("used as a key", v)
+		}
+		r.weigh(v)
+	})
+	return v
+}
+
+// weigh pays for going through a scalar.
+func (r *renderer) weigh(v value.Value) {
+	switch v := v.(type) {
+	case string:
+		r.scan(len(v))
+	case markup:
+		r.scan(len(v))
+	case value.Bytes:
+		r.scan(len(v))
+	case *big.Int:
+		r.scan(v.BitLen())
+	}
+}
+
+func (r *renderer) setItem(d *value.Dict, key, v value.Value) {
+	if is[markup](key) {
+		r.refuse("markup as a key")
+	}
+	r.grow(entryBytes)
+	d.Set(r.key(key), v)
+}
