@@ -13,7 +13,7 @@ func matcher(kind string) func(*call) value.Value {
 }
 
 // minionID is the ID to match. Without the argument that is the loader's own,
-// which on a master is the master's.
+// which some releases make the master's.
 func (c *call) minionID(kind string) string {
 	if id := c.arg("minion_id"); id != nil {
 		if !value.Truth(id) {

@@ -28,7 +28,7 @@ def answer(case):
     global job
     if isinstance(case, dict):
         job = compiler("web1", case["grains"], pillar=case["pillar"], **case["opts"])
-        return salt.version.__version_info__[1]
+        return salt.version.__version_info__[1], job.functions.opts["id"]
     name, args, kwargs = case
     function = job.functions[name] if "." in name else JinjaFilter.salt_jinja_filters[name]
     return [function(*args, **kwargs), args, kwargs]
@@ -236,11 +236,13 @@ func find(t *testing.T, name string) modules.Func {
 
 func TestAgreesWithSalt(t *testing.T) {
 	oracle, g := salttest.Start(t, script, t.TempDir()), generator{salttest.NewDice()}
-	data, opts := load(t, facts).(*value.Dict), load(t, "{id: master, nodegroups: {web: web*}, pillar_merge_lists: true}").(*value.Dict)
-	minor, err := oracle.Ask(value.DictOf("grains", data, "pillar", data, "opts", opts))
+	data, opts := load(t, facts).(*value.Dict), load(t, "{nodegroups: {web: web*}, pillar_merge_lists: true}").(*value.Dict)
+	loaded, err := oracle.Ask(value.DictOf("grains", data, "pillar", data, "opts", opts))
 	if err != nil {
 		t.Fatal(err)
 	}
+	release := target.Release{Major: oracle.Version, Minor: loaded.(value.Tuple)[0].(int)}
+	opts.Set("id", loaded.(value.Tuple)[1])
 	for line := range strings.Lines(strings.TrimSpace(calls)) {
 		names, params, _ := strings.Cut(line, "=")
 		for name := range strings.FieldsSeq(names) {
@@ -253,7 +255,7 @@ func TestAgreesWithSalt(t *testing.T) {
 						continue
 					}
 					c := value.DeepCopy(value.NewList(name, value.NewList(args...), kwargs))
-					context := &modules.Context{Budget: salttest.Budget(), Grains: data, Pillar: data, Opts: opts, Salt: target.Release{Major: oracle.Version, Minor: minor.(int)}}
+					context := &modules.Context{Budget: salttest.Budget(), Grains: data, Pillar: data, Opts: opts, Salt: release}
 					got, err := f(context, args, kwargs)
 					tally.Check(c, value.NewList(got, value.NewList(args...), kwargs), err)
 				}

@@ -32,8 +32,14 @@ func Dump(v value.Value, o Options, b *budget.Budget) (string, error) {
 	if o.Separators != nil && len(o.Separators) != 2 {
 		return "", errors.New("separators must be a pair")
 	}
+	if o.Indent != nil && len(*o.Indent) > longestIndent {
+		return "", errors.New("the indent is too long")
+	}
 	return write(v, o, b)
 }
+
+// A line's indentation is written before it is paid for.
+const longestIndent = 1024
 
 // Print returns any value as valid JSON, indented by two spaces, with no final
 // line break. Keys keep their order, control characters are escaped, and a

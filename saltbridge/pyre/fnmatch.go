@@ -6,11 +6,17 @@ import (
 	"unicode/utf8"
 )
 
+// A match may take as long as the lengths of the name and the pattern multiplied.
+const mostGlobWork = 1 << 24
+
 // Fnmatch is fnmatch.fnmatch on Linux: case counts, "*" crosses any character,
-// and a backslash is ordinary. It takes no longer than name times pattern.
+// and a backslash is ordinary.
 func Fnmatch(name, pattern string) (bool, error) {
 	if !utf8.ValidString(name) || !utf8.ValidString(pattern) {
 		return false, errors.New("a glob or its text is not UTF-8")
+	}
+	if len(name)*len(pattern) > mostGlobWork {
+		return false, errors.New("a glob and its text are too long")
 	}
 	var retryName, retryPattern string
 	starred := false

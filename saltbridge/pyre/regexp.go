@@ -85,8 +85,9 @@ func (r *Regexp) engine(s string, m mode) (*regexp2.Regexp, error) {
 }
 
 func (r *Regexp) build(wide bool, m mode) (*regexp2.Regexp, error) {
-	t, err := r.shape, error(nil)
+	t := r.shape
 	if wide {
+		var err error
 		if t, err = translate(r.pattern, r.flags, true); err != nil {
 			return nil, err
 		}

@@ -37,7 +37,8 @@ type shape struct {
 }
 
 const (
-	longestPattern = 1 << 16
+	longestPattern = 1 << 14
+	longestResult  = 1 << 20
 	deepestGroup   = 50
 	mostRepeats    = 10_000
 )
@@ -135,6 +136,9 @@ func (t *translator) sequence() shape {
 	for t.skipBlanks(); t.rest != "" && t.rest[0] != '|' && t.rest[0] != ')'; t.skipBlanks() {
 		if _, _, found := t.quantifier(); found {
 			t.fail("nothing to repeat")
+		}
+		if t.out.Len() > longestResult {
+			t.fail("too many classes")
 		}
 		next := t.repeated(t.atom())
 		all.least = min(all.least+next.least, mostRepeats+1)

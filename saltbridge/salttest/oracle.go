@@ -62,10 +62,10 @@ type Oracle struct {
 	stderr bytes.Buffer
 }
 
-// Raised is the exception with which the script refused a case.
-type Raised struct{ Type, Message string }
+// RaisedError is the exception with which the script refused a case.
+type RaisedError struct{ Type, Message string }
 
-func (r *Raised) Error() string { return r.Type + ": " + r.Message }
+func (r *RaisedError) Error() string { return r.Type + ": " + r.Message }
 
 // Start runs script, Python source that defines answer(case), until the test
 // ends. The script finds args in sys.argv[1:].
@@ -102,8 +102,8 @@ func (o *Oracle) check(err error) {
 	}
 }
 
-// Ask returns answer(c), or a *Raised. An answer that the wire can't carry is
-// a *Raised of Type "Unsendable".
+// Ask returns answer(c), or a *RaisedError. An answer that the wire can't carry is
+// a *RaisedError of Type "Unsendable".
 func (o *Oracle) Ask(c value.Value) (value.Value, error) {
 	o.t.Helper()
 	o.mu.Lock()
@@ -121,7 +121,7 @@ func (o *Oracle) Ask(c value.Value) (value.Value, error) {
 	o.check(err)
 	parts := reply.(*value.List).Items
 	if parts[0] != nil {
-		return nil, &Raised{fmt.Sprint(parts[0]), fmt.Sprint(parts[1])}
+		return nil, &RaisedError{fmt.Sprint(parts[0]), fmt.Sprint(parts[1])}
 	}
 	return parts[1], nil
 }

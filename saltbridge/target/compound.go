@@ -103,7 +103,7 @@ func (p *parser) word(word string) (test, error) {
 	delimited, hasDelimiter := strings.CutPrefix(word[1+width:], "@")
 	plain, hasEngine := strings.CutPrefix(word[1:], "@")
 	switch {
-	case hasDelimiter && delimited != "" && strings.Contains("GPIJ", word[:1]):
+	case hasDelimiter && delimited != "" && strings.ContainsAny(word[:1], "GPIJ"):
 		return p.text(matcher, delimited, word[1:1+width])
 	case hasEngine && plain != "" && matcher != "":
 		return p.text(matcher, plain, "")

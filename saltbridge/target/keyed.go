@@ -183,7 +183,7 @@ func leadingLiteral(pattern string) string {
 		return ""
 	case end < 0:
 		return pattern
-	case strings.Contains("*?{", pattern[end:end+1]):
+	case strings.ContainsAny(pattern[end:end+1], "*?{"):
 		end = max(end-1, 0)
 	}
 	return pattern[:end]

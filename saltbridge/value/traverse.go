@@ -31,6 +31,10 @@ func Traverse(data, key Value, delimiter string, retype func(string) (Value, err
 	default:
 		return nil, false, fmt.Errorf("a %s is not a path", TypeName(key))
 	}
+	if len(path) == 0 {
+		// Salt would return the whole, which may be of a class of its own.
+		return nil, false, errors.New("a path is empty")
+	}
 	for _, part := range path {
 		if data, found, err = descend(data, part, retype); !found {
 			return nil, false, err

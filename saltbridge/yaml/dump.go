@@ -184,7 +184,8 @@ func (r *representer) text(s string, depth int) (*node, error) {
 	case typedElsewhere(s):
 		n.kind = quotedScalar
 	}
-	return n, r.spend(len(s), depth)
+	// Any space may become a line break and its indentation.
+	return n, r.spend(len(s)+2*depth*(strings.Count(s, " ")+strings.Count(s, "\n")), depth)
 }
 
 // typedElsewhere reports whether readers other than Salt's take s for a number or a boolean.

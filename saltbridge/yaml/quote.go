@@ -34,7 +34,7 @@ func stylesFor(s string) styles {
 	}
 	padded := s + " "
 	plain := !broken && previous != ' ' &&
-		!strings.Contains(" #,[]{}&*!|>'\"%@`", s[:1]) &&
+		!oneOf(s[0], " #,[]{}&*!|>'\"%@`") &&
 		padded[:2] != "? " && padded[:2] != "- " &&
 		!strings.HasPrefix(s, "---") && !strings.HasPrefix(s, "...") &&
 		!strings.Contains(padded, ": ") && !strings.Contains(s, " #")
