@@ -36,6 +36,8 @@ type Config struct {
 	AdminGroup  string     `yaml:"admin_group"`
 	LogLevel    slog.Level `yaml:"log_level"`
 	Limits      Limits     `yaml:"limits"`
+
+	Sources map[string]*Source `yaml:"sources"`
 }
 
 // Limits are all positive.
@@ -115,6 +117,7 @@ func parse(data []byte, dir string) (*Config, error) {
 			anchor(dir, &env.Paths[i])
 		}
 	}
+	anchorSources(dir, c.Sources)
 	return c, c.check()
 }
 

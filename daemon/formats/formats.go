@@ -4,6 +4,7 @@
 package formats
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -82,6 +83,16 @@ func Value(data []byte, format Format) (value.Value, error) {
 		return readExpression(text)
 	}
 	return load(text, format)
+}
+
+// TrimSecret drops the line break that echo or an editor put after a secret of
+// one line. Several lines, as in a PEM file, and binary data keep every byte.
+func TrimSecret(data []byte) []byte {
+	line, rest, found := bytes.Cut(data, []byte("\n"))
+	if !found || len(rest) > 0 || !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
+		return data
+	}
+	return bytes.TrimSuffix(line, []byte("\r"))
 }
 
 // File reads a file of names and values. An empty one is an empty dict.

@@ -90,11 +90,12 @@ var commonLine = regexp.MustCompile(`^(-----(BEGIN|END) [A-Z0-9 ]+-----|[[:punct
 
 func (s *Set) addText(exact string) {
 	text := strings.TrimSpace(exact)
+	s.numeric = s.numeric || len(text) >= minWord && strings.Trim(text, "0123456789.-") == ""
 	switch {
 	case text == "":
 		return
 	case len(text) < minWord:
-		s.whole[text], s.whole[exact] = true, true
+		s.whole[text] = true
 		return
 	case len(text) < minAnywhere:
 		s.add(text, Clear, ownWord)

@@ -19,6 +19,9 @@ const maxDepth = 1024
 // MaskPacked masks the strings, keys and numbers of one msgpack value. It
 // returns nil if they hold no secret. All else keeps its bytes.
 func (s *Set) MaskPacked(data []byte) ([]byte, error) {
+	if !s.suspects(data) {
+		return nil, nil
+	}
 	r := rewriter{set: s, data: data, reader: bytes.NewReader(data)}
 	r.decoder, r.encoder = msgpack.NewDecoder(r.reader), msgpack.NewEncoder(&r.out)
 	if err := r.value(0, nil); err != nil || r.reader.Len() > 0 {
@@ -28,6 +31,19 @@ func (s *Set) MaskPacked(data []byte) ([]byte, error) {
 		return nil, nil
 	}
 	return append(r.out.Bytes(), data[r.copied:]...), nil
+}
+
+// suspects lets most data pass on one scan, since msgpack holds strings as they are.
+func (s *Set) suspects(data []byte) bool {
+	if s.numeric || len(s.whole) > 0 {
+		return true
+	}
+	for at := s.next(data, 0); at >= 0; at = s.next(data, at+1) {
+		for range s.startingAt(data, at, false) {
+			return true
+		}
+	}
+	return false
 }
 
 type rewriter struct {
@@ -74,7 +90,7 @@ func (r *rewriter) value(depth int, keys *map[string]int) error {
 		}
 		text = r.data[r.offset():][:size]
 		_, _ = r.reader.Seek(int64(size), io.SeekCurrent)
-	case code >= msgpcode.Float && code <= msgpcode.Int64:
+	case r.set.numeric && code >= msgpcode.Float && code <= msgpcode.Int64:
 		number, err := r.decoder.DecodeInterfaceLoose()
 		if err != nil {
 			return err

@@ -7,6 +7,7 @@
 package redact
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/binary"
 	"iter"
@@ -35,6 +36,8 @@ type Set struct {
 	filter   *[filterBits / 64]uint64
 	buckets  map[uint32][2]int
 	whole    map[string]bool
+	// numeric says that some secret could be a number.
+	numeric bool
 }
 
 const filterBits = 1 << 22
@@ -88,7 +91,8 @@ func (s *Set) next(text []byte, at int) int {
 }
 
 // startingAt yields the patterns that start at text[at], the longest first.
-func (s *Set) startingAt(text []byte, at int) iter.Seq[*pattern] {
+// If scoped, they must also have the right surroundings.
+func (s *Set) startingAt(text []byte, at int, scoped bool) iter.Seq[*pattern] {
 	return func(yield func(*pattern) bool) {
 		rest := text[at:]
 		bucket := s.buckets[binary.LittleEndian.Uint32(rest)]
@@ -96,7 +100,8 @@ func (s *Set) startingAt(text []byte, at int) iter.Seq[*pattern] {
 		i := bucket[0] - 1 + sort.Search(bucket[1]-bucket[0], func(i int) bool { return s.patterns[bucket[0]+i].text > string(rest) })
 		for ; i >= bucket[0]; i = s.patterns[i].prefix {
 			p := &s.patterns[i]
-			if end := at + len(p.text); end <= len(text) && p.text == string(text[at:end]) && p.scope.holds(text[:at], text[end:]) && !yield(p) {
+			if end := at + len(p.text); end <= len(text) && p.text == string(text[at:end]) &&
+				(!scoped || p.scope.holds(text[:at], text[end:])) && !yield(p) {
 				return
 			}
 		}
@@ -106,13 +111,13 @@ func (s *Set) startingAt(text []byte, at int) iter.Seq[*pattern] {
 // Mask returns text with value.Mask for each run of secrets, and whether there
 // was one. Valid UTF-8 stays valid. Text itself is not changed.
 func (s *Set) Mask(text []byte) ([]byte, bool) {
-	if len(text) < minAnywhere && s.whole[string(text)] {
+	if len(text) < minAnywhere && s.whole[string(bytes.TrimSpace(text))] {
 		return []byte(value.Mask), true
 	}
 	var out []byte
 	done := 0
 	for at := s.next(text, 0); at >= 0; at = s.next(text, at+1) {
-		for p := range s.startingAt(text, at) {
+		for p := range s.startingAt(text, at, true) {
 			start, end := at, at+len(p.text)
 			for start > max(done, at-utf8.UTFMax) && !utf8.RuneStart(text[start]) {
 				start--

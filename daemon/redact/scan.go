@@ -36,7 +36,7 @@ func (s *Scanner) Scan(ctx context.Context, r io.Reader) ([]Find, error) {
 			until -= maxPattern + maxIndent
 		}
 		for at := s.set.next(text, from); at >= 0 && at < until; at = s.set.next(text, at+1) {
-			for p := range s.set.startingAt(text, at) {
+			for p := range s.set.startingAt(text, at, true) {
 				if !seen[p.owner] {
 					seen[p.owner] = true
 					line, from = line+bytes.Count(text[from:at], []byte{'\n'}), at

@@ -1,0 +1,239 @@
+// Package refs fetches secrets that live elsewhere. A reference is
+// TYPE://SOURCE/PATH#FIELD, where SOURCE is a name in the config, so it can
+// name no address or folder of its own. Values are kept in memory only, are
+// never used past their time, and appear in no error.
+package refs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+
+	"pillard/daemon/config"
+	"pillard/daemon/formats"
+	"pillard/saltbridge/value"
+)
+
+const (
+	defaultTTL   = 5 * time.Minute
+	fetchTimeout = 8 * time.Second
+	// A failure is repeated for this long, so that a fleet neither waits for a sick source nor floods it.
+	failureTTL = 5 * time.Second
+)
+
+// A backend is one type of source.
+type backend interface {
+	// check refuses a path that may not be fetched.
+	check(path string) error
+	// fetch returns what is at path, and its lease if it has one.
+	fetch(ctx context.Context, path string) (value.Value, *lease, error)
+}
+
+type source struct {
+	backend
+	kind string
+	ttl  time.Duration
+}
+
+// A place is what one fetch reads. References to several fields of it share
+// that fetch, so a user name and a password are of one lease.
+type place struct{ source, path string }
+
+type entry struct {
+	content value.Value
+	err     error
+	until   time.Time
+	lease   *lease
+}
+
+// A Resolver is safe for concurrent use.
+type Resolver struct {
+	sources map[string]source
+	log     *slog.Logger
+	flights singleflight.Group
+	life    context.Context
+	stop    context.CancelFunc
+
+	mu      sync.Mutex
+	entries map[place]*entry
+	leases  map[*lease]place
+}
+
+// New checks the config's sources. It waits for none, so one that is down does not block a start.
+func New(c *config.Config, log *slog.Logger) (*Resolver, error) {
+	r := &Resolver{sources: map[string]source{}, log: log, entries: map[place]*entry{}, leases: map[*lease]place{}}
+	r.life, r.stop = context.WithCancel(context.Background())
+	for name, s := range c.Sources {
+		var err error
+		if r.sources[name], err = r.open(name, s, c); err != nil {
+			r.stop()
+			return nil, fmt.Errorf("source %q in the config: %w", name, err)
+		}
+	}
+	return r, nil
+}
+
+func (r *Resolver) open(name string, s *config.Source, c *config.Config) (source, error) {
+	opened := source{kind: s.Type, ttl: defaultTTL}
+	if u, err := url.Parse("x://" + name); err != nil || u.Host != name || name == "" {
+		return opened, errors.New("its name must be fit for a host's place in a URL")
+	}
+	var err error
+	switch s.Type {
+	case "vault":
+		opened.backend, err = newVault(r.life, s)
+	case "azure":
+		opened.backend, err = newAzure(s)
+	case "file", "systemd":
+		opened.backend, err = newFiles(s, c)
+		opened.ttl = 0
+	default:
+		err = errors.New("its type must be vault, azure, file or systemd")
+	}
+	if s.TTL != nil {
+		opened.ttl = *s.TTL
+	}
+	return opened, err
+}
+
+// Close stops renewing. Leases are left to run out, since minions still use them.
+func (r *Resolver) Close() { r.stop() }
+
+func (r *Resolver) parse(ref string) (at place, field string, err error) {
+	u, err := url.Parse(ref)
+	if err != nil || u.Scheme == "" || u.Host == "" || u.User != nil || u.RawQuery != "" {
+		return at, "", errors.New("a reference has the form TYPE://SOURCE/PATH or TYPE://SOURCE/PATH#FIELD")
+	}
+	at = place{u.Host, strings.TrimPrefix(u.Path, "/")}
+	s, ok := r.sources[at.source]
+	switch {
+	case len(r.sources) == 0:
+		return at, "", errors.New("the daemon's config has no sources")
+	case !ok:
+		return at, "", fmt.Errorf("the daemon's config has no source %q, only %s", at.source, strings.Join(slices.Sorted(maps.Keys(r.sources)), ", "))
+	case s.kind != u.Scheme:
+		return at, "", fmt.Errorf("source %q is of type %s, so its references begin with %[2]s://", at.source, s.kind)
+	case at.path == "." || !fs.ValidPath(at.path):
+		return at, "", errors.New("a reference needs a path, with no empty part, . or .. in it")
+	}
+	return at, u.Fragment, s.check(at.path)
+}
+
+// Check refuses a reference that could never be fetched.
+func (r *Resolver) Check(ref string) error {
+	_, _, err := r.parse(ref)
+	return err
+}
+
+// Mints reports whether fetching ref may create a credential.
+func (r *Resolver) Mints(ref string) bool {
+	at, _, err := r.parse(ref)
+	return err == nil && r.sources[at.source].kind == "vault" && !strings.Contains(at.path, "/data/")
+}
+
+// Get returns the secret that ref points at.
+func (r *Resolver) Get(ctx context.Context, ref string) (value.Secret, error) {
+	at, field, err := r.parse(ref)
+	if err != nil {
+		return value.Secret{}, err
+	}
+	e, ok := r.cached(at)
+	if !ok {
+		key := at.source + "/" + at.path
+		if r.sources[at.source].ttl <= 0 && !r.Mints(ref) {
+			r.flights.Forget(key) // A fetch that is under way may predate a write.
+		}
+		select {
+		case <-ctx.Done():
+			return value.Secret{}, ctx.Err()
+		case done := <-r.flights.DoChan(key, func() (any, error) { return r.fetch(at), nil }):
+			e = done.Val.(entry)
+		}
+	}
+	if e.err != nil {
+		return value.Secret{}, fmt.Errorf("source %s: %w", at.source, e.err)
+	}
+	return pick(e.content, field)
+}
+
+func (r *Resolver) cached(at place) (entry, bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if e := r.entries[at]; e != nil && time.Now().Before(e.until) {
+		return *e, true
+	}
+	return entry{}, false
+}
+
+// fetch outlives the request that began it, since others wait for it too.
+func (r *Resolver) fetch(at place) entry {
+	if e, ok := r.cached(at); ok {
+		return e
+	}
+	ctx, cancel := context.WithTimeout(r.life, fetchTimeout)
+	defer cancel()
+	s, began := r.sources[at.source], time.Now()
+	e := &entry{until: began.Add(s.ttl)}
+	e.content, e.lease, e.err = s.fetch(ctx, at.path)
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case e.err != nil:
+		e.until = time.Now().Add(min(failureTTL, s.ttl))
+		r.log.Warn("can't fetch a reference", "source", at.source, "path", at.path, "error", e.err)
+	case e.lease != nil:
+		e.until = e.lease.usableUntil(began, e.lease.term)
+		r.leases[e.lease] = at
+		go r.renew(at, e)
+	}
+	r.entries[at] = e
+	return *e
+}
+
+func pick(content value.Value, field string) (value.Secret, error) {
+	if field == "" {
+		return value.Conceal(content), nil
+	}
+	if text, ok := content.(string); ok {
+		content, _ = formats.Value([]byte(text), formats.JSON)
+	}
+	fields, ok := content.(*value.Dict)
+	if !ok {
+		return value.Secret{}, fmt.Errorf("the secret is no JSON object, so it has no field %q", field)
+	}
+	v, _ := fields.Get(field)
+	if v == nil {
+		return value.Secret{}, fmt.Errorf("the secret has no field %q", field)
+	}
+	return value.Conceal(v), nil
+}
+
+// Expire makes the next Get of ref fetch anew. A lease that it had is revoked.
+func (r *Resolver) Expire(ctx context.Context, ref string) error {
+	at, _, err := r.parse(ref)
+	if err != nil {
+		return err
+	}
+	return r.release(ctx, func(other place) bool { return other == at })
+}
+
+// Keep forgets what none of refs points at, and revokes its leases.
+func (r *Resolver) Keep(ctx context.Context, refs []string) error {
+	used := map[place]bool{}
+	for _, ref := range refs {
+		at, _, _ := r.parse(ref) // One that is not valid has fetched nothing.
+		used[at] = true
+	}
+	return r.release(ctx, func(at place) bool { return !used[at] })
+}

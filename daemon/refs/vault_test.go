@@ -1,0 +1,86 @@
+package refs
+
+import (
+	"encoding/json"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/hashicorp/vault/api"
+
+	"pillard/daemon/config"
+	"pillard/daemon/refs/vaulttest"
+)
+
+func TestRealVault(t *testing.T) {
+	server := vaulttest.Start(t)
+	server.Write("secret/data/app", `{"data": {"pw": "one", "port": 5432, "big": 18446744073709551616}}`)
+	server.Write("secret/data/gone", `{"data": {"pw": "canary"}}`)
+	server.Call(http.MethodDelete, "secret/data/gone", "")
+
+	// Vault's RabbitMQ engine makes and removes users on this stand-in.
+	var users sync.Map
+	broker := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if name, ok := strings.CutPrefix(request.URL.Path, "/api/users/"); ok {
+			users.Store(`"`+name+`"`, request.Method == http.MethodPut)
+		}
+		w.WriteHeader(http.StatusNoContent)
+	}))
+	defer broker.Close()
+	exists := func(user string) bool { there, _ := users.Load(user); return there == true }
+	server.Write("sys/mounts/mq", `{"type": "rabbitmq"}`)
+	server.Write("mq/config/connection", `{"connection_uri": "`+broker.URL+`", "username": "u", "password": "p", "verify_connection": false}`)
+	server.Write("mq/config/lease", `{"ttl": 4, "max_ttl": 60}`)
+	server.Write("mq/roles/app", `{"tags": "management"}`)
+
+	// The policy of docs/secrets.md, on a token that dies unless it is renewed.
+	policy, _ := json.Marshal(map[string]string{"policy": `
+		path "secret/*" { capabilities = ["read"] }
+		path "mq/creds/app" { capabilities = ["read"] }
+		path "sys/leases/revoke/mq/creds/app/*" { capabilities = ["update"] }`})
+	server.Write("sys/policies/acl/pillard", string(policy))
+	made, err := api.ParseSecret(strings.NewReader(server.Write("auth/token/create", `{"policies": ["pillard"], "period": "4s"}`)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("GOOD", made.Auth.ClientToken)
+	t.Setenv("BAD", "canary")
+	closed := httptest.NewServer(nil)
+	closed.Close()
+	r := resolver(t, "", map[string]*config.Source{
+		"v":    {Type: "vault", Address: server.Address, TokenEnv: "GOOD"},
+		"file": {Type: "vault", Address: server.Address, TokenFile: server.TokenFile},
+		"bad":  {Type: "vault", Address: server.Address, TokenEnv: "BAD"},
+		"down": {Type: "vault", Address: closed.URL, TokenEnv: "BAD"},
+	})
+	expect(t, r, map[string]string{
+		"vault://v/secret/data/app#pw": `"one"`, "vault://file/secret/data/app": `{"big": 18446744073709551616, "port": 5432, "pw": "one"}`,
+		"vault://v/secret/data/absent": "nothing is at", "vault://v/secret/app": "MOUNT/data/NAME", "vault://v/secret/data/gone#pw": "deleted",
+		"vault://v/auth/token/lookup-self#id": "can't point", "vault://bad/secret/data/app": "403", "vault://down/secret/data/app": "refused",
+	})
+	server.Write("secret/data/app", `{"data": {"pw": "two"}}`)
+	expect(t, r, map[string]string{"vault://v/secret/data/app#pw": `"one"`})
+	if err := r.Expire(t.Context(), "vault://v/secret/data/app#pw"); err != nil {
+		t.Fatal(err)
+	}
+	expect(t, r, map[string]string{"vault://v/secret/data/app#pw": `"two"`})
+
+	const ref = "vault://v/mq/creds/app#username"
+	first := get(r, ref)
+	time.Sleep(5 * time.Second)
+	if again := get(r, ref); again != first || !exists(first) {
+		t.Fatalf("the lease was not renewed: %s, then %s", first, again)
+	}
+	if err := r.Keep(t.Context(), []string{"vault://v/mq/creds/app#password"}); err != nil || get(r, ref) != first {
+		t.Fatalf("a lease that is in use was dropped: %v", err)
+	}
+	if err := r.Keep(t.Context(), nil); err != nil || exists(first) {
+		t.Fatalf("the lease was not revoked: %v", err)
+	}
+	if second := get(r, ref); second == first || !exists(second) {
+		t.Fatalf("got %s after %s", second, first)
+	}
+}
