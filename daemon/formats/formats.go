@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -136,6 +137,23 @@ func decode(data []byte) (string, error) {
 	return text, nil
 }
 
+// No JSON string spans lines, so such a line is a comment.
+var commentLine = regexp.MustCompile(`(?m)^[ \t]*(//|#).*`)
+
+// invisibleCause names what an editor may not show on a line or the one before.
+func invisibleCause(text string, line int) string {
+	lines := strings.Split(text, "\n")
+	for _, near := range lines[min(max(line-2, 0), len(lines)):min(line, len(lines))] {
+		if strings.HasPrefix(strings.TrimLeft(near, " "), "\t") {
+			return " (YAML can't be indented with tabs)"
+		}
+		if strings.Contains(near, "\u00a0") {
+			return " (a no-break space is not a space in YAML)"
+		}
+	}
+	return ""
+}
+
 func load(text string, format Format) (v value.Value, err error) {
 	// Aliases may multiply a text, but not without end.
 	limits := budget.Defaults()
@@ -145,12 +163,12 @@ func load(text string, format Format) (v value.Value, err error) {
 	case YAML:
 		v, err = yaml.Load(text, b)
 	case JSON:
-		v, err = pyjson.Load(text, b)
+		v, err = pyjson.Load(commentLine.ReplaceAllString(text, ""), b)
 	default:
 		return nil, fmt.Errorf("can't read this as %q", format)
 	}
 	if e, ok := errors.AsType[*yaml.Error](err); ok {
-		return nil, &Error{e.Line, e.Cause}
+		return nil, &Error{e.Line, e.Cause + invisibleCause(text, e.Line)}
 	}
 	if e, ok := errors.AsType[*pyjson.Error](err); ok {
 		return nil, &Error{e.Line, e.Cause}

@@ -31,7 +31,7 @@ func TestValues(t *testing.T) {
 
 var files = map[Format]string{
 	YAML: "# note\nz: grüß\n\na: |-\n  x\n  y\n",
-	JSON: "{\"z\": \"grüß\",\n\n\"a\": \"x\\ny\"}\n",
+	JSON: "// note\n{\"z\": \"grüß\",\n\n\"a\": \"x\\ny\"}\n",
 	HCL:  "# note\nz = \"grüß\" // too\n\na = \"x\\ny\"\n",
 	Env:  "# note\nexport z = grüß # too\n\n  a='x\ny'\n",
 }

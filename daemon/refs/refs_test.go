@@ -102,7 +102,7 @@ func TestAzureFake(t *testing.T) {
 		}
 		return ok, bad
 	}}
-	client, err := azsecrets.NewClient("https://example.vault.invalid", &azfake.TokenCredential{},
+	client, err := azsecrets.NewClient("https://name.vault.example.invalid", &azfake.TokenCredential{},
 		&azsecrets.ClientOptions{ClientOptions: azcore.ClientOptions{Transport: fake.NewServerTransport(server)}})
 	if err != nil {
 		t.Fatal(err)

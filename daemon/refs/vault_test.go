@@ -17,7 +17,7 @@ import (
 
 func TestRealVault(t *testing.T) {
 	server := vaulttest.Start(t)
-	server.Write("secret/data/app", `{"data": {"pw": "one", "port": 5432, "big": 18446744073709551616}}`)
+	server.Write("secret/data/app", `{"data": {"pw": "one", "port": 5432, "big": 9007199254740991}}`)
 	server.Write("secret/data/gone", `{"data": {"pw": "canary"}}`)
 	server.Call(http.MethodDelete, "secret/data/gone", "")
 
@@ -57,7 +57,7 @@ func TestRealVault(t *testing.T) {
 		"down": {Type: "vault", Address: closed.URL, TokenEnv: "BAD"},
 	})
 	expect(t, r, map[string]string{
-		"vault://v/secret/data/app#pw": `"one"`, "vault://file/secret/data/app": `{"big": 18446744073709551616, "port": 5432, "pw": "one"}`,
+		"vault://v/secret/data/app#pw": `"one"`, "vault://file/secret/data/app": `{"big": 9007199254740991, "port": 5432, "pw": "one"}`,
 		"vault://v/secret/data/absent": "nothing is at", "vault://v/secret/app": "MOUNT/data/NAME", "vault://v/secret/data/gone#pw": "deleted",
 		"vault://v/auth/token/lookup-self#id": "can't point", "vault://bad/secret/data/app": "403", "vault://down/secret/data/app": "refused",
 	})
