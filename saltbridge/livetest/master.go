@@ -50,7 +50,7 @@ func NewMaster(t testing.TB, d *Daemon, options Options) *Master {
 	Write(t, dir, map[string]string{"states/.keep": "", "pillars/.keep": "", "master/.keep": ""})
 	writeConfig(t, filepath.Join(m.Etc, "master"), m.common, Options{
 		"root_dir": m.Root, "interface": "127.0.0.1", "auto_accept": true,
-		"worker_threads": 3, "worker_pools_enabled": false,
+		"worker_threads": 3,
 		"file_roots": Options{"base": []string{m.States}}, "pillar_roots": Options{"base": []string{m.Pillars}},
 	}, options)
 	t.Cleanup(m.Stop)
@@ -94,7 +94,12 @@ func (m *Master) StartMinions(t testing.TB, options Options, ids ...string) {
 			"acceptance_wait_time": 1, "recon_default": 100, "recon_max": 500,
 		}, options)
 		minion := spawn(t, filepath.Join(root, "output"), program(t, "salt-minion"), "-c", root)
-		t.Cleanup(func() { minion.end(syscall.SIGKILL) })
+		t.Cleanup(func() {
+			minion.end(syscall.SIGKILL)
+			if t.Failed() {
+				t.Logf("%s printed:\n%s\nand its master:\n%s", id, minion.output(), m.process.output())
+			}
+		})
 		minions[id] = minion
 	}
 	for id, minion := range minions {
@@ -119,7 +124,7 @@ func (m *Master) Call(t testing.TB, id, function string, args ...string) any {
 	t.Helper()
 	result, ok := m.Publish(t, "glob", id, function, args...)[id]
 	if !ok {
-		t.Fatalf("%s did not answer %s. The master said:\n%s", id, function, m.process.output())
+		t.Fatalf("%s did not answer %s", id, function)
 	}
 	return result
 }

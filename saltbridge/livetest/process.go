@@ -24,7 +24,7 @@ import (
 type Options map[string]any
 
 // patience is generous, since tests share a small machine.
-const patience = 3 * time.Minute
+const patience = 2 * time.Minute
 
 // Programs builds pillard and pillarctl, unless they are up to date, and returns their folder.
 func Programs(t testing.TB) string {
@@ -140,7 +140,7 @@ func (p *process) mustRun(t testing.TB) {
 // output returns the end of what the process has printed.
 func (p *process) output() []byte {
 	text, _ := os.ReadFile(p.log)
-	return text[max(0, len(text)-3000):]
+	return text[max(0, len(text)-1500):]
 }
 
 func (p *process) end(signal syscall.Signal) {

@@ -21,7 +21,7 @@ RETURNER = "pillard"
 # What Salt files and finds a job by. None of it comes from pillar.
 _ENVELOPE = frozenset(
     ("jid", "id", "fun", "cmd", "user", "retcode", "success", "out", "nocache", "ret")
-    + ("tgt", "tgt_type", "delimiter", "minions", "missing", "master_id", "_stamp")
+    + ("tgt_type", "delimiter", "minions", "missing", "master_id", "_stamp")
 )
 _JOBS_REMEMBERED = 1024
 
@@ -71,10 +71,12 @@ class JobCache:
     def _masked(self, load: dict[str, Any]) -> dict[str, Any]:
         body = {key: value for key, value in load.items() if key not in _ENVELOPE}
         try:
-            return {**load, **self._masker.masked(body)}
+            # Without the keys, which a secret might happen to match.
+            return {**load, **dict(zip(body, self._masker.masked(list(body.values()))))}
         except client.Failure as failure:
             log.error("Job %s is cached without its body: %s", load.get("jid"), failure)
-            return {**load, **{key: _withheld(value) for key, value in body.items()}}
+            # Salt needs the target to find the job's minions.
+            return {**load, **{key: _withheld(body[key]) for key in body if key != "tgt"}}
 
 
 def _withheld(value: Any) -> Any:
