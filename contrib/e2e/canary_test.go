@@ -109,10 +109,10 @@ func work(t *testing.T, m *livetest.Master, canaries map[string]string) {
 	m.StartMinions(t, options{"log_level_logfile": "debug"}, "web1")
 
 	m.Call(t, "web1", "saltutil.refresh_pillar", "wait=True")
-	items := m.Call(t, "web1", "pillar.items")
+	items := m.Reveal(t, "web1", "pillar.items")
 	diffs := m.Call(t, "web1", "state.apply", "diff")
 	for _, k := range kinds() {
-		got := m.Call(t, "web1", "pillar.get", k.name, "unmask=True")
+		got := m.Reveal(t, "web1", "pillar.get", k.name)
 		if k.learn {
 			canaries[k.name] = got.(string)
 		}

@@ -62,9 +62,9 @@ func TestMinionsOfARealMaster(t *testing.T) {
 	m.StartMinions(t, options{"grains": options{"site": "north"}, "mine_functions": options{"grains.get": []string{"id"}}}, "web1", "db1")
 
 	t.Run("each gets its merged, decrypted pillar", func(t *testing.T) {
-		same(t, m.Call(t, "web1", "pillar.items"),
+		same(t, m.Reveal(t, "web1", "pillar.items"),
 			`{"db":{"host":"from-file","name":"web1-db","password":"`+secret+`","port":6432,"user":"from-root"},"role":"web"}`)
-		same(t, m.Call(t, "db1", "pillar.items"), `{"db":{"host":"from-file","name":"db1-db","port":5432,"user":"from-root"}}`)
+		same(t, m.Reveal(t, "db1", "pillar.items"), `{"db":{"host":"from-file","name":"db1-db","port":5432,"user":"from-root"}}`)
 	})
 
 	targeting := func(t *testing.T) {

@@ -129,6 +129,15 @@ func (m *Master) Call(t testing.TB, id, function string, args ...string) any {
 	return result
 }
 
+// Reveal is Call for pillar.items and pillar.get, whose values Salt 3008 hides unless told not to.
+func (m *Master) Reveal(t testing.TB, id, function string, args ...string) any {
+	t.Helper()
+	if m.Eval(t, "hasattr(salt.utils, 'secret')") == true {
+		args = append(args, "unmask=True")
+	}
+	return m.Call(t, id, function, args...)
+}
+
 // Publish runs a function on a target of some type, such as "pillar", and returns each minion's result.
 func (m *Master) Publish(t testing.TB, targetType, target, function string, args ...string) (results map[string]any) {
 	t.Helper()
