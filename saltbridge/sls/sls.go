@@ -5,6 +5,7 @@ package sls
 
 import (
 	"context"
+	"fmt"
 	"io/fs"
 	"time"
 
@@ -98,6 +99,16 @@ type Problem struct {
 	File  string
 	Line  int
 	Cause string
+}
+
+func (p Problem) String() string {
+	switch {
+	case p.File == "":
+		return p.Cause
+	case p.Line == 0:
+		return p.File + ": " + p.Cause
+	}
+	return fmt.Sprintf("%s:%d: %s", p.File, p.Line, p.Cause)
 }
 
 // A HandBack is one piece of work that only Salt can do.

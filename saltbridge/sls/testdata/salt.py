@@ -1,0 +1,42 @@
+"""Compiles a case with Salt alone, or through the shim and a stand-in for the daemon."""
+
+import copy
+import logging
+import os
+import sys
+
+import salt.config
+import salt.utils.decorators.jinja as registry
+
+folder, scratch = sys.argv[1:]
+sys.path.insert(0, folder)
+logging.disable(logging.CRITICAL)
+
+from pillard_salt import verify  # noqa: E402
+
+with open(os.path.join(scratch, "master"), "w") as config:
+    config.write(f"root_dir: {scratch}\n")
+master = salt.config.master_config(config.name)
+os.makedirs(master["cachedir"])
+filters = dict(registry.JinjaFilter.salt_jinja_filters)
+
+
+def answer(case):
+    opts = copy.deepcopy(master)
+    for name, value in case["opts"].items():
+        opts[name] = value
+    # Each run starts with only Salt's own filters, as in a new worker.
+    known = registry.JinjaFilter.salt_jinja_filters
+    for name, function in list(known.items()):
+        if function.__module__.startswith("salt.loaded.ext"):
+            known[name] = filters[name]
+        filters.setdefault(name, function)
+    if case["mode"] == "alone":
+        opts = verify.alone(opts, case["roots"])
+    else:
+        opts = verify.switched(opts, folder)
+    if case["mode"] == "store only":
+        opts["pillar_roots"] = case["roots"]
+    if case["mode"] == "last":
+        opts["ext_pillar"] = [*list(opts["ext_pillar"])[1:], {"pillard": {}}]
+    return verify.compile_pillar(opts, case["minion"], case["grains"], **case["request"]).pillar

@@ -1,0 +1,299 @@
+// Package verify compares, for each minion that a master knows, the pillar
+// that Salt compiles alone with the one that it compiles through pillard.
+//
+// It runs Salt and the real shim in a process of their own, against a compiler
+// of its own, so it needs no daemon and changes nothing of the master's. A
+// report names keys and never holds a value.
+package verify
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"pillard/saltbridge/sls"
+	"pillard/saltbridge/value"
+	"pillard/saltbridge/wire"
+)
+
+// Options say what to compare.
+type Options struct {
+	// ConfigDir holds the file "master".
+	ConfigDir string
+	// Python can import Salt. Empty means the one that runs salt-master.
+	Python string
+	// Minions are IDs and globs of IDs. None means every accepted minion.
+	Minions []string
+	// Env is the pillarenv to ask for, if any.
+	Env string
+	// Roots chooses the tree, given the master's pillar_roots and whether the
+	// master is already connected to pillard.
+	Roots    func(masters []sls.Env, connected bool) (sls.Tree, error)
+	Keys     sls.Keys
+	Compiler sls.Config
+	// Progress, if set, is told of each minion in turn.
+	Progress func(m Minion, done, total int)
+}
+
+// A Report is the outcome for all minions.
+type Report struct {
+	Minions []Minion `json:"minions"`
+	// HandBacks are sorted by the time that they cost.
+	HandBacks []HandBack `json:"handed_back"`
+	// RequestSpeedUp and CompileSpeedUp are medians over the minions that did not fail.
+	RequestSpeedUp float64 `json:"request_speed_up"`
+	CompileSpeedUp float64 `json:"compile_speed_up"`
+}
+
+// A Minion is the outcome for one.
+type Minion struct {
+	ID string `json:"id"`
+	// HasGrains is false if the master has none cached, so that only the ID was given.
+	HasGrains bool `json:"has_grains"`
+	// Fails says that Salt and pillard both give errors.
+	Fails       bool         `json:"fails"`
+	Differences []Difference `json:"differences"`
+	// Varying lists the keys that differ between two runs of Salt alone, too.
+	Varying []string `json:"varying"`
+	// Problems are pillard's errors in full.
+	Problems []string `json:"problems,omitempty"`
+	Salt     Seconds  `json:"salt"`
+	Pillard  Seconds  `json:"pillard"`
+}
+
+// A Difference is a key, as in pillar.get, and how it differs.
+type Difference struct {
+	Key string `json:"key"`
+	How string `json:"how"`
+}
+
+// Seconds are the two parts of a request.
+type Seconds struct {
+	SetUp   float64 `json:"set_up"`
+	Compile float64 `json:"compile"`
+}
+
+// A HandBack is one reason for which Salt had to work, over all minions.
+type HandBack struct {
+	File    string  `json:"file"`
+	Line    int     `json:"line"`
+	Reason  string  `json:"reason"`
+	Minions int     `json:"minions"`
+	Seconds float64 `json:"seconds"`
+}
+
+// Differing counts the minions whose pillar would change.
+func (r *Report) Differing() (n int) {
+	for _, m := range r.Minions {
+		if len(m.Differences) > 0 {
+			n++
+		}
+	}
+	return n
+}
+
+// ErrNoMinions says that there was nothing to compare.
+var ErrNoMinions = errors.New("the master has accepted no minion that matches")
+
+// Run compares the minions one by one. Whatever the files and the master's other
+// ext_pillars run is run two or three times for each.
+func Run(ctx context.Context, o Options) (*Report, error) {
+	if _, err := os.Stat(filepath.Join(o.ConfigDir, "master")); err != nil {
+		if _, dropIns := os.Stat(filepath.Join(o.ConfigDir, "master.d")); dropIns != nil {
+			return nil, wire.Errorf(wire.Invalid, "can't read the master's config: %v", err).WithHint("name its folder with --salt-config")
+		}
+	}
+	interpreter, err := FindPython(o.Python)
+	if err != nil {
+		return nil, err
+	}
+	r := &run{Options: o, compiler: sls.New(o.Compiler), last: map[string]*sls.Result{}}
+	r.report.HandBacks = []HandBack{}
+	standIn, err := NewStandIn(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	config, err := filepath.Abs(o.ConfigDir)
+	cmd := exec.CommandContext(ctx, interpreter, "-B", "-c", launcher, config, standIn.Dir)
+	var stderr bytes.Buffer
+	cmd.Dir, cmd.Stderr = standIn.Dir, &stderr
+	if err == nil {
+		err = cmd.Run()
+	}
+	closed := standIn.Close()
+	switch {
+	case r.refusal != nil:
+		return nil, r.refusal
+	case err != nil:
+		lines := strings.Split(strings.TrimSpace(stderr.String()), "\n")
+		return nil, fmt.Errorf("running Salt with %s: %w: %s", interpreter, err, lines[len(lines)-1])
+	case len(r.report.Minions) == 0:
+		return nil, ErrNoMinions
+	}
+	r.summarise()
+	return &r.report, closed
+}
+
+// Salt's own Python ignores PYTHONPATH and the working folder.
+const launcher = `import runpy, sys; sys.path.insert(0, sys.argv[2]); runpy.run_module("pillard_salt.verify", run_name="__main__")`
+
+// Where Salt's own packages keep their Python.
+const onedirPython = "/opt/saltstack/salt/bin/python3"
+
+// FindPython returns named, or if that is empty the Python that runs salt-master.
+func FindPython(named string) (string, error) {
+	if named != "" {
+		path, err := exec.LookPath(named)
+		if err != nil {
+			return "", err
+		}
+		return filepath.Abs(path)
+	}
+	candidates := []string{onedirPython}
+	if script, err := exec.LookPath("salt-master"); err == nil {
+		script, _ = filepath.EvalSymlinks(script)
+		candidates = []string{interpreterOf(script), filepath.Join(filepath.Dir(script), "python3"), onedirPython}
+	}
+	for _, candidate := range candidates {
+		if path, err := exec.LookPath(candidate); err == nil {
+			return path, nil
+		}
+	}
+	return "", wire.Errorf(wire.Invalid, "found no salt-master on PATH").WithHint("name the Python that has Salt with --python")
+}
+
+func interpreterOf(script string) string {
+	f, err := os.Open(script)
+	if err != nil {
+		return ""
+	}
+	defer f.Close()
+	line, _, _ := bufio.NewReader(f).ReadLine()
+	words := strings.Fields(strings.TrimPrefix(string(line), "#!"))
+	if i := slices.IndexFunc(words, func(word string) bool { return strings.HasPrefix(filepath.Base(word), "python") }); i >= 0 {
+		return words[i]
+	}
+	return ""
+}
+
+// A run answers verify.py.
+type run struct {
+	Options
+	compiler *sls.Compiler
+
+	mu      sync.Mutex
+	tree    sls.Tree
+	last    map[string]*sls.Result
+	total   int
+	report  Report
+	refusal error
+}
+
+func (r *run) Compile(ctx context.Context, req sls.Request) (*sls.Result, error) {
+	r.mu.Lock()
+	req.Tree, req.Keys = r.tree, r.Keys
+	r.mu.Unlock()
+	result, err := r.compiler.Compile(ctx, req)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.last[req.Minion] = result
+	return result, err
+}
+
+func (r *run) Call(op string, raw wire.Raw) (any, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if op == "verified" {
+		return nil, r.verified(raw)
+	}
+	args, err := decodeDict(raw)
+	switch op {
+	case "begin":
+		return r.begin(args)
+	case "minions":
+		r.total = get[int](args, "count")
+		return nil, err
+	case "handed_back":
+		result := r.last[get[string](args, "minion")]
+		return result == nil || len(result.HandBacks) > 0, err
+	}
+	return nil, wire.Errorf(wire.Invalid, "verify has no operation %q", op)
+}
+
+func (r *run) begin(args *value.Dict) (wire.Raw, error) {
+	var masters []sls.Env
+	for name, paths := range get[*value.Dict](args, "roots").All() {
+		env := sls.Env{Name: fmt.Sprint(name)}
+		for i, list := 0, paths.(*value.List); i < len(list.Items); i++ {
+			env.Paths = append(env.Paths, fmt.Sprint(list.Items[i]))
+		}
+		masters = append(masters, env)
+	}
+	if r.tree, r.refusal = r.Roots(masters, get[bool](args, "connected")); r.refusal != nil {
+		return nil, r.refusal
+	}
+	text := func(s string) value.Value { return s }
+	roots, globs := &value.Dict{}, r.Minions
+	for _, env := range r.tree.Envs() {
+		roots.Set(env.Name, listOf(env.Paths, text))
+	}
+	if len(globs) == 0 {
+		globs = []string{"*"}
+	}
+	return wire.Masked(value.DictOf("roots", roots, "minions", listOf(globs, text), "env", r.Env))
+}
+
+func (r *run) verified(raw wire.Raw) error {
+	var m Minion
+	if err := wire.Unmarshal(raw, &m); err != nil {
+		return err
+	}
+	result := cmp.Or(r.last[m.ID], &sls.Result{})
+	clear(r.last)
+	for _, p := range result.Problems {
+		m.Problems = append(m.Problems, p.String())
+	}
+	for _, h := range result.HandBacks {
+		i := slices.IndexFunc(r.report.HandBacks, func(old HandBack) bool { return old.File == h.File && old.Reason == h.Reason })
+		if i < 0 {
+			i = len(r.report.HandBacks)
+			r.report.HandBacks = append(r.report.HandBacks, HandBack{File: h.File, Line: h.Line, Reason: h.Reason})
+		}
+		r.report.HandBacks[i].Minions++
+		r.report.HandBacks[i].Seconds += h.Took.Seconds()
+	}
+	r.report.Minions = append(r.report.Minions, m)
+	if r.Progress != nil {
+		r.Progress(m, len(r.report.Minions), r.total)
+	}
+	return nil
+}
+
+func (r *run) summarise() {
+	slices.SortStableFunc(r.report.HandBacks, func(a, b HandBack) int { return cmp.Compare(b.Seconds, a.Seconds) })
+	var request, compile []float64
+	for _, m := range r.report.Minions {
+		if !m.Fails && m.Pillard.Compile > 0 {
+			request = append(request, (m.Salt.SetUp+m.Salt.Compile)/(m.Pillard.SetUp+m.Pillard.Compile))
+			compile = append(compile, m.Salt.Compile/m.Pillard.Compile)
+		}
+	}
+	r.report.RequestSpeedUp, r.report.CompileSpeedUp = median(request), median(compile)
+}
+
+func median(all []float64) float64 {
+	if len(all) == 0 {
+		return 0
+	}
+	slices.Sort(all)
+	return (all[(len(all)-1)/2] + all[len(all)/2]) / 2
+}
