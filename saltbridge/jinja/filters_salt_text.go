@@ -196,11 +196,15 @@ func pathJoin(r *renderer, a []value.Value, kwargs *value.Dict) value.Value {
 	if first := r.plainText(a[0]); strings.HasPrefix(first, "//") {
 		r.refuse("a path that starts with //")
 	}
+	later := false
 	return path.Clean(r.join(a, "/", func(v value.Value) string {
-		if strings.Contains(r.plainText(v), "\x00") {
-			r.refuse("a path with a null character")
+		part := path.Clean(r.plainText(v))
+		// Some releases keep a later part from climbing, and turn its backslashes.
+		if strings.Contains(r.text(v), "\x00") || later && (strings.HasPrefix(part, "..") || strings.Contains(part, `\`)) {
+			r.refuse("such a path")
 		}
-		return path.Clean(r.plainText(v))
+		later = true
+		return part
 	}))
 }
 

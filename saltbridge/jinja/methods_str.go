@@ -19,7 +19,11 @@ func (r *renderer) cased(s string) string {
 	return s
 }
 
-func (r *renderer) lower(s string) string { return strings.ToLower(r.cased(s)) }
+// lower also takes ß, which only grows in upper case.
+func (r *renderer) lower(s string) string {
+	r.cased(strings.ReplaceAll(s, "ß", ""))
+	return strings.ToLower(s)
+}
 
 func isASCII(s string) bool {
 	return !strings.ContainsFunc(s, func(c rune) bool { return c >= utf8.RuneSelf })
@@ -52,10 +56,10 @@ func byClass(in func(rune) bool, letters bool) *builtin {
 
 func strMethods() methods {
 	return leftToSalt(methods{
-		"lower": byCase(strings.ToLower), "upper": byCase(strings.ToUpper), "swapcase": byCase(pystr.SwapCase),
+		"casefold": byCase(strings.ToLower), "upper": byCase(strings.ToUpper), "swapcase": byCase(pystr.SwapCase),
 		"capitalize": byCase(pystr.Capitalize), "title": byCase(pystr.Title),
 		"islower": byCase(pystr.IsLower), "isupper": byCase(pystr.IsUpper), "istitle": byCase(pystr.IsTitle),
-		"casefold": unary(func(r *renderer, v value.Value) string { return r.lower(r.text(v)) }),
+		"lower": unary(func(r *renderer, v value.Value) string { return r.lower(r.text(v)) }),
 
 		"isdigit": byClass(unicode.IsDigit, false), "isdecimal": byClass(unicode.IsDigit, false), "isnumeric": byClass(unicode.IsDigit, false),
 		"isalpha": byClass(unicode.IsLetter, true),

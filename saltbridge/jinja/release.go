@@ -15,15 +15,23 @@ func (v Release) atLeast(major, minor int) bool {
 	return v == Release{} || v.Major > major || v.Major == major && v.Minor >= minor
 }
 
-// features returns what the release is known to have, and known to lack.
+// features returns what the release is known to have, and known to lack. Most
+// came in patch releases, of which only the first and the latest were read.
 func (v Release) features() (has, lacks feature) {
+	const patches = optionsHeader | quotedLines | passesUndefined
 	switch {
-	case v.atLeast(3008, 4):
-		return ^feature(0), 0
-	case v.Major == 3006 && v.Minor >= 29:
-		return optionsHeader | quotedLines | passesUndefined, wholeMatch | entryFilters
+	case v.atLeast(3008, 4) || v.Major == 3007 && v.Minor >= 17:
+		return patches | entryFilters | wholeMatch, 0
+	case v.Major == 3007 && v.Minor <= 1:
+		return entryFilters, patches | wholeMatch
+	case v.Major >= 3007:
+		return entryFilters, 0
+	case v.atLeast(3006, 29):
+		return patches, entryFilters | wholeMatch
+	case v.Minor == 0:
+		return 0, patches | entryFilters | wholeMatch
 	}
-	return 0, 0
+	return 0, entryFilters | wholeMatch
 }
 
 // follows reports whether the release has f, and stops if that is not known.

@@ -106,3 +106,11 @@ func (j job) render(t testing.TB, env *jinja.Env) (jinja.Output, error) {
 	}
 	return out, err
 }
+
+// exceeded names the limit that err is about, if any.
+func exceeded(err error) string {
+	if limit, ok := errors.AsType[*budget.Exceeded](err); ok {
+		return limit.Setting
+	}
+	return ""
+}

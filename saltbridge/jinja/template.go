@@ -112,10 +112,13 @@ func (t *Template) checkFilters() error {
 func ParseMain(name, source string, with Syntax) (*Template, error) {
 	rest, line, options := cutHeader(source)
 	if line > 0 {
-		parsed, _ := pyjson.Load(options, budget.New(context.Background(), budget.Defaults()))
-		dict, ok := parsed.(*value.Dict)
-		var err error
-		if with, err = overlay(with, dict); err != nil || !ok {
+		parsed, err := pyjson.Load(options, budget.New(context.Background(), budget.Defaults()))
+		if dict, ok := parsed.(*value.Dict); ok {
+			with, err = overlay(with, dict)
+		} else if err == nil {
+			rest, line = source, 0
+		}
+		if err != nil {
 			return nil, &Error{Position{name, line}, errors.New("this #jinja2: header is left to Salt")}
 		}
 	}
@@ -150,6 +153,9 @@ func cutHeader(source string) (rest string, line int, options string) {
 		return source, 0, ""
 	}
 	options, ending, after := pystr.CutLine(after)
+	if pystr.Strip(options) == "" {
+		return source, 0, ""
+	}
 	return source[:len(source)-len(rest)] + after, line, options + ending
 }
 

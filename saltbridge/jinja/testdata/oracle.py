@@ -1,6 +1,8 @@
 """Renders a case with Salt's own Jinja set-up, as a pillar file under the root given."""
 
 import logging
+import resource
+import signal
 import sys
 import warnings
 
@@ -11,6 +13,10 @@ import salt.version
 
 logging.disable(logging.CRITICAL)
 warnings.simplefilter("ignore")
+
+# A case that Go rejected early may go on to ask for anything.
+resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))
+signal.signal(signal.SIGVTALRM, lambda *_: 1 / 0)
 
 ROOT = sys.argv[1]
 OPTS = dict(
@@ -26,6 +32,7 @@ CLIENT = salt.fileclient.PillarClient(OPTS)
 def answer(case):
     if case == "release":
         return list(salt.version.__version_info__[:2])
+    signal.setitimer(signal.ITIMER_VIRTUAL, 5)
     result = salt.utils.templates.JINJA(
         case["template"],
         from_str=True,
