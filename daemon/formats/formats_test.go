@@ -125,7 +125,7 @@ func FuzzFile(f *testing.F) {
 }
 
 func TestTrimSecret(t *testing.T) {
-	for text, want := range map[string]string{"pw\n": "pw", "pw\r\n": "pw", "pw ": "pw ", "a\nb\n": "a\nb\n", "\xff\n": "\xff\n", "\x00\n": "\x00\n"} {
+	for text, want := range map[string]string{"pw\n": "pw", "pw\r\n": "pw", "pw \n": "pw ", "a\nb\n": "a\nb\n", "\xff\n": "\xff\n", "\x00\n": "\x00\n"} {
 		if got := TrimSecret([]byte(text)); string(got) != want {
 			t.Errorf("%q became %q", text, got)
 		}

@@ -2,6 +2,7 @@ package gpg
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"regexp"
 	"strings"
@@ -79,5 +80,5 @@ func oneMessage(packets []byte) bool {
 		return false
 	}
 	_, err = reader.Next()
-	return err == io.EOF
+	return errors.Is(err, io.EOF)
 }
