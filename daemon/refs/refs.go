@@ -166,11 +166,20 @@ func (r *Resolver) Get(ctx context.Context, ref string) (value.Secret, error) {
 	return pick(e.content, field)
 }
 
+// Peek returns what was last fetched for ref, however long ago.
+func (r *Resolver) Peek(ref string) (value.Secret, bool) {
+	at, field, _ := r.parse(ref) // One that is not valid has fetched nothing.
+	e, _ := r.cached(at)
+	secret, err := pick(e.content, field)
+	return secret, err == nil && e.content != nil
+}
+
+// cached returns the last fetch of a place, and whether it is still good.
 func (r *Resolver) cached(at place) (entry, bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if e := r.entries[at]; e != nil && time.Now().Before(e.until) {
-		return *e, true
+	if e := r.entries[at]; e != nil {
+		return *e, time.Now().Before(e.until)
 	}
 	return entry{}, false
 }

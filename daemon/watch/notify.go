@@ -2,11 +2,6 @@ package watch
 
 import (
 	"context"
-	"io/fs"
-	"os"
-	"path"
-	"path/filepath"
-	"strings"
 	"time"
 )
 
@@ -44,59 +39,6 @@ func (t *Tree) awaitQuiet() {
 		case <-t.changed:
 		case <-time.After(quiet):
 			return
-		}
-	}
-}
-
-// survey puts everything in the roots under watch.
-func (t *Tree) survey() {
-	seen := map[uint64]bool{}
-	for _, env := range t.roots {
-		for _, pattern := range env.Paths {
-			for _, root := range t.instances(pattern) {
-				if dir, ok := t.locate(root); ok {
-					folder{t, dir}.survey(".", seen)
-				}
-			}
-		}
-	}
-}
-
-// instances lists the roots that pattern stands for, and watches for more.
-func (t *Tree) instances(pattern string) []string {
-	before, after, found := strings.Cut(pattern, anyEnv)
-	if !found {
-		return []string{pattern}
-	}
-	dir, prefix := filepath.Split(before)
-	suffix, _, _ := strings.Cut(after, "/")
-	dir, _ = filepath.Abs(dir)
-	t.version(dir)
-	entries, _ := os.ReadDir(dir) // A folder that can't be read has no roots to watch yet.
-	var paths []string
-	for _, entry := range entries {
-		name, starts := strings.CutPrefix(entry.Name(), prefix)
-		if name, ends := strings.CutSuffix(name, suffix); starts && ends {
-			paths = append(paths, strings.ReplaceAll(pattern, anyEnv, name))
-		}
-	}
-	return paths
-}
-
-func (f folder) survey(dir string, seen map[uint64]bool) {
-	version := f.Version(dir)
-	if seen[version] {
-		return
-	}
-	seen[version] = true
-	entries, _ := f.ReadDir(dir) // A link may lead to a file, or to nothing.
-	for _, entry := range entries {
-		switch name := path.Join(dir, entry.Name()); {
-		case entry.Name() == ".git":
-		case entry.Type()&(fs.ModeDir|fs.ModeSymlink) != 0:
-			f.survey(name, seen)
-		default:
-			f.Version(name)
 		}
 	}
 }

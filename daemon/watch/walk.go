@@ -1,0 +1,69 @@
+package watch
+
+import (
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+)
+
+// survey puts everything in the roots under watch.
+func (t *Tree) survey() { t.Walk(func(fs.FS, string, string) {}) }
+
+// Walk visits each regular file in the roots, outside .git, with its name in
+// its root and its whole path. It follows links, and enters no folder twice.
+func (t *Tree) Walk(visit func(root fs.FS, name, path string)) {
+	seen := map[uint64]bool{}
+	for _, env := range t.roots {
+		for _, pattern := range env.Paths {
+			for _, root := range t.instances(pattern) {
+				if dir, ok := t.locate(root); ok {
+					folder{t, dir}.walk(".", seen, visit)
+				}
+			}
+		}
+	}
+}
+
+// instances lists the roots that pattern stands for, and watches for more.
+func (t *Tree) instances(pattern string) []string {
+	before, after, found := strings.Cut(pattern, anyEnv)
+	if !found {
+		return []string{pattern}
+	}
+	dir, prefix := filepath.Split(before)
+	suffix, _, _ := strings.Cut(after, "/")
+	dir, _ = filepath.Abs(dir)
+	t.version(dir)
+	entries, _ := os.ReadDir(dir) // A folder that can't be read has no roots to watch yet.
+	var paths []string
+	for _, entry := range entries {
+		name, starts := strings.CutPrefix(entry.Name(), prefix)
+		if name, ends := strings.CutSuffix(name, suffix); starts && ends {
+			paths = append(paths, strings.ReplaceAll(pattern, anyEnv, name))
+		}
+	}
+	return paths
+}
+
+func (f folder) walk(name string, seen map[uint64]bool, visit func(fs.FS, string, string)) {
+	version := f.Version(name)
+	info, err := f.Stat(name)
+	if seen[version] || err != nil {
+		return
+	}
+	seen[version] = true
+	if info.Mode().IsRegular() {
+		visit(f, name, path.Join(f.dir, name))
+	}
+	if !info.IsDir() {
+		return
+	}
+	entries, _ := f.ReadDir(name) // What can't be listed can't be rendered either.
+	for _, entry := range entries {
+		if entry.Name() != ".git" {
+			f.walk(path.Join(name, entry.Name()), seen, visit)
+		}
+	}
+}
