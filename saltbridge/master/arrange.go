@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -146,8 +147,25 @@ func encode(n *yaml.Node) ([]byte, error) {
 	return text.Bytes(), err
 }
 
-// withSetting sets one key in a file's text, and leaves the other lines as they are.
+// withSetting sets one key in a file's text, or refuses if that would alter another.
 func withSetting(path string, text []byte, key string, value *yaml.Node) ([]byte, error) {
+	want, err := overlay{path: text}.file(path)
+	if err != nil {
+		return nil, err
+	}
+	want[key] = setting{node: value}
+	edited, err := replaceLines(path, text, key, value)
+	if err != nil {
+		return nil, err
+	}
+	got, err := overlay{path: edited}.file(path)
+	if err != nil || !maps.EqualFunc(got, want, func(a, b setting) bool { return equal(a.node, b.node) }) {
+		return nil, fmt.Errorf("%s is laid out in a way that can't be edited safely: add %s to the end of its %s yourself", path, confFile, key)
+	}
+	return edited, nil
+}
+
+func replaceLines(path string, text []byte, key string, value *yaml.Node) ([]byte, error) {
 	root, err := parse(path, text)
 	if err != nil {
 		return nil, err
@@ -178,9 +196,14 @@ func withSetting(path string, text []byte, key string, value *yaml.Node) ([]byte
 	if at+2 < len(root.Content) {
 		to = root.Content[at+2].Line - 1
 	}
+	if from >= to || to > len(lines) { // YAML counts a lone CR as a line's end too
+		return text, nil
+	}
 	// The comments that follow a setting are about the next one.
-	for line := strings.TrimSpace(lines[to-1]); line == "" || line[0] == '#'; line = strings.TrimSpace(lines[to-1]) {
-		to--
+	for ; to > from; to-- {
+		if line := strings.TrimSpace(lines[to-1]); line != "" && line[0] != '#' {
+			break
+		}
 	}
 	return []byte(strings.Join(slices.Replace(lines, from, to, string(block)), "")), nil
 }
