@@ -31,8 +31,19 @@ def ext_pillar(
     minion_data.reuse_cache(job)
     request = handback.Request(pillar, job)
     try:
-        result = _fetch(minion_id, pillar, opts, grains, task, request)
+        _refuse_pillar_cache(opts)
+        opaque, env = request.opaque, opts.get("pillarenv")
         one_off = bool(task or job.pillar_override or job.ext)
+        args = {
+            "minion": minion_id,
+            "grains": wire.pack(grains, opaque) if grains else b"",
+            "pillar": wire.pack(pillar, opaque) if pillar else b"",
+            "options": request.options(),
+            "env": "" if env is None else str(env),
+            "task": "" if task is None else str(task),
+            "one_off": one_off,
+        }
+        result = client.call(opts, "pillar", args, answer=request.answer, opaque=opaque)
         minion_data.expect(minion_id, opts, result, one_off=one_off)
         errors.extend(result["errors"] or ())
         returned: dict[Any, Any] = request.place(result["pillar"], result.get("twins", ()))
@@ -44,28 +55,9 @@ def ext_pillar(
     return returned
 
 
-def _fetch(
-    minion_id: str,
-    pillar: dict[Any, Any],
-    opts: Mapping[str, Any],
-    grains: Mapping[str, Any],
-    task: Any,
-    request: handback.Request,
-) -> dict[str, Any]:
+def _refuse_pillar_cache(opts: Mapping[str, Any]) -> None:
     if opts.get("pillar_cache"):
         raise client.Failure(
             "Salt's pillar cache would serve old values, and hold secrets in clear. "
             "Add 'pillar_cache: False' to the master's config, and restart the master."
         )
-    env = opts.get("pillarenv")
-    opaque = request.opaque
-    args = {
-        "minion": minion_id,
-        "grains": wire.pack(grains, opaque) if grains else b"",
-        "pillar": wire.pack(pillar, opaque) if pillar else b"",
-        "options": request.options(),
-        "env": "" if env is None else str(env),
-        "task": "" if task is None else str(task),
-    }
-    result: dict[str, Any] = client.call(opts, "pillar", args, answer=request.answer, opaque=opaque)
-    return result
