@@ -1,0 +1,199 @@
+// Package resolve works out which layers of values apply to a minion, merges
+// them, and says where each value came from. It reads one store.View and does no I/O.
+package resolve
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"sync"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"pillard/daemon/model"
+	"pillard/daemon/store"
+	"pillard/saltbridge/pyre"
+)
+
+// Minions choose their environment, so what is remembered by it is bounded.
+const remembered = 1 << 16
+
+// An Index answers questions about one state of the store. It is safe for concurrent use.
+type Index struct {
+	*groups
+	view    *store.View
+	records uint64
+	layers  *lru.Cache[layerKey, *layer]
+	stacks  *lru.Cache[Scope, *Stack]
+}
+
+// groups is the part of an index that a write to a record leaves as it was.
+type groups struct {
+	serials      [3]uint64
+	projects     map[string]*model.Project
+	globs        []glob
+	sets         map[string]*model.Set
+	forAll       []*model.Set
+	forProject   map[string][]*model.Set
+	forMinion    map[string][]*model.Set
+	declarations []*declaration
+	members      *lru.Cache[string, []string]
+}
+
+// A glob's prefix is the text before its first wildcard, which rules most minions out cheaply.
+type glob struct{ project, pattern, prefix string }
+
+func newCache[K comparable, V any]() *lru.Cache[K, V] {
+	cache, _ := lru.New[K, V](remembered) // fails only for a size below one
+	return cache
+}
+
+// NewIndex returns the index of view. It reuses what still holds of prev, which may be nil.
+func NewIndex(view *store.View, prev *Index) (*Index, error) {
+	records := store.Records().Stats(view).Serial
+	serials := [3]uint64{store.Projects().Stats(view).Serial, store.Sets().Stats(view).Serial, store.Declarations().Stats(view).Serial}
+	sameGroups := prev != nil && prev.serials == serials
+	if sameGroups && prev.records == records {
+		return prev, nil
+	}
+	x := &Index{view: view, records: records, layers: newCache[layerKey, *layer](), stacks: newCache[Scope, *Stack]()}
+	if sameGroups {
+		x.groups = prev.groups
+		return x, nil
+	}
+	x.groups = &groups{
+		serials: serials, projects: map[string]*model.Project{}, sets: map[string]*model.Set{},
+		forProject: map[string][]*model.Set{}, forMinion: map[string][]*model.Set{}, members: newCache[string, []string](),
+	}
+	if err := cmp.Or(x.readProjects(), x.readSets(), x.readDeclarations()); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+func (x *Index) readProjects() error {
+	projects, err := store.Projects().All(x.view)
+	for _, p := range projects {
+		x.projects[p.Name] = p
+		for _, pattern := range p.Match {
+			x.globs = append(x.globs, glob{p.Name, pattern, pattern[:strings.IndexAny(pattern+"*", "*?[")]})
+		}
+	}
+	return err
+}
+
+func (x *Index) readSets() error {
+	sets, err := store.Sets().All(x.view)
+	for _, s := range sets {
+		x.sets[s.Name] = s
+		if s.Attached.All {
+			x.forAll = append(x.forAll, s)
+		}
+		for _, project := range s.Attached.Projects {
+			x.forProject[project] = append(x.forProject[project], s)
+		}
+		for _, minion := range s.Attached.Minions {
+			x.forMinion[minion] = append(x.forMinion[minion], s)
+		}
+	}
+	return err
+}
+
+func (x *Index) readDeclarations() error {
+	for row := range store.Declarations().Scan(x.view) {
+		d, err := row.Open()
+		if err != nil {
+			return err
+		}
+		x.declarations = append(x.declarations, &declaration{
+			Declaration: d, serial: row.Serial(),
+			schema: sync.OnceValues(func() (*Schema, error) { return CompileSchema(d.Schema) }),
+		})
+	}
+	return nil
+}
+
+// Project returns a project, or nil.
+func (g *groups) Project(name string) *model.Project { return g.projects[name] }
+
+// Set returns a set, or nil.
+func (g *groups) Set(name string) *model.Set { return g.sets[name] }
+
+// ProjectsOf names, in order, the projects that hold a minion.
+func (g *groups) ProjectsOf(minion string) []string {
+	if len(g.globs) == 0 {
+		return nil
+	}
+	names, ok := g.members.Get(minion)
+	if ok {
+		return names
+	}
+	for _, glob := range g.globs {
+		if strings.HasPrefix(minion, glob.prefix) {
+			// A glob is checked when it is written.
+			if matches, _ := pyre.Fnmatch(minion, glob.pattern); matches {
+				names = append(names, glob.project)
+			}
+		}
+	}
+	names = slices.Clip(slices.Compact(names))
+	g.members.Add(minion, names)
+	return names
+}
+
+// setsOf returns the sets that reach a minion, weakest first.
+func (g *groups) setsOf(minion string, projects []string) []*model.Set {
+	sets := slices.Concat(g.forAll, g.forMinion[minion])
+	for _, project := range projects {
+		sets = append(sets, g.forProject[project]...)
+	}
+	// A minion that has left a project no longer gets that project's sets, even by name.
+	sets = slices.DeleteFunc(sets, func(s *model.Set) bool { return s.Project != "" && !slices.Contains(projects, s.Project) })
+	slices.SortFunc(sets, func(a, b *model.Set) int { return strings.Compare(b.Name, a.Name) })
+	return slices.Compact(sets)
+}
+
+// Reach returns the minions that a target's records go to, outside any task.
+func (g *groups) Reach(target model.Target) model.Reach {
+	switch target.Kind {
+	case model.KindRoot:
+		return model.Reach{All: true}
+	case model.KindMinion:
+		return model.Reach{Minions: []string{target.ID}}
+	case model.KindSet:
+		if set := g.sets[target.ID]; set != nil {
+			return set.Attached
+		}
+	}
+	return model.Reach{}
+}
+
+// Holds reports whether a reach takes in a minion.
+func (g *groups) Holds(r model.Reach, minion string) bool {
+	return r.All || slices.Contains(r.Minions, minion) || shares(r.Projects, g.ProjectsOf(minion))
+}
+
+func shares(a, b []string) bool {
+	return slices.ContainsFunc(a, func(name string) bool { return slices.Contains(b, name) })
+}
+
+// Meet reports whether two reaches have a minion in common. Two projects have
+// if a known minion is in both.
+func (x *Index) Meet(a, b model.Reach) bool {
+	switch {
+	case a.Empty() || b.Empty():
+		return false
+	case a.All || b.All || shares(a.Projects, b.Projects),
+		slices.ContainsFunc(a.Minions, func(id string) bool { return x.Holds(b, id) }),
+		slices.ContainsFunc(b.Minions, func(id string) bool { return x.Holds(a, id) }):
+		return true
+	case len(a.Projects) == 0 || len(b.Projects) == 0:
+		return false
+	}
+	for row := range store.Minions().Scan(x.view) {
+		if projects := x.ProjectsOf(row.Last()); shares(projects, a.Projects) && shares(projects, b.Projects) {
+			return true
+		}
+	}
+	return false
+}

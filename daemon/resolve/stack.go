@@ -1,0 +1,165 @@
+package resolve
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/binary"
+	"slices"
+
+	"pillard/daemon/model"
+	"pillard/daemon/store"
+)
+
+// A Rank is a layer's place in the order of precedence. Higher wins.
+type Rank int
+
+// The layers, lowest first.
+const (
+	RankDefault Rank = iota + 1
+	RankSLS
+	RankRoot
+	RankOrgSet
+	RankProjectSet
+	RankTemplate
+	RankTask
+	RankMinion
+	RankProjectPriority
+	RankOrgPriority
+)
+
+func (r Rank) String() string {
+	return [...]string{
+		"", "declared default", "SLS files", "root", "organisation's set", "project's set",
+		"task template", "task", "minion", "project's priority set", "organisation's priority set",
+	}[r]
+}
+
+// Rank returns the layer of a target's records.
+func (g *groups) Rank(target model.Target) Rank {
+	switch target.Kind {
+	case model.KindRoot:
+		return RankRoot
+	case model.KindTemplate:
+		return RankTemplate
+	case model.KindTask:
+		return RankTask
+	case model.KindMinion:
+		return RankMinion
+	}
+	switch set := cmp.Or(g.sets[target.ID], &model.Set{}); {
+	case set.Priority && set.Project == "":
+		return RankOrgPriority
+	case set.Priority:
+		return RankProjectPriority
+	case set.Project == "":
+		return RankOrgSet
+	}
+	return RankProjectSet
+}
+
+// A Scope is one request, as far as stored values go.
+type Scope struct {
+	Minion string
+	// Env is the pillarenv, or empty.
+	Env string
+	// Template and Task are the IDs of the targets of a task's run, or empty.
+	Template, Task string
+}
+
+type layerKey struct {
+	target model.Target
+	env    string
+}
+
+// A layer is the records of one target in one environment, by name.
+type layer struct {
+	records []*model.Record
+	damaged []string
+	digest  [sha256.Size]byte
+}
+
+func (x *Index) layer(target model.Target, env string) *layer {
+	key := layerKey{target, env}
+	l, ok := x.layers.Get(key)
+	if ok {
+		return l
+	}
+	var serials []byte
+	for row := range store.Records().Scan(x.view, target.Kind, target.ID, env) {
+		if l == nil {
+			l = &layer{}
+		}
+		if record, err := row.Open(); err != nil {
+			l.damaged = append(l.damaged, err.Error())
+		} else {
+			l.records = append(l.records, record)
+		}
+		serials = binary.BigEndian.AppendUint64(serials, row.Serial())
+	}
+	if l != nil {
+		l.digest = sha256.Sum256(serials)
+	}
+	// A minion's own layer is held by its stack alone.
+	if target.Kind != model.KindMinion {
+		x.layers.Add(key, l)
+	}
+	return l
+}
+
+// A Stack is all that is stored for one scope.
+type Stack struct {
+	// ID is equal for two stacks, of any views, only if they hold the same.
+	ID           [sha256.Size]byte
+	groups       *groups
+	layers       []*layer
+	declarations []*declaration
+}
+
+// Stack returns the layers of a scope.
+func (x *Index) Stack(scope Scope) *Stack {
+	if s, ok := x.stacks.Get(scope); ok {
+		return s
+	}
+	projects := x.ProjectsOf(scope.Minion)
+	targets := []model.Target{model.Root(), model.OnMinion(scope.Minion)}
+	if scope.Task != "" {
+		targets = append(targets, model.Target{Kind: model.KindTemplate, ID: scope.Template}, model.Target{Kind: model.KindTask, ID: scope.Task})
+	}
+	for _, set := range x.setsOf(scope.Minion, projects) {
+		targets = append(targets, model.InSet(set.Name))
+	}
+	slices.SortStableFunc(targets, func(a, b model.Target) int { return cmp.Compare(x.Rank(a), x.Rank(b)) })
+
+	s := &Stack{groups: x.groups}
+	var parts []byte
+	for _, target := range targets {
+		for _, env := range slices.Compact([]string{model.AnyEnv, cmp.Or(scope.Env, model.BaseEnv)}) {
+			if l := x.layer(target, env); l != nil {
+				s.layers = append(s.layers, l)
+				parts = append(parts, l.digest[:]...)
+			}
+		}
+	}
+	// They are in the order of their keys, so those for everyone come first.
+	for _, d := range x.declarations {
+		if d.Project == "" || slices.Contains(projects, d.Project) {
+			s.declarations = append(s.declarations, d)
+			parts = binary.BigEndian.AppendUint64(parts, d.serial)
+		}
+	}
+	slices.SortStableFunc(s.declarations, weakerDefault)
+	s.ID = sha256.Sum256(parts)
+	x.stacks.Add(scope, s)
+	return s
+}
+
+// Records yields the stack's records, weakest first.
+func (s *Stack) Records(yield func(*model.Record) bool) {
+	for _, l := range s.layers {
+		for _, r := range l.records {
+			if !yield(r) {
+				return
+			}
+		}
+	}
+}
