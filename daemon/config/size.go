@@ -21,4 +21,4 @@ func (s *Size) UnmarshalYAML(node *yaml.Node) error {
 	return nil
 }
 
-func (s Size) String() string { return humanize.IBytes(uint64(s)) } //nolint:gosec // never negative
+func (s Size) String() string { return humanize.IBytes(uint64(s)) }

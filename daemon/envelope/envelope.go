@@ -35,7 +35,7 @@ type Label []byte
 func NewLabel(parts ...string) Label {
 	label := make(Label, 0, 128)
 	for _, part := range parts {
-		label = append(binary.BigEndian.AppendUint32(label, uint32(len(part))), part...) //nolint:gosec // names are short
+		label = append(binary.BigEndian.AppendUint32(label, uint32(len(part))), part...)
 	}
 	return label
 }

@@ -101,7 +101,7 @@ func LoadKeyring(path string) (*Keyring, error) {
 
 // Reveal returns the text of the key file.
 func (r *Keyring) Reveal() []byte {
-	data, _ := json.MarshalIndent(keyFile{Format, r.keys}, "", "  ") //nolint:errchkjson // plain fields
+	data, _ := json.MarshalIndent(keyFile{Format, r.keys}, "", "  ")
 	return append(data, '\n')
 }
 

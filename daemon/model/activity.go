@@ -9,12 +9,17 @@ type Minion struct {
 	Grains []byte `json:"grains"`
 	// Env is its pillarenv, if it names one.
 	Env string `json:"env,omitempty"`
+	// Outline is a msgpack map with the keys of the pillar that Salt had before
+	// it asked pillard. The values are left out, since Salt may have decrypted them.
+	Outline []byte `json:"outline,omitempty"`
 }
 
 // Master is what the Salt master last said of itself.
 type Master struct {
 	// Options is a msgpack map, as the shim sends it.
 	Options []byte `json:"options"`
+	// FilesLast says that SLS files see other ext_pillars' values (ext_pillar_first).
+	FilesLast bool `json:"files_last,omitempty"`
 }
 
 // The kinds of Event. Each kind is kept within its own bound, so that a flood

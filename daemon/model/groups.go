@@ -1,6 +1,10 @@
 package model
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
 
 // A Right is what a team may do in a project. Any right includes Read.
 type Right string
@@ -39,6 +43,20 @@ type Reach struct {
 
 // Empty reports whether r names no one.
 func (r Reach) Empty() bool { return !r.All && len(r.Projects)+len(r.Minions) == 0 }
+
+func (r Reach) String() string {
+	var parts []string
+	if r.All {
+		parts = append(parts, "all minions")
+	}
+	for _, project := range r.Projects {
+		parts = append(parts, "project "+project)
+	}
+	for _, minion := range r.Minions {
+		parts = append(parts, "minion "+minion)
+	}
+	return cmp.Or(strings.Join(parts, ", "), "nothing")
+}
 
 // A Set is a named group of records that is attached to minions.
 type Set struct {

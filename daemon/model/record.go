@@ -159,7 +159,7 @@ func (h *Held) DecodeMsgpack(dec *msgpack.Decoder) error {
 }
 
 type heldForm struct {
-	_msgpack struct{} `msgpack:",as_array"` //nolint:unused // read by the library
+	_msgpack struct{} `msgpack:",as_array"`
 	Secret   bool
 	Data     []byte
 }

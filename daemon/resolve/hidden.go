@@ -2,42 +2,59 @@ package resolve
 
 import (
 	"cmp"
+	"iter"
 	"strings"
 
 	"pillard/daemon/model"
 	"pillard/daemon/store"
 )
 
-// Hiding returns the records that replace all or part of r for some minion that r reaches.
-func (x *Index) Hiding(r *model.Record) []*model.Record {
-	var hiding []*model.Record
-	reach, meets := x.Reach(r.Target), map[model.Target]bool{}
-	consider := func(prefix ...string) {
-		for row := range store.Records().Scan(x.view, prefix...) {
-			if !model.Overlap(row.Last(), r.Name) {
-				continue
-			}
-			other, err := row.Open()
-			if err != nil || !x.stronger(other.Address, r.Address) || !replaces(other, r) {
-				continue
-			}
-			if _, known := meets[other.Target]; !known {
-				meets[other.Target] = other.Target == r.Target || x.Meet(reach, x.Reach(other.Target))
-			}
-			if meets[other.Target] {
-				hiding = append(hiding, other)
+// Hiding takes records of one target. It yields each with every stored record
+// that replaces all or part of it for some minion.
+func (x *Index) Hiding(records []*model.Record) iter.Seq2[*model.Record, *model.Record] {
+	target := records[0].Target
+	prefixes := [][]string{nil}
+	if target.Kind == model.KindMinion {
+		prefixes = [][]string{{target.Kind, target.ID}}
+		for _, set := range x.setsOf(target.ID, x.ProjectsOf(target.ID)) {
+			prefixes = append(prefixes, []string{model.KindSet, set.Name})
+		}
+	}
+	// Only names with the same first key can overlap.
+	byHead := map[string][]*model.Record{}
+	for _, r := range records {
+		byHead[head(r.Name)] = append(byHead[head(r.Name)], r)
+	}
+	meets := map[model.Target]bool{target: true}
+	hides := func(row store.Row[model.Record], r *model.Record) bool {
+		if !model.Overlap(row.Last(), r.Name) {
+			return false
+		}
+		at := model.AddressOf(row.Key())
+		if _, known := meets[at.Target]; !known {
+			meets[at.Target] = x.Rank(at.Target) >= x.Rank(target) && x.Meet(x.Reach(target), x.Reach(at.Target))
+		}
+		return meets[at.Target] && x.stronger(at, r.Address)
+	}
+	return func(yield func(hidden, by *model.Record) bool) {
+		for _, prefix := range prefixes {
+			for row := range store.Records().Scan(x.view, prefix...) {
+				for _, r := range byHead[head(row.Last())] {
+					if !hides(row, r) {
+						continue
+					}
+					if other, err := row.Open(); err == nil && replaces(other, r) && !yield(r, other) {
+						return
+					}
+				}
 			}
 		}
 	}
-	if r.Target.Kind != model.KindMinion {
-		consider()
-		return hiding
-	}
-	consider(r.Target.Kind, r.Target.ID)
-	for _, set := range x.setsOf(r.Target.ID, x.ProjectsOf(r.Target.ID)) {
-		consider(model.KindSet, set.Name)
-	}
-	return hiding
+}
+
+func head(name string) string {
+	first, _, _ := strings.Cut(name, model.Separator)
+	return first
 }
 
 // stronger reports whether a is merged after b in some environment.

@@ -3,7 +3,7 @@
 package resolve
 
 import (
-	"cmp"
+	"iter"
 	"slices"
 	"strings"
 	"sync"
@@ -38,6 +38,8 @@ type groups struct {
 	forMinion    map[string][]*model.Set
 	declarations []*declaration
 	members      *lru.Cache[string, []string]
+	// damaged rows may have reached any minion, so they fail every one.
+	damaged []string
 }
 
 // A glob's prefix is the text before its first wildcard, which rules most minions out cheaply.
@@ -49,68 +51,67 @@ func newCache[K comparable, V any]() *lru.Cache[K, V] {
 }
 
 // NewIndex returns the index of view. It reuses what still holds of prev, which may be nil.
-func NewIndex(view *store.View, prev *Index) (*Index, error) {
-	records := store.Records().Stats(view).Serial
+func NewIndex(view *store.View, prev *Index) *Index {
+	x := &Index{view: view, records: store.Records().Stats(view).Serial}
 	serials := [3]uint64{store.Projects().Stats(view).Serial, store.Sets().Stats(view).Serial, store.Declarations().Stats(view).Serial}
-	sameGroups := prev != nil && prev.serials == serials
-	if sameGroups && prev.records == records {
-		return prev, nil
-	}
-	x := &Index{view: view, records: records, layers: newCache[layerKey, *layer](), stacks: newCache[Scope, *Stack]()}
-	if sameGroups {
+	if prev != nil && prev.serials == serials {
 		x.groups = prev.groups
-		return x, nil
+		if prev.records == x.records {
+			x.layers, x.stacks = prev.layers, prev.stacks
+			return x
+		}
+	} else {
+		x.groups = readGroups(view)
+		x.serials = serials
 	}
-	x.groups = &groups{
-		serials: serials, projects: map[string]*model.Project{}, sets: map[string]*model.Set{},
+	x.layers, x.stacks = newCache[layerKey, *layer](), newCache[Scope, *Stack]()
+	return x
+}
+
+// View returns the view that x is the index of.
+func (x *Index) View() *store.View { return x.view }
+
+func readGroups(view *store.View) *groups {
+	g := &groups{
+		projects: map[string]*model.Project{}, sets: map[string]*model.Set{},
 		forProject: map[string][]*model.Set{}, forMinion: map[string][]*model.Set{}, members: newCache[string, []string](),
 	}
-	if err := cmp.Or(x.readProjects(), x.readSets(), x.readDeclarations()); err != nil {
-		return nil, err
-	}
-	return x, nil
-}
-
-func (x *Index) readProjects() error {
-	projects, err := store.Projects().All(x.view)
-	for _, p := range projects {
-		x.projects[p.Name] = p
+	each(store.Projects().Scan(view), &g.damaged, func(p *model.Project, _ uint64) {
+		g.projects[p.Name] = p
 		for _, pattern := range p.Match {
-			x.globs = append(x.globs, glob{p.Name, pattern, pattern[:strings.IndexAny(pattern+"*", "*?[")]})
+			g.globs = append(g.globs, glob{p.Name, pattern, pattern[:strings.IndexAny(pattern+"*", "*?[")]})
 		}
-	}
-	return err
-}
-
-func (x *Index) readSets() error {
-	sets, err := store.Sets().All(x.view)
-	for _, s := range sets {
-		x.sets[s.Name] = s
+	})
+	each(store.Sets().Scan(view), &g.damaged, func(s *model.Set, _ uint64) {
+		g.sets[s.Name] = s
 		if s.Attached.All {
-			x.forAll = append(x.forAll, s)
+			g.forAll = append(g.forAll, s)
 		}
 		for _, project := range s.Attached.Projects {
-			x.forProject[project] = append(x.forProject[project], s)
+			g.forProject[project] = append(g.forProject[project], s)
 		}
 		for _, minion := range s.Attached.Minions {
-			x.forMinion[minion] = append(x.forMinion[minion], s)
+			g.forMinion[minion] = append(g.forMinion[minion], s)
 		}
-	}
-	return err
-}
-
-func (x *Index) readDeclarations() error {
-	for row := range store.Declarations().Scan(x.view) {
-		d, err := row.Open()
-		if err != nil {
-			return err
-		}
-		x.declarations = append(x.declarations, &declaration{
-			Declaration: d, serial: row.Serial(),
+	})
+	each(store.Declarations().Scan(view), &g.damaged, func(d *model.Declaration, serial uint64) {
+		g.declarations = append(g.declarations, &declaration{
+			Declaration: d, serial: serial,
 			schema: sync.OnceValues(func() (*Schema, error) { return CompileSchema(d.Schema) }),
 		})
+	})
+	return g
+}
+
+// each uses the rows that open, and reports the others in damaged.
+func each[T any](rows iter.Seq[store.Row[T]], damaged *[]string, use func(item *T, serial uint64)) {
+	for row := range rows {
+		if item, err := row.Open(); err != nil {
+			*damaged = append(*damaged, err.Error())
+		} else {
+			use(item, row.Serial())
+		}
 	}
-	return nil
 }
 
 // Project returns a project, or nil.

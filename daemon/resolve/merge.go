@@ -28,7 +28,7 @@ type Outcome struct {
 func (s *Stack) Resolve(in Input) Outcome { return s.resolve(in, nil) }
 
 func (s *Stack) resolve(in Input, t *tracer) Outcome {
-	problems := slices.Clone(in.Base.Errors)
+	problems := slices.Concat(in.Base.Errors, s.groups.damaged)
 	var parts []part
 	for _, d := range s.declarations {
 		if d.Default != nil {
@@ -72,6 +72,13 @@ func Nest(records []*model.Record) *value.Dict {
 	}
 	nested, _ := merge(parts, nil).(*value.Dict)
 	return nested
+}
+
+// Over merges a dict over another.
+func Over(under value.Value, over *value.Dict) *value.Dict {
+	from := &Origin{}
+	merged, _ := merge([]part{{from: from, v: under}, {from: from, v: over}}, nil).(*value.Dict)
+	return merged
 }
 
 // A part is what one origin has at one position in the tree: v, under the keys of path.

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"slices"
+	"strings"
 
 	"pillard/daemon/model"
 	"pillard/daemon/store"
@@ -84,20 +85,15 @@ func (x *Index) layer(target model.Target, env string) *layer {
 	if ok {
 		return l
 	}
-	var serials []byte
-	for row := range store.Records().Scan(x.view, target.Kind, target.ID, env) {
-		if l == nil {
-			l = &layer{}
-		}
-		if record, err := row.Open(); err != nil {
-			l.damaged = append(l.damaged, err.Error())
-		} else {
-			l.records = append(l.records, record)
-		}
-		serials = binary.BigEndian.AppendUint64(serials, row.Serial())
-	}
-	if l != nil {
-		l.digest = sha256.Sum256(serials)
+	var (
+		read    layer
+		serials []byte
+	)
+	each(store.Records().Scan(x.view, target.Kind, target.ID, env), &read.damaged, func(r *model.Record, serial uint64) {
+		read.records, serials = append(read.records, r), binary.BigEndian.AppendUint64(serials, serial)
+	})
+	if len(read.records)+len(read.damaged) > 0 {
+		l = &layer{read.records, read.damaged, sha256.Sum256(append(serials, strings.Join(read.damaged, "")...))}
 	}
 	// A minion's own layer is held by its stack alone.
 	if target.Kind != model.KindMinion {
@@ -131,7 +127,7 @@ func (x *Index) Stack(scope Scope) *Stack {
 	slices.SortStableFunc(targets, func(a, b model.Target) int { return cmp.Compare(x.Rank(a), x.Rank(b)) })
 
 	s := &Stack{groups: x.groups}
-	var parts []byte
+	parts := []byte(strings.Join(x.damaged, ""))
 	for _, target := range targets {
 		for _, env := range slices.Compact([]string{model.AnyEnv, cmp.Or(scope.Env, model.BaseEnv)}) {
 			if l := x.layer(target, env); l != nil {

@@ -36,6 +36,9 @@ func (r Row[T]) Last() string {
 // Secret reports whether the row is flagged as holding a secret.
 func (r Row[T]) Secret() bool { return r.row.secret() }
 
+// Size is the row's sealed size.
+func (r Row[T]) Size() int { return len(r.row.key) + len(r.row.data) }
+
 // Serial is unique to the row's content while the process lives.
 func (r Row[T]) Serial() uint64 { return r.row.serial }
 
@@ -72,7 +75,7 @@ func (t Table[T]) Get(v *View, key ...string) (*T, error) {
 	if r, ok := t.Find(v, key...); ok {
 		return r.Open()
 	}
-	return nil, nil //nolint:nilnil // absence is no error
+	return nil, nil
 }
 
 // Scan yields the rows whose keys begin with the parts of prefix. The view must

@@ -19,10 +19,12 @@ import (
 const partEnd = "\x00"
 
 func joinKey(table string, parts []string) string {
-	if len(parts) == 0 {
-		return table + partEnd
+	key := append(make([]byte, 0, 128), table+partEnd...)
+	for _, part := range parts {
+		// Put refuses such a part, and in a look-up it must not pass for two.
+		key = append(append(key, strings.ReplaceAll(part, partEnd, "\xff\xff")...), partEnd...)
 	}
-	return table + partEnd + strings.Join(parts, partEnd) + partEnd
+	return string(key)
 }
 
 func splitKey(key string) []string { return strings.Split(strings.TrimSuffix(key, partEnd), partEnd) }

@@ -134,7 +134,7 @@ func (c *Conn) write(body any, lead ...any) error {
 		return c.tooLarge(size)
 	}
 	_ = c.SetWriteDeadline(c.deadline())
-	parts := net.Buffers{binary.BigEndian.AppendUint32(nil, uint32(size)), head, tail} //nolint:gosec // MaxFrame fits
+	parts := net.Buffers{binary.BigEndian.AppendUint32(nil, uint32(size)), head, tail}
 	_, err = parts.WriteTo(c.Conn)
 	return err
 }

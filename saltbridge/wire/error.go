@@ -3,6 +3,9 @@ package wire
 import (
 	"errors"
 	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
 )
 
 // A Code says what kind of failure an Error is.
@@ -49,4 +52,26 @@ func AsError(err error) *Error {
 	}
 	whole.Message = err.Error()
 	return &whole
+}
+
+// Report returns e as a program prints it: one line, then the hint.
+func (e *Error) Report(program string) string {
+	text := fmt.Sprintf("%s: %s\n", program, Printable(e.Message))
+	if e.Hint != "" {
+		text += "hint: " + Printable(e.Hint) + "\n"
+	}
+	return text
+}
+
+// Printable escapes whatever in text a terminal would act on, line breaks included.
+func Printable(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if unicode.IsGraphic(r) {
+			out.WriteRune(r)
+		} else {
+			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return out.String()
 }

@@ -1,0 +1,103 @@
+// Package api carries out every operation, once, behind one gate. The gate
+// checks the caller against the operation's rule, records refusals, and commits
+// each change together with its audit event. A transport only names the caller.
+package api
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"pillard/daemon/config"
+	"pillard/daemon/resolve"
+	"pillard/daemon/store"
+	"pillard/daemon/watch"
+	"pillard/saltbridge/sls"
+)
+
+// An API is safe for concurrent use.
+type API struct {
+	config  *config.Config
+	store   *store.Store
+	log     *slog.Logger
+	version string
+	host    string
+	started time.Time
+
+	operations map[string]operation
+	// tree is nil when Salt renders the files itself.
+	tree     *watch.Tree
+	compiler *sls.Compiler
+	index    atomic.Pointer[resolve.Index]
+	answers  *answers
+	journal  *journal
+
+	requests, failed, handedBack atomic.Int64
+
+	stop       context.CancelFunc
+	background sync.WaitGroup
+}
+
+// New returns the API over an open store, which stays the caller's to close.
+func New(c *config.Config, s *store.Store, log *slog.Logger, version string) *API {
+	a := &API{
+		config: c, store: s, log: log, version: version, started: time.Now(), operations: map[string]operation{},
+		compiler: newCompiler(c), answers: newAnswers(int(c.Limits.MemoryBytes) / 2), journal: newJournal(),
+	}
+	a.host, _ = os.Hostname()
+	if len(c.PillarRoots) > 0 {
+		a.tree = watch.New(c.PillarRoots, c.StateDir)
+	}
+	a.pillarOps()
+	a.valueOps()
+	a.listOps()
+	a.historyOps()
+	a.transferOps()
+	a.projectOps()
+	a.varsetOps()
+	a.declarationOps()
+	a.explainOps()
+	a.planOps()
+	a.auditOps()
+	a.daemonOps()
+
+	ctx, stop := context.WithCancel(context.Background())
+	a.stop = stop
+	a.background.Go(func() { a.keepJournal(ctx) })
+	return a
+}
+
+// newCompiler gets half of the memory, and the encoded answers the other half.
+func newCompiler(c *config.Config) *sls.Compiler {
+	return sls.New(sls.Config{Limits: c.Limits.Render(), MemoryBytes: int(c.Limits.MemoryBytes) / 2})
+}
+
+// Close ends the background work and writes what is pending. No call may be running.
+func (a *API) Close() {
+	a.stop()
+	a.background.Wait()
+	if a.tree != nil {
+		a.tree.Close()
+	}
+}
+
+func (a *API) indexOf(view *store.View) *resolve.Index {
+	index := a.index.Load()
+	if index == nil || index.View() != view {
+		index = resolve.NewIndex(view, index)
+		a.index.Store(index)
+	}
+	return index
+}
+
+// files returns the pillar roots with every change so far applied, or nil.
+func (a *API) files() sls.Tree {
+	if a.tree == nil {
+		return nil
+	}
+	a.tree.Sync()
+	return a.tree
+}

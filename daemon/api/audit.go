@@ -1,0 +1,119 @@
+package api
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"pillard/daemon/model"
+	"pillard/daemon/ops"
+	"pillard/daemon/store"
+)
+
+func (a *API) auditOps() { read(a, ops.Audit, members, (*call).events) }
+
+func eventKinds() []string {
+	return []string{model.EventChange, model.EventRefusal, model.EventDelivery}
+}
+
+// about says whose business the call's event is.
+func (c *call) about(target model.Target) {
+	c.event.Target, c.event.Projects = target, c.owners(target)
+}
+
+// Parts of a refused request end up in its event.
+const maxWhat = 512
+
+func (c *call) newEvent(kind, what string) model.Event {
+	e := c.event
+	e.Time, e.Kind, e.Host, e.Who, e.Op, e.What = time.Now(), kind, c.host, c.Name, c.op, fmt.Sprintf("%.*s", maxWhat, what)
+	return e
+}
+
+// audit records a change in the transaction that makes it.
+func (c *call) audit(tx *store.Tx, what string) { c.putEvents(tx, c.newEvent(model.EventChange, what)) }
+
+// putEvents adds events, and drops the oldest of each kind that is past its share of the bound.
+func (a *API) putEvents(tx *store.Tx, events ...model.Event) {
+	for i, e := range events {
+		store.Events(e.Kind).Put(tx, &e, fmt.Sprintf("%020d", e.Time.UnixNano()), fmt.Sprintf("%s %d", e.Host, i))
+	}
+	for _, kind := range eventKinds() {
+		table := store.Events(kind)
+		stats := table.Stats(tx.View)
+		excess := stats.Bytes - int(a.config.Limits.AuditBytes)/len(eventKinds())
+		var old [][]string
+		for row := range table.Scan(tx.View) {
+			if excess <= 0 || len(old) == stats.Rows-1 {
+				break
+			}
+			old, excess = append(old, row.Key()), excess-row.Size()
+		}
+		for _, key := range old {
+			table.Delete(tx, key...)
+		}
+	}
+}
+
+const (
+	defaultEvents = 100
+	maxEvents     = 100_000
+)
+
+func (c *call) events(req ops.AuditRequest) ([]*model.Event, error) {
+	kinds := eventKinds()
+	if req.Kind != "" {
+		if kinds = []string{req.Kind}; !slices.Contains(eventKinds(), req.Kind) {
+			return nil, invalid("%.40q is not a kind of event: they are change, refusal and delivery", req.Kind)
+		}
+	}
+	if err := c.catchUp(); err != nil {
+		return nil, err
+	}
+	limit := min(cmp.Or(max(req.Limit, 0), defaultEvents), maxEvents)
+	found := []*model.Event{}
+	for _, kind := range kinds {
+		room := limit
+		for row := range store.Events(kind).Backward(c.view) {
+			e, err := row.Open()
+			if err != nil {
+				// One damaged event must not hide the rest. pillarctl check names it.
+				continue
+			}
+			if room == 0 || e.Time.Before(req.Since) {
+				break
+			}
+			if matches(e, req) && c.seesEvent(e) {
+				found, room = append(found, e), room-1
+			}
+		}
+	}
+	slices.SortStableFunc(found, func(a, b *model.Event) int { return b.Time.Compare(a.Time) })
+	found = found[:min(len(found), limit)]
+	for _, e := range found {
+		c.narrow(e)
+	}
+	return found, nil
+}
+
+func (c *call) seesEvent(e *model.Event) bool {
+	return c.may(model.Read, e.Projects...) || e.Kind == model.EventRefusal && e.Who == c.Name
+}
+
+// narrow leaves out of an event what it tells of other projects.
+func (c *call) narrow(e *model.Event) {
+	all := len(e.Projects)
+	e.Projects = slices.DeleteFunc(e.Projects, func(name string) bool { return !c.may(model.Read, name) })
+	if len(e.Projects) < all && e.Kind == model.EventDelivery {
+		e.Names = nil
+	}
+}
+
+func matches(e *model.Event, req ops.AuditRequest) bool {
+	return (req.Who == "" || req.Who == e.Who) && (req.Op == "" || req.Op == e.Op) &&
+		(req.Target == model.Target{} || req.Target == e.Target) &&
+		(req.Project == "" || slices.Contains(e.Projects, req.Project)) &&
+		(req.Until.IsZero() || e.Time.Before(req.Until)) &&
+		(req.Name == "" || slices.ContainsFunc(e.Names, func(name string) bool { return model.Overlap(name, req.Name) }))
+}

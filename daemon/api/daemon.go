@@ -1,0 +1,54 @@
+package api
+
+import (
+	"fmt"
+	"os"
+
+	"pillard/daemon/ops"
+	"pillard/daemon/store"
+)
+
+func (a *API) daemonOps() {
+	read(a, ops.Status, func(c *call, req ops.None) error {
+		if c.Master {
+			return nil
+		}
+		return members(c, req)
+	}, (*call).status)
+	read(a, ops.KeyRotate, admins, (*call).rotateKey)
+}
+
+func (c *call) status(ops.None) (ops.State, error) {
+	state := ops.State{
+		Version: c.version, Started: c.started, Renders: c.tree != nil, UID: os.Geteuid(), Caller: c.Name, Admin: c.Admin,
+		Requests: c.requests.Load(), Failed: c.failed.Load(), HandedBack: c.handedBack.Load(),
+	}
+	if !c.Admin {
+		return state, nil
+	}
+	if err := c.catchUp(); err != nil {
+		return state, err
+	}
+	state.Records, state.Minions = store.Records().Stats(c.view).Rows, store.Minions().Stats(c.view).Rows
+	state.Key = c.view.KeyID().String()
+	for _, env := range c.config.PillarRoots {
+		state.Roots = append(state.Roots, ops.Root{Env: env.Name, Paths: env.Paths})
+	}
+	if c.tree != nil {
+		for _, reason := range c.tree.Status().Reasons {
+			state.Warnings = append(state.Warnings, "some files are checked on each request, which is slower: "+reason)
+		}
+	}
+	return state, nil
+}
+
+func (c *call) rotateKey(ops.None) (ops.Change, error) {
+	change := ops.Change{Changed: true, Notes: []string{
+		fmt.Sprintf("back up %s again: earlier copies of it no longer open the store", c.config.KeyFile),
+	}}
+	err := c.store.RotateKey(c.ctx, func(tx *store.Tx, rewrapped int) {
+		change.Summary = fmt.Sprintf("rewrapped %d data keys with the new key %s", rewrapped, tx.KeyID())
+		c.audit(tx, change.Summary)
+	})
+	return change, err
+}

@@ -1,0 +1,196 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"pillard/daemon/model"
+	"pillard/daemon/ops"
+	"pillard/daemon/resolve"
+	"pillard/daemon/store"
+	"pillard/saltbridge/budget"
+	"pillard/saltbridge/sls"
+	"pillard/saltbridge/wire"
+)
+
+// A Caller is who asks, as a transport has established it.
+type Caller struct {
+	Name string
+	// Admin may do anything but see a secret. Master may fetch pillars, secrets included.
+	Admin, Master bool
+	// Groups are matched against the projects' teams.
+	Groups []string
+	// Peer is nil if the transport can't talk back during a call.
+	Peer Peer
+}
+
+// A Peer is the other end of a call in progress.
+type Peer interface {
+	sls.Salt
+	// Note sends news ahead of the result. It fails once the caller has gone.
+	Note(body any) error
+}
+
+// A call is one operation in progress.
+type call struct {
+	*API
+	Caller
+	ctx context.Context
+	op  string
+	// view and index show the store as the call found it.
+	view  *store.View
+	index *resolve.Index
+	// tx is set during a write, and event is what the write will be audited as.
+	tx     *store.Tx
+	dryRun bool
+	event  model.Event
+	// committed runs once the write is on disk.
+	committed []func()
+}
+
+// A rule returns an error unless the caller may make a request.
+type rule[Req any] func(*call, Req) error
+
+type operation struct {
+	decode func(args wire.Raw) (any, error)
+	run    func(c *call, req any) (any, error)
+}
+
+// Call runs an operation in process.
+func Call[Req, Res any](ctx context.Context, a *API, who Caller, op ops.Op[Req, Res], req Req) (Res, error) {
+	out, err := a.run(ctx, who, string(op), req)
+	res, _ := out.(Res)
+	return res, err
+}
+
+// Serve runs an operation whose request is msgpack.
+func (a *API) Serve(ctx context.Context, who Caller, op string, args wire.Raw) (any, error) {
+	operation, ok := a.operations[op]
+	if !ok {
+		return nil, wire.Errorf(wire.Protocol, "pillard %s has no operation %.64q", a.version, op).
+			WithHint("restart pillard, if it was upgraded")
+	}
+	req, err := operation.decode(args)
+	if err != nil {
+		return nil, wire.Errorf(wire.Protocol, "the arguments of %s don't fit pillard %s", op, a.version).
+			WithHint("after an upgrade, run pillarctl setup, and restart pillard and the master")
+	}
+	return a.run(ctx, who, op, req)
+}
+
+// Operations names every operation.
+func (a *API) Operations() []string { return slices.Sorted(maps.Keys(a.operations)) }
+
+func (a *API) run(ctx context.Context, who Caller, op string, req any) (res any, err error) {
+	c := &call{API: a, Caller: who, ctx: ctx, op: op}
+	defer c.contain(&err)
+	return a.operations[op].run(c, req)
+}
+
+// contain, when deferred, makes a panic fail its own call and no other.
+func (c *call) contain(err *error) {
+	cause := recover()
+	if cause == nil {
+		return
+	}
+	// Only the runtime's own messages are known to hold no secret.
+	if _, safe := cause.(runtime.Error); !safe {
+		cause = fmt.Sprintf("%T", cause)
+	}
+	c.log.Error("internal error", "op", c.op, "cause", cause, "stack", string(debug.Stack()))
+	*err = wire.Errorf(wire.Failed, "pillard failed on an internal error").WithHint("its log has the details; please report them")
+}
+
+func register[Req, Res any](a *API, op ops.Op[Req, Res], run func(*call, Req) (Res, error)) {
+	a.operations[string(op)] = operation{
+		decode: func(args wire.Raw) (any, error) {
+			var req Req
+			err := wire.Unmarshal(args, &req)
+			return req, err
+		},
+		run: func(c *call, req any) (any, error) { return run(c, req.(Req)) },
+	}
+}
+
+// read registers an operation that the gate gives a view of the store.
+func read[Req, Res any](a *API, op ops.Op[Req, Res], allow rule[Req], do func(*call, Req) (Res, error)) {
+	register(a, op, func(c *call, req Req) (res Res, err error) {
+		if err := c.look(); err != nil {
+			return res, err
+		}
+		if err := c.check(allow(c, req)); err != nil {
+			return res, err
+		}
+		return do(c, req)
+	})
+}
+
+// look points the call at the store as it is now.
+func (c *call) look() (err error) {
+	if c.view, err = c.store.View(c.ctx); err == nil {
+		c.index = c.indexOf(c.view)
+	}
+	return err
+}
+
+// write registers an operation that changes the store through c.tx. The rule
+// and do run in one transaction, perhaps more than once, so any other effect
+// belongs in c.committed. A dry run gets the plan, and commits nothing.
+func write[Req ops.Writer](a *API, op ops.Op[Req, ops.Change], allow rule[Req], do func(*call, Req) (ops.Change, error)) {
+	register(a, op, func(c *call, req Req) (change ops.Change, err error) {
+		attempt := func(tx *store.Tx) (err error) {
+			c.tx, c.view, c.index = tx, tx.Before, c.indexOf(tx.Before)
+			c.event, c.committed = model.Event{}, nil
+			if err = c.check(allow(c, req)); err != nil {
+				return err
+			}
+			if change, err = do(c, req); err == nil && tx.Changed() && !c.dryRun {
+				change.Changed = true
+				c.audit(tx, change.Summary)
+			}
+			return err
+		}
+		if c.dryRun = req.IsDryRun(); c.dryRun {
+			plan, err := c.planWrite(attempt)
+			change.Plan = plan
+			return change, err
+		}
+		if err := c.store.Update(c.ctx, attempt); err != nil {
+			return ops.Change{}, err
+		}
+		for _, effect := range c.committed {
+			effect()
+		}
+		return change, nil
+	})
+}
+
+// check records a rule's refusal.
+func (c *call) check(verdict error) error {
+	if refusal, ok := errors.AsType[*wire.Error](verdict); ok && refusal.Code == wire.Denied {
+		c.journal.record(c.newEvent(model.EventRefusal, refusal.Message))
+	}
+	return verdict
+}
+
+// after returns the index of the store with the write applied. Nothing may be written afterwards.
+func (c *call) after() *resolve.Index { return resolve.NewIndex(c.tx.View, c.index) }
+
+func (c *call) stamp() model.Stamp { return model.Stamp{Author: c.Name, Time: time.Now()} }
+
+// budget bounds the reading of what a caller wrote.
+func (c *call) budget() *budget.Budget { return budget.New(c.ctx, c.config.Limits.Render()) }
+
+// progress tells the caller how far a long operation is.
+func (c *call) progress(done, total int) error {
+	if c.Peer == nil {
+		return c.ctx.Err()
+	}
+	return c.Peer.Note(ops.Progress{Done: done, Total: total})
+}

@@ -1,0 +1,122 @@
+package api
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"pillard/daemon/model"
+	"pillard/daemon/ops"
+	"pillard/daemon/resolve"
+	"pillard/daemon/store"
+	"pillard/saltbridge/value"
+)
+
+func (a *API) listOps() {
+	read(a, ops.Get, readsPlace, (*call).get)
+	read(a, ops.List, func(c *call, req ops.ListRequest) error {
+		if req.Target.ID != "" || req.Target == model.Root() {
+			return readsPlace(c, req)
+		}
+		return members(c, req)
+	}, (*call).list)
+}
+
+func shownRecord(r *model.Record) ops.Record {
+	return ops.Record{
+		Address: shownAddress(r.Address), Value: ops.Value{V: r.Value.V}, Secret: r.Secret(), Format: r.Format, Text: r.Text,
+		Description: r.Description, Version: r.Version, Stamp: r.Stamp, Deleted: r.Deleted,
+	}
+}
+
+// get also finds a name inside a record's value, as pillar.get would.
+func (c *call) get(req ops.Address) (ops.Record, error) {
+	at, err := c.address(req)
+	if err != nil {
+		return ops.Record{}, err
+	}
+	path := model.Path(at.Name)
+	for n := len(path); n > 0; n-- {
+		outer := at
+		outer.Name = strings.Join(path[:n], model.Separator)
+		r, err := store.Records().Get(c.view, outer.Key()...)
+		switch {
+		case err != nil:
+			return ops.Record{}, err
+		case r == nil:
+		case n == len(path):
+			return shownRecord(r), nil
+		case r.Secret():
+			// Which keys a secret has is secret too.
+		default:
+			if inner, ok := resolve.Lookup(r.Value.V, path[n:]); ok {
+				shown := shownRecord(r)
+				shown.Name, shown.Value.V, shown.Text = at.Name, inner, ""
+				return shown, nil
+			}
+		}
+	}
+	return ops.Record{}, c.noRecord(at)
+}
+
+// A page ends at either bound.
+const (
+	pageRecords = 10_000
+	pageBytes   = 8 << 20
+)
+
+func (c *call) list(req ops.ListRequest) (ops.RecordPage, error) {
+	var prefix []string
+	switch {
+	case req.Target.ID != "" || req.Target == model.Root():
+		if _, err := c.place(req.Place); err != nil {
+			return ops.RecordPage{}, err
+		}
+		prefix = []string{req.Target.Kind, req.Target.ID}
+	case req.Target.Kind != "":
+		prefix = []string{req.Target.Kind}
+	}
+	page := ops.RecordPage{Records: []ops.Record{}}
+	limit, size, search := min(cmp.Or(max(req.Limit, 0), pageRecords), pageRecords), 0, strings.ToLower(req.Search)
+	// Each round runs until a row shows that it can skip ahead.
+	for from, more := req.From, true; more; {
+		more = false
+		for row := range store.Records().From(c.view, from, prefix...) {
+			if search != "" && !strings.Contains(strings.ToLower(row.Last()), search) {
+				continue
+			}
+			at := model.AddressOf(row.Key())
+			if from, more = c.skip(at, req.Env); more {
+				break
+			}
+			if req.Category != "" && !strings.EqualFold(req.Category, shownAddress(at).Category) {
+				continue
+			}
+			if len(page.Records) == limit || size > pageBytes {
+				page.Next = at.Key()
+				return page, nil
+			}
+			page.Records, size = append(page.Records, shownRow(row, at)), size+row.Size()
+		}
+	}
+	return page, nil
+}
+
+// skip returns the key to go on from, if the caller can't have at or anything else in its place.
+func (c *call) skip(at model.Address, env string) (from []string, skipped bool) {
+	switch {
+	case !c.Admin && !c.may(model.Read, c.owners(at.Target)...), env != "" && at.Env > env:
+		return []string{at.Target.Kind, at.Target.ID + "\x01"}, true
+	case at.Env < env:
+		return slices.Concat(at.Key()[:2], []string{env}), true
+	}
+	return nil, false
+}
+
+func shownRow(row store.Row[model.Record], at model.Address) ops.Record {
+	r, err := row.Open()
+	if err != nil {
+		return ops.Record{Address: shownAddress(at), Value: ops.Value{V: value.Mask}, Secret: row.Secret(), Damaged: err.Error()}
+	}
+	return shownRecord(r)
+}

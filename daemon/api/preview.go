@@ -1,0 +1,94 @@
+package api
+
+import (
+	"cmp"
+	"fmt"
+
+	"pillard/daemon/model"
+	"pillard/daemon/resolve"
+	"pillard/daemon/store"
+	"pillard/saltbridge/sls"
+	"pillard/saltbridge/value"
+	"pillard/saltbridge/wire"
+)
+
+// A preview compiles pillars for people, from what the master and the minions last said.
+type preview struct {
+	*call
+	compiler *sls.Compiler
+	master   model.Master
+	// request holds what all its compiles share.
+	request sls.Request
+}
+
+func (c *call) newPreview(compiler *sls.Compiler, tree sls.Tree) (*preview, error) {
+	master, err := store.Masters().Get(c.view)
+	return &preview{call: c, compiler: compiler, master: *cmp.Or(master, &model.Master{}), request: sls.Request{Tree: tree}}, err
+}
+
+// compile returns a minion's layer of files, with the outline of Salt's own part beneath it.
+func (p *preview) compile(m *model.Minion) (*sls.Result, error) {
+	req := p.request
+	req.Minion, req.Grains = m.ID, m.Grains
+	var err error
+	if req.Grains == nil {
+		req.Grains, _ = wire.Masked(value.DictOf("id", m.ID))
+	}
+	if req.Options, err = sls.ForEnv(p.master.Options, m.Env); err != nil {
+		return nil, err
+	}
+	base, err := p.compiler.Compile(p.ctx, req)
+	if err != nil || len(m.Outline) == 0 {
+		return base, err
+	}
+	outline, err := wire.Decode(m.Outline, p.config.Limits.Depth)
+	if err != nil {
+		return nil, err
+	}
+	whole := *base
+	whole.ID, whole.Pillar = 0, resolve.Over(mapOutline(outline, value.Conceal(nil)), base.Pillar)
+	if p.master.FilesLast && req.Tree != nil {
+		whole.NeedsSalt = true
+		whole.HandBacks = []sls.HandBack{{Reason: "with ext_pillar_first, the files read values that only Salt has"}}
+	}
+	return &whole, nil
+}
+
+// input hides from a team the values that other projects give its minions.
+func (p *preview) input(base *sls.Result) resolve.Input {
+	in := resolve.Input{Base: base}
+	if !p.Admin {
+		hidden := value.Conceal(nil)
+		in.Value = func(r *model.Record) (value.Value, error) {
+			if r.Target.Kind == model.KindSet && !p.sees(r.Target) {
+				return hidden, nil
+			}
+			return r.Value.V, nil
+		}
+	}
+	return in
+}
+
+// errors gives files and lines to admins. A team gets what its minions get.
+func (p *preview) errors(base *sls.Result, outcome resolve.Outcome) []string {
+	if p.Admin {
+		return errorsInFull(base, outcome)
+	}
+	return outcome.Errors
+}
+
+func whySalt(base *sls.Result) string {
+	if len(base.HandBacks) == 0 {
+		return "a file needs Salt"
+	}
+	first := base.HandBacks[0]
+	if first.File == "" {
+		return first.Reason
+	}
+	return fmt.Sprintf("%s: %s", first.File, first.Reason)
+}
+
+func needsSalt(minion string, base *sls.Result) error {
+	return wire.Errorf(wire.Unavailable, "the pillar of %s can't be compiled without Salt (%s)", minion, whySalt(base)).
+		WithHint("pillarctl explain %s shows the rest of it", shellWord(minion))
+}

@@ -1,0 +1,89 @@
+package api
+
+import (
+	"context"
+	"slices"
+
+	"pillard/daemon/model"
+	"pillard/daemon/store"
+	"pillard/saltbridge/wire"
+)
+
+// Admit refuses a caller that has no role at all, so that a transport need read nothing from it.
+func (a *API) Admit(ctx context.Context, who Caller) error {
+	if who.Admin || who.Master {
+		return nil
+	}
+	c := &call{API: a, Caller: who, ctx: ctx, op: "connect"}
+	if err := c.look(); err != nil {
+		return err
+	}
+	return c.check(members(c, who))
+}
+
+func admins[Req any](c *call, _ Req) error {
+	if c.Admin {
+		return nil
+	}
+	return wire.Errorf(wire.Denied, "%s is not an admin, and only admins may use %s", c.Name, c.op).
+		WithHint("run it as root, or as a member of the config's admin_group")
+}
+
+func masters[Req any](c *call, _ Req) error {
+	if c.Master {
+		return nil
+	}
+	return wire.Errorf(wire.Denied, "%s is not the Salt master's user", c.Name).
+		WithHint("if the master runs as %s, add 'master_user: %[1]s' to pillard's config and restart pillard", c.Name)
+}
+
+// members lets in admins and every team. The operation must leave out what the caller may not see.
+func members[Req any](c *call, _ Req) error {
+	if c.Admin {
+		return nil
+	}
+	for row := range store.Projects().Scan(c.view) {
+		if c.may(model.Read, row.Last()) {
+			return nil
+		}
+	}
+	return wire.Errorf(wire.Denied, "%s has no role in pillard", c.Name).
+		WithHint("an admin can give a group rights with pillarctl project grant; a Salt master's user belongs in the config as master_user")
+}
+
+// may reports whether the caller has a right in one of projects.
+func (c *call) may(right model.Right, projects ...string) bool {
+	return c.Admin || slices.ContainsFunc(projects, func(name string) bool {
+		p := c.index.Project(name)
+		return p != nil && p.Grants(c.Groups, right)
+	})
+}
+
+// owners names the projects whose teams have a say over a target.
+func (c *call) owners(target model.Target) []string {
+	switch target.Kind {
+	case model.KindMinion:
+		return c.index.ProjectsOf(target.ID)
+	case model.KindSet:
+		if set := c.index.Set(target.ID); set != nil && set.Project != "" {
+			return []string{set.Project}
+		}
+	}
+	return nil
+}
+
+// sees reports whether the caller may be shown a target's values where they
+// reach its own minions. That leaves out only what belongs to other projects.
+func (c *call) sees(target model.Target) bool {
+	owners := c.owners(target)
+	return c.may(model.Read, owners...) || len(owners) == 0 && target.Kind != model.KindMinion
+}
+
+// need refuses a caller that lacks a right on a target. It does not tell whether the target exists.
+func (c *call) need(right model.Right, target model.Target) error {
+	if c.may(right, c.owners(target)...) {
+		return nil
+	}
+	return wire.Errorf(wire.Denied, "%s may not %s %s", c.Name, right, target).
+		WithHint("a team has rights on its project's sets and minions; see yours with: pillarctl project list")
+}

@@ -1,0 +1,151 @@
+package api
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"pillard/daemon/formats"
+	"pillard/daemon/model"
+	"pillard/daemon/ops"
+	"pillard/daemon/resolve"
+	"pillard/daemon/store"
+	"pillard/saltbridge/pyjson"
+	"pillard/saltbridge/value"
+)
+
+func (a *API) transferOps() {
+	write(a, ops.Import, writesPlace, (*call).importFile)
+	read(a, ops.Export, readsPlace, (*call).export)
+}
+
+// categoryOf makes a .env file's values environment variables, unless the caller says otherwise.
+func categoryOf(p ops.Place, format string) ops.Place {
+	if strings.EqualFold(format, "env") {
+		p.Category = cmp.Or(p.Category, ops.CategoryEnv)
+	}
+	return p
+}
+
+func (c *call) importFile(req ops.ImportRequest) (ops.Change, error) {
+	place, err := c.place(categoryOf(req.Place, req.Format))
+	if err == nil && req.Secret {
+		err = secretNeedsTarget(req.Place)
+	}
+	if err != nil {
+		return ops.Change{}, err
+	}
+	values, err := formats.File(req.Text, strings.ToLower(req.Format), c.budget())
+	if err != nil {
+		return ops.Change{}, invalid("nothing was imported: %v", err)
+	}
+	in := importer{call: c, place: place, secret: req.Secret, seen: map[string]bool{}}
+	if err := in.dict(place.Name, values); err != nil {
+		return ops.Change{}, fmt.Errorf("nothing was imported: %w", err)
+	}
+	change := ops.Change{Summary: fmt.Sprintf("imported %d values into %s: %d written, %d unchanged",
+		len(in.seen), place.Target, len(in.written), len(in.seen)-len(in.written))}
+	if len(in.written) > 0 {
+		change.Notes = c.reachNotes(in.written...)
+	}
+	return change, nil
+}
+
+type importer struct {
+	*call
+	place   model.Address
+	secret  bool
+	seen    map[string]bool
+	written []*model.Record
+}
+
+// dict stores one record for each key. Where records exist under a key, which
+// would win over one for the whole key, it goes down to their level.
+func (in *importer) dict(prefix string, values *value.Dict) error {
+	for key, v := range values.All() {
+		at := in.place
+		at.Name = prefix + resolve.KeyText(key)
+		var err error
+		if inner, ok := v.(*value.Dict); ok && (at.Name == model.EnvKey || in.hasRecordsUnder(at)) {
+			err = in.dict(at.Name+model.Separator, inner)
+		} else {
+			err = in.record(at, v)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (in *importer) hasRecordsUnder(at model.Address) bool {
+	at.Name += model.Separator
+	for row := range store.Records().From(in.view, at.Key(), at.Key()[:3]...) {
+		return strings.HasPrefix(row.Last(), at.Name)
+	}
+	return false
+}
+
+func (in *importer) record(at model.Address, v value.Value) error {
+	if in.seen[at.Name] {
+		return invalid("the file has %s twice", at.Name)
+	}
+	in.seen[at.Name] = true
+	old, err := store.Records().Get(in.view, at.Key()...)
+	if err := cmp.Or(checkKey(at.Name), err); err != nil {
+		return err
+	}
+	if old != nil && old.Secret() {
+		return notEditable(at)
+	}
+	if _, isVariable := at.Variable(); isVariable {
+		switch v.(type) {
+		case bool, int:
+			v = pyjson.Line(v)
+		}
+	}
+	r := &model.Record{Address: at, Value: model.Held{V: v}, Description: cmp.Or(old, &model.Record{}).Description}
+	if old != nil && resolve.Same(old.Value.V, v) && !in.secret {
+		r.Format, r.Text = old.Format, old.Text
+	}
+	if in.secret {
+		if r.Value.V, err = conceal(at, v); err != nil {
+			return err
+		}
+	}
+	changed, err := in.put(r, old)
+	if changed {
+		in.written = append(in.written, r)
+	}
+	return err
+}
+
+func (c *call) export(req ops.ExportRequest) (ops.Exported, error) {
+	var exported ops.Exported
+	req.Place = categoryOf(req.Place, req.Format)
+	place, err := c.place(req.Place)
+	if err != nil {
+		return exported, err
+	}
+	records, err := store.Records().All(c.view, place.Key()[:3]...)
+	if err != nil {
+		return exported, err
+	}
+	var plain []*model.Record
+	for _, r := range records {
+		shown := shownAddress(r.Address)
+		switch {
+		case req.Category != "" && !strings.EqualFold(req.Category, shown.Category):
+		case r.Secret():
+			exported.Withheld = append(exported.Withheld, shown.Name)
+		default:
+			relative := *r
+			relative.Name = strings.TrimPrefix(r.Name, place.Name)
+			plain = append(plain, &relative)
+		}
+	}
+	if exported.Text, err = formats.Write(resolve.Nest(plain), strings.ToLower(cmp.Or(req.Format, "yaml"))); err != nil {
+		return exported, invalid("%v", err)
+	}
+	return exported, nil
+}

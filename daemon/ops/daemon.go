@@ -1,0 +1,60 @@
+package ops
+
+import (
+	"time"
+
+	"pillard/daemon/model"
+)
+
+// The operations on the daemon as a whole.
+const (
+	Status    Op[None, State]                  = "status"
+	KeyRotate Op[None, Change]                 = "key.rotate"
+	Audit     Op[AuditRequest, []*model.Event] = "audit"
+)
+
+// State is the daemon's health and size.
+type State struct {
+	Version string    `json:"version"`
+	Started time.Time `json:"started"`
+	// Requests counts the master's requests since the start, Failed those that
+	// gave _errors, and HandedBack the pieces of work that Salt was asked to do.
+	Requests   int64 `json:"requests"`
+	Failed     int64 `json:"failed"`
+	HandedBack int64 `json:"handed_back"`
+	// Renders says that the daemon has pillar_roots.
+	Renders bool `json:"renders"`
+	// UID is the user that the daemon runs as.
+	UID int `json:"uid"`
+	// Caller is whom the daemon takes the caller for.
+	Caller string `json:"caller"`
+	Admin  bool   `json:"admin"`
+
+	// The rest is for admins.
+	Roots    []Root   `json:"pillar_roots,omitempty"`
+	Records  int      `json:"records"`
+	Minions  int      `json:"minions"`
+	Key      string   `json:"key,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// A Root is one entry of pillar_roots.
+type Root struct {
+	Env   string   `json:"env"`
+	Paths []string `json:"paths"`
+}
+
+// An AuditRequest asks for the newest events that the caller may see. Empty fields don't filter.
+type AuditRequest struct {
+	Kind   string       `json:"kind,omitempty"`
+	Who    string       `json:"who,omitempty"`
+	Op     string       `json:"op,omitempty"`
+	Target model.Target `json:"target"`
+	// Name finds events about a key, or about one inside or around it.
+	Name    string `json:"name,omitempty"`
+	Project string `json:"project,omitempty"`
+	// Since is included, and Until is not.
+	Since time.Time `json:"since"`
+	Until time.Time `json:"until"`
+	Limit int       `json:"limit,omitempty"`
+}

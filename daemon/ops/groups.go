@@ -1,0 +1,95 @@
+package ops
+
+import "pillard/daemon/model"
+
+// The operations on projects, variable sets and declarations.
+const (
+	ProjectCreate Op[ProjectRequest, Change] = "project.create"
+	ProjectUpdate Op[ProjectRequest, Change] = "project.update"
+	ProjectRemove Op[Removal, Change]        = "project.rm"
+	ProjectGrant  Op[GrantRequest, Change]   = "project.grant"
+	ProjectList   Op[None, []*model.Project] = "project.list"
+
+	VarsetCreate Op[VarsetRequest, Change] = "varset.create"
+	VarsetUpdate Op[VarsetRequest, Change] = "varset.update"
+	VarsetRemove Op[VarsetRemoval, Change] = "varset.rm"
+	VarsetAttach Op[AttachRequest, Change] = "varset.attach"
+	VarsetDetach Op[AttachRequest, Change] = "varset.detach"
+	VarsetList   Op[None, []*model.Set]    = "varset.list"
+
+	Declare      Op[DeclareRequest, Change]   = "declare"
+	Undeclare    Op[UndeclareRequest, Change] = "undeclare"
+	Declarations Op[None, []Declaration]      = "declarations"
+)
+
+// A ProjectRequest makes or changes a project. What is nil stays as it is.
+type ProjectRequest struct {
+	Write
+	Name        string   `json:"name"`
+	Match       []string `json:"match,omitempty"`
+	Description *string  `json:"description,omitempty"`
+}
+
+// A GrantRequest replaces a group's rights in a project. No rights remove the team.
+type GrantRequest struct {
+	Write
+	Project string        `json:"project"`
+	Group   string        `json:"group"`
+	Rights  []model.Right `json:"rights,omitempty"`
+}
+
+// A VarsetRequest makes or changes a set. What is nil stays as it is.
+type VarsetRequest struct {
+	Write
+	Name string `json:"name"`
+	// Project is the owner, which is fixed when the set is made.
+	Project     string  `json:"project,omitempty"`
+	Priority    *bool   `json:"priority,omitempty"`
+	Description *string `json:"description,omitempty"`
+}
+
+// A VarsetRemoval removes a set.
+type VarsetRemoval struct {
+	Removal
+	// Force removes its values too. Without it, a set that has any is kept.
+	Force bool `json:"force,omitempty"`
+}
+
+// An AttachRequest adds to, or takes from, the minions that a set reaches.
+type AttachRequest struct {
+	Write
+	Name string `json:"name"`
+	model.Reach
+}
+
+// An UndeclareRequest names a declaration.
+type UndeclareRequest struct {
+	Write
+	Name    string `json:"name"`
+	Project string `json:"project,omitempty"`
+}
+
+// A DeclareRequest makes a declaration, or changes the parts of it that are not nil.
+type DeclareRequest struct {
+	UndeclareRequest
+	Required *bool   `json:"required,omitempty"`
+	Default  *string `json:"default,omitempty"`
+	// Format says how to read Default.
+	Format string `json:"format,omitempty"`
+	// NoDefault removes the default.
+	NoDefault bool `json:"no_default,omitempty"`
+	// Schema is a JSON Schema in JSON or YAML. An empty one removes the schema.
+	Schema      *string `json:"schema,omitempty"`
+	Description *string `json:"description,omitempty"`
+}
+
+// A Declaration says what a key must be.
+type Declaration struct {
+	Name        string `json:"name"`
+	Project     string `json:"project,omitempty"`
+	Required    bool   `json:"required"`
+	Default     *Value `json:"default,omitempty"`
+	Schema      string `json:"schema,omitempty"`
+	Description string `json:"description,omitempty"`
+	model.Stamp
+}

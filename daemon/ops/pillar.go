@@ -1,0 +1,128 @@
+package ops
+
+import (
+	"pillard/daemon/model"
+	"pillard/saltbridge/wire"
+)
+
+// The operations on a minion's whole pillar.
+const (
+	// Pillar is the shim's call. Its result is a msgpack map with secrets in clear.
+	Pillar  Op[PillarRequest, wire.Raw]     = "pillar"
+	Render  Op[MinionRequest, Value]        = "render"
+	Explain Op[ExplainRequest, Explanation] = "explain"
+	// PlanRoots compares the configured tree with another.
+	PlanRoots Op[PlanRequest, Plan] = "plan"
+)
+
+// A PillarRequest is what the master knows of one request. docs/protocol.md describes it.
+type PillarRequest struct {
+	Minion  string `json:"minion"`
+	Grains  Input  `json:"grains"`
+	Pillar  Input  `json:"pillar"`
+	Options Input  `json:"options"`
+	Env     string `json:"env"`
+	Task    string `json:"task"`
+	// OneOff says that the request has a pillar= argument, and so does not show the minion's usual pillar.
+	OneOff bool `json:"one_off,omitempty"`
+}
+
+// A MinionRequest asks about one minion, as it last presented itself.
+type MinionRequest struct {
+	Minion string `json:"minion"`
+	// Env replaces the minion's pillarenv.
+	Env string `json:"env,omitempty"`
+	// Grains, a YAML or JSON map, replaces its grains. It is for admins.
+	Grains *string `json:"grains,omitempty"`
+}
+
+// An ExplainRequest asks where values came from.
+type ExplainRequest struct {
+	MinionRequest
+	// Key narrows the answer to one name.
+	Key string `json:"key,omitempty"`
+}
+
+// An Explanation tells how a minion's pillar came about.
+type Explanation struct {
+	Minion   string   `json:"minion"`
+	Env      string   `json:"env,omitempty"`
+	Projects []string `json:"projects"`
+	Targets  []Target `json:"top"`
+	Keys     []Story  `json:"keys"`
+	// Errors are what the minion would get in place of a pillar.
+	Errors []string `json:"errors,omitempty"`
+	Notes  []string `json:"notes,omitempty"`
+}
+
+// A Target is one entry of a top file.
+type Target struct {
+	Env     string   `json:"env"`
+	Target  string   `json:"target"`
+	Matcher string   `json:"matcher"`
+	Matched bool     `json:"matched"`
+	SLS     []string `json:"sls"`
+}
+
+// A Story tells how one key got its value.
+type Story struct {
+	Key   string   `json:"key"`
+	Path  []string `json:"path"`
+	Value Value    `json:"value"`
+	// Offers has the winner first.
+	Offers []Offer `json:"offers"`
+}
+
+// An Offer is one layer's value for a key.
+type Offer struct {
+	Value Value  `json:"value"`
+	Rank  int    `json:"rank"`
+	Layer string `json:"layer"`
+	// Source says in a few words where the value is: a file and line, or a target.
+	Source string `json:"source"`
+	File   string `json:"file,omitempty"`
+	Line   int    `json:"line,omitempty"`
+	// Record is the stored record, if the value is in one.
+	Record  *Address     `json:"record,omitempty"`
+	Version int          `json:"version,omitempty"`
+	Written *model.Stamp `json:"written,omitempty"`
+	// Lost says why the value is not used. It is empty if it is.
+	Lost string `json:"lost,omitempty"`
+}
+
+// A PlanRequest names folders to try in place of the configured ones.
+type PlanRequest struct {
+	// Roots maps an environment to absolute paths. The empty name is base, or the only environment.
+	Roots map[string][]string `json:"roots"`
+}
+
+// A Plan says what a change would do to the known minions that the caller may see.
+type Plan struct {
+	// Changed groups the minions that would change alike.
+	Changed []Effect `json:"changed"`
+	// Unplanned groups the minions whose pillar only Salt can compile.
+	Unplanned []Unplanned `json:"unplanned"`
+	Unchanged int         `json:"unchanged"`
+}
+
+// An Effect is what would happen to some minions.
+type Effect struct {
+	Minions []string     `json:"minions"`
+	Keys    []Difference `json:"keys,omitempty"`
+	// Errors are what they would get in place of a pillar, and Mended what they no longer would.
+	Errors []string `json:"errors,omitempty"`
+	Mended []string `json:"mended,omitempty"`
+}
+
+// A Difference is one key's change. Before is nil for a new key, and After for one that goes.
+type Difference struct {
+	Key    string `json:"key"`
+	Before *Value `json:"before,omitempty"`
+	After  *Value `json:"after,omitempty"`
+}
+
+// Unplanned minions may or may not change.
+type Unplanned struct {
+	Minions []string `json:"minions"`
+	Reason  string   `json:"reason"`
+}
