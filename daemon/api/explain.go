@@ -64,9 +64,9 @@ func (c *call) subject(req ops.MinionRequest, trace bool) (*subject, error) {
 
 // readGrains also takes the output of "salt ID grains.items", which has the ID as its one key.
 func (c *call) readGrains(id, text string) ([]byte, error) {
-	grains, err := formats.File([]byte(text), "json", c.budget())
+	grains, err := formats.File([]byte(text), formats.JSON)
 	if err != nil {
-		if grains, err = formats.File([]byte(text), "yaml", c.budget()); err != nil {
+		if grains, err = formats.File([]byte(text), formats.YAML); err != nil {
 			return nil, invalid("the grains are not a JSON or YAML map: %v", err)
 		}
 	}

@@ -14,7 +14,6 @@ import (
 	"pillard/daemon/ops"
 	"pillard/daemon/resolve"
 	"pillard/daemon/store"
-	"pillard/saltbridge/budget"
 	"pillard/saltbridge/sls"
 	"pillard/saltbridge/wire"
 )
@@ -183,9 +182,6 @@ func (c *call) check(verdict error) error {
 func (c *call) after() *resolve.Index { return resolve.NewIndex(c.tx.View, c.index) }
 
 func (c *call) stamp() model.Stamp { return model.Stamp{Author: c.Name, Time: time.Now()} }
-
-// budget bounds the reading of what a caller wrote.
-func (c *call) budget() *budget.Budget { return budget.New(c.ctx, c.config.Limits.Render()) }
 
 // progress tells the caller how far a long operation is.
 func (c *call) progress(done, total int) error {

@@ -90,11 +90,9 @@ func describe(field, text *string) error {
 	return nil
 }
 
-func targetOf(p ops.Place) model.Target { return cmp.Or(p.Target, model.Root()) }
-
 // place checks a place, and returns it as an address whose name is the prefix of its category.
 func (c *call) place(p ops.Place) (model.Address, error) {
-	at := model.Address{Target: targetOf(p), Env: cmp.Or(p.Env, model.BaseEnv)}
+	at := model.Address{Target: p.Whole().Target, Env: p.Whole().Env}
 	switch strings.ToLower(p.Category) {
 	case "", ops.CategoryPillar:
 	case ops.CategoryEnv:

@@ -21,7 +21,7 @@ func (a *API) transferOps() {
 
 // categoryOf makes a .env file's values environment variables, unless the caller says otherwise.
 func categoryOf(p ops.Place, format string) ops.Place {
-	if strings.EqualFold(format, "env") {
+	if named, _ := formats.Named(format); named == formats.Env {
 		p.Category = cmp.Or(p.Category, ops.CategoryEnv)
 	}
 	return p
@@ -35,7 +35,11 @@ func (c *call) importFile(req ops.ImportRequest) (ops.Change, error) {
 	if err != nil {
 		return ops.Change{}, err
 	}
-	values, err := formats.File(req.Text, strings.ToLower(req.Format), c.budget())
+	var values *value.Dict
+	format, err := formats.Named(req.Format)
+	if err == nil {
+		values, err = formats.File(req.Text, format)
+	}
 	if err != nil {
 		return ops.Change{}, invalid("nothing was imported: %v", err)
 	}
@@ -144,8 +148,14 @@ func (c *call) export(req ops.ExportRequest) (ops.Exported, error) {
 			plain = append(plain, &relative)
 		}
 	}
-	if exported.Text, err = formats.Write(resolve.Nest(plain), strings.ToLower(cmp.Or(req.Format, "yaml"))); err != nil {
+	var text []byte
+	format, err := formats.Named(cmp.Or(req.Format, "yaml"))
+	if err == nil {
+		text, err = formats.Write(resolve.Nest(plain), format)
+	}
+	if err != nil {
 		return exported, invalid("%v", err)
 	}
+	exported.Text = string(text)
 	return exported, nil
 }

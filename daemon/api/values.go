@@ -24,10 +24,12 @@ func (a *API) valueOps() {
 // placed is a request that embeds ops.Place.
 type placed interface{ Where() ops.Place }
 
-func readsPlace[Req placed](c *call, req Req) error { return c.need(model.Read, targetOf(req.Where())) }
+func readsPlace[Req placed](c *call, req Req) error {
+	return c.need(model.Read, req.Where().Whole().Target)
+}
 
 func writesPlace[Req placed](c *call, req Req) error {
-	target := targetOf(req.Where())
+	target := req.Where().Whole().Target
 	if err := c.need(model.Write, target); err != nil {
 		return err
 	}
@@ -183,7 +185,7 @@ func (c *call) parse(text []byte, format string) (value.Value, error) {
 	if err := c.checkSize(len(text)); err != nil {
 		return nil, err
 	}
-	v, err := formats.Value(text, cmp.Or(format, "string"), c.budget())
+	v, err := formats.Value(text, cmp.Or(formats.Format(format), formats.String))
 	if err != nil {
 		return nil, invalid("%v", err)
 	}

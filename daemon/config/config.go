@@ -18,13 +18,11 @@ import (
 
 	"pillard/saltbridge/budget"
 	"pillard/saltbridge/sls"
+	"pillard/saltbridge/wire"
 )
 
-// Where things are unless the admin says otherwise.
-const (
-	DefaultFile   = "/etc/pillard/pillard.yaml"
-	DefaultSocket = "/run/pillard/pillard.sock"
-)
+// DefaultFile is where the packages put the config.
+const DefaultFile = "/etc/pillard/pillard.yaml"
 
 // Config is the whole file. docs/config.md describes each key.
 type Config struct {
@@ -63,7 +61,7 @@ func (l Limits) Render() budget.Limits {
 func Default() *Config {
 	render := budget.Defaults()
 	return &Config{
-		Socket: DefaultSocket, StateDir: "/var/lib/pillard", KeyFile: "/etc/pillard/keys/kek",
+		Socket: wire.DefaultSocket, StateDir: "/var/lib/pillard", KeyFile: "/etc/pillard/keys/kek",
 		Limits: Limits{
 			ValueBytes: 4 << 20, FrameBytes: 128 << 20, MemoryBytes: 96 << 20, AuditBytes: 48 << 20, History: 20,
 			FileBytes: Size(render.FileBytes), Depth: render.Depth, RenderTime: render.Time,

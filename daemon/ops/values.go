@@ -1,6 +1,10 @@
 package ops
 
-import "pillard/daemon/model"
+import (
+	"cmp"
+
+	"pillard/daemon/model"
+)
 
 // The operations on stored values.
 const (
@@ -27,6 +31,12 @@ type Place struct {
 	Target   model.Target `json:"target"`
 	Env      string       `json:"env"`
 	Category string       `json:"category"`
+}
+
+// Whole returns p with the defaults of its target and environment filled in.
+func (p Place) Whole() Place {
+	p.Target, p.Env = cmp.Or(p.Target, model.Root()), cmp.Or(p.Env, model.BaseEnv)
+	return p
 }
 
 // Where gives the place of any request that embeds one.

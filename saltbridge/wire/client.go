@@ -6,6 +6,9 @@ import (
 	"net"
 )
 
+// DefaultSocket is where the daemon listens unless its config says otherwise.
+const DefaultSocket = "/run/pillard/pillard.sock"
+
 // A Client makes calls on one connection, one at a time.
 type Client struct {
 	// OnNote, if set, receives the notes that come before a result.

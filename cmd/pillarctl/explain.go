@@ -1,0 +1,96 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"pillard/daemon/ops"
+)
+
+// minionFlags makes a command's first argument a minion's ID.
+func (c *cli) minionFlags(cmd *cobra.Command, req *ops.MinionRequest) *cobra.Command {
+	cmd.Flags().StringVar(&req.Env, "env", "", "as if the minion asked for the pillarenv `ENV`")
+	grains := cmd.Flags().String("grains", "", "as if it had the grains in this YAML or JSON `FILE`")
+	cmd.ValidArgsFunction = cobra.NoFileCompletions
+	cmd.PreRunE = func(_ *cobra.Command, args []string) error {
+		if req.Minion = args[0]; *grains == "" {
+			return nil
+		}
+		text, err := c.readFile(*grains)
+		req.Grains = new(string(text))
+		return err
+	}
+	return cmd
+}
+
+func (c *cli) renderCommand() *cobra.Command {
+	var req ops.MinionRequest
+	return c.minionFlags(&cobra.Command{
+		Use: "render MINION", Short: "Show a minion's whole pillar, with secrets masked", Args: takes(1, 1),
+		Long:    "Show the pillar that a minion would get now, given the grains and pillarenv that it last sent.",
+		Example: "  pillarctl render web1\n  pillarctl render web9 --env dev --grains grains.yaml --output json",
+		RunE:    func(*cobra.Command, []string) error { return query(c, ops.Render, req, c.showValue) },
+	}, &req)
+}
+
+func (c *cli) explainCommand() *cobra.Command {
+	var req ops.ExplainRequest
+	return c.minionFlags(&cobra.Command{
+		Use: "explain MINION [KEY]", Short: "Show where a minion's values come from, and what they beat", Args: takes(1, 2),
+		Example: "  pillarctl explain web1\n  pillarctl explain web1 db:host",
+		RunE: func(_ *cobra.Command, args []string) error {
+			req.Key = strings.Join(args[1:], "")
+			return query(c, ops.Explain, req, c.showExplanation)
+		},
+	}, &req.MinionRequest)
+}
+
+func (c *cli) showExplanation(e ops.Explanation) {
+	about := "minion " + e.Minion
+	if e.Env != "" {
+		about += ", pillarenv " + e.Env
+	}
+	if len(e.Projects) > 0 {
+		about += ", in project " + strings.Join(e.Projects, " and ")
+	}
+	c.say("%s", about)
+	var matched [][]any
+	for _, t := range e.Targets {
+		if t.Matched {
+			matched = append(matched, []any{"", t.Env, t.Target, "(" + t.Matcher + ")", strings.Join(t.SLS, ", ")})
+		}
+	}
+	if len(e.Targets) > 0 {
+		c.say("top file: %d of %d targets match", len(matched), len(e.Targets))
+		c.table(matched...)
+	}
+	for _, story := range e.Keys {
+		c.say("")
+		c.say("%s = %s", story.Key, brief(story.Value))
+		var rows [][]any
+		for i, offer := range story.Offers {
+			fate := "lost"
+			if i == 0 {
+				fate = "wins"
+			} else if offer.Lost == "" {
+				fate = "merged"
+			}
+			written := ""
+			if offer.Written != nil {
+				written = fmt.Sprintf("%s, %s", offer.Written.Author, moment(offer.Written.Time))
+			}
+			rows = append(rows, []any{"", fate, brief(offer.Value), offer.Layer, offer.Source, written, offer.Lost})
+		}
+		c.table(rows...)
+	}
+	if len(e.Errors) > 0 {
+		c.say("")
+		c.say("the minion gets no pillar, only these errors:")
+		for _, text := range e.Errors {
+			c.say("  %s", text)
+		}
+	}
+	c.note(e.Notes...)
+}

@@ -1,0 +1,127 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"pillard/daemon/model"
+	"pillard/daemon/ops"
+	"pillard/saltbridge/value"
+	"pillard/saltbridge/wire"
+	"pillard/saltbridge/yaml"
+)
+
+func (c *cli) getCommand() *cobra.Command {
+	var (
+		at  ops.Address
+		raw bool
+	)
+	cmd := &cobra.Command{
+		Use: "get NAME", Short: "Show one stored value", Args: takes(1, 1),
+		Long:    "Show the value that one target has under a name. A secret is shown as " + value.Mask + ".\nFor what a minion gets from all layers, use render or explain.",
+		Example: "  pillarctl get ntp:server\n  pillarctl get motd --minion web1 --raw > motd.txt",
+		RunE: func(*cobra.Command, []string) error {
+			terminal := isTerminal(c.out)
+			return query(c, ops.Get, at, func(r ops.Record) {
+				if raw && !terminal {
+					c.showRaw(r)
+				} else {
+					c.showValue(r.Value)
+				}
+			})
+		},
+	}
+	cmd.Flags().BoolVar(&raw, "raw", false, "write a string's own bytes, with no quotes and no line break added; other values as JSON")
+	return c.addressFlags(cmd, &at)
+}
+
+func (c *cli) showValue(v ops.Value) {
+	switch v.V.(type) {
+	case *value.Dict, *value.List:
+		_, _ = io.WriteString(c.out, yaml.Print(v.V))
+	default:
+		// A string that needs no escapes is shown bare.
+		if text, ok := v.V.(string); ok && text == wire.Printable(text) {
+			c.say("%s", text)
+		} else {
+			fmt.Fprint(c.out, yaml.Print(v.V))
+		}
+	}
+}
+
+func (c *cli) showRaw(r ops.Record) {
+	switch v := r.Value.V.(type) {
+	case string, value.Bytes:
+		fmt.Fprint(c.out, v)
+	default:
+		fmt.Fprint(c.out, r.Value)
+	}
+	if r.Secret {
+		c.note(r.Name + " is a secret, so this is its mask and not its value")
+	}
+}
+
+func (c *cli) listCommand() *cobra.Command {
+	var (
+		req     ops.ListRequest
+		allEnvs bool
+	)
+	cmd := &cobra.Command{
+		Use: "list", Short: "List stored values", Args: takes(0, 0), Aliases: []string{"ls"},
+		Long:    "List one target's values or, without a target, all that you may see.",
+		Example: "  pillarctl list\n  pillarctl list --minion web1 --all-envs\n  pillarctl list --search password",
+		RunE: func(*cobra.Command, []string) error {
+			if req.Target != (model.Target{}) && !allEnvs {
+				req.Env = cmp.Or(req.Env, model.BaseEnv)
+			}
+			records := []ops.Record{}
+			for more := true; more; more = req.From != nil {
+				page, err := call(c, ops.List, req)
+				if err != nil {
+					return err
+				}
+				records, req.From = append(records, page.Records...), page.Next
+			}
+			return c.print(records, func() {
+				listing(c, records, "no values are stored here", []any{"TARGET", "ENV", "NAME", "VALUE", "VERSION", "CHANGED", "BY", "DESCRIPTION"}, recordRow)
+			})
+		},
+	}
+	cmd.Flags().StringVar(&req.Search, "search", "", "only names that contain `TEXT`")
+	cmd.Flags().BoolVar(&allEnvs, "all-envs", false, "with a target, list every environment")
+	c.placeFlags(cmd, &req.Place).MarkFlagsMutuallyExclusive("env", "all-envs")
+	return cmd
+}
+
+func recordRow(r ops.Record) []any {
+	name := r.Name
+	if r.Category == ops.CategoryEnv {
+		name = "$" + name
+	}
+	if r.Damaged != "" {
+		return []any{r.Target, r.Env, name, "DAMAGED", "-", "-", "-", ""}
+	}
+	return []any{r.Target, r.Env, name, brief(r.Value), r.Version, age(r.Time), r.Author, r.Description}
+}
+
+func (c *cli) historyCommand() *cobra.Command {
+	var at ops.Address
+	return c.addressFlags(&cobra.Command{
+		Use: "history NAME", Short: "List the versions of a value", Args: takes(1, 1),
+		Long:    "List a value's versions, newest first. A secret has only its present one.",
+		Example: "  pillarctl history ntp:server",
+		RunE: func(*cobra.Command, []string) error {
+			return query(c, ops.History, at, func(versions []ops.Record) {
+				listing(c, versions, "", []any{"VERSION", "TIME", "BY", "VALUE"}, func(r ops.Record) []any {
+					if r.Deleted {
+						return []any{r.Version, moment(r.Time), r.Author, "(removed)"}
+					}
+					return []any{r.Version, moment(r.Time), r.Author, brief(r.Value)}
+				})
+			})
+		},
+	}, &at)
+}

@@ -1,0 +1,62 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+
+	"golang.org/x/term"
+
+	"pillard/daemon/formats"
+	"pillard/saltbridge/wire"
+)
+
+// No more is read than the daemon takes in one frame, unless its limits were raised.
+const maxInput = 128 << 20
+
+// readFile reads a file, or standard input for "-".
+func (c *cli) readFile(path string) ([]byte, error) {
+	f := c.in
+	if path != "-" {
+		var err error
+		if f, err = os.Open(path); err != nil {
+			return nil, err
+		}
+		defer f.Close()
+	}
+	data, err := io.ReadAll(io.LimitReader(f, maxInput+1))
+	if len(data) > maxInput {
+		return nil, wire.Errorf(wire.TooLarge, "the input is larger than the limit of %d MiB", maxInput>>20)
+	}
+	return data, err
+}
+
+// readValue reads standard input. Unless exact is set, it drops the line break after a single line of text.
+func (c *cli) readValue(exact bool) ([]byte, error) {
+	data, err := c.readFile("-")
+	if exact {
+		return data, err
+	}
+	return formats.TrimSecret(data), err
+}
+
+// readSecret is readValue, but at a terminal it asks twice without echo.
+func (c *cli) readSecret(name string, exact bool) ([]byte, error) {
+	if !isTerminal(c.in) {
+		return c.readValue(exact)
+	}
+	var typed [2][]byte
+	for i, prompt := range []string{"Value of " + wire.Printable(name), "Again"} {
+		fmt.Fprintf(c.errOut, "%s: ", prompt)
+		var err error
+		typed[i], err = term.ReadPassword(int(c.in.Fd()))
+		if fmt.Fprintln(c.errOut); err != nil {
+			return nil, err
+		}
+	}
+	if !bytes.Equal(typed[0], typed[1]) {
+		return nil, wire.Errorf(wire.Invalid, "the two entries differ, so nothing was stored").WithHint("a secret of several lines must come from a file: < FILE")
+	}
+	return typed[0], nil
+}

@@ -1,0 +1,170 @@
+// Command pillarctl manages a running pillard.
+//
+// Results go to standard output, and notes, progress and errors to standard
+// error. An error is one line, then a hint, and is printed only by run. Text
+// from the daemon reaches a terminal only through wire.Printable. A secret is
+// never read from the command line.
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"pillard/daemon/ops"
+	"pillard/saltbridge/wire"
+)
+
+// version is set by the linker.
+var version = "dev"
+
+func main() { os.Exit(run(os.Args[1:])) }
+
+// The exit codes, which docs/commands.md lists.
+const (
+	exitFailed      = 1
+	exitUsage       = 2
+	exitNotFound    = 3
+	exitDenied      = 4
+	exitConflict    = 5
+	exitUnavailable = 6
+	// exitFound means that a command did its work, and found what it looks for.
+	exitFound = 10
+	// exitUnsure means that it could not rule that out.
+	exitUnsure = 11
+)
+
+// exitError ends the program with a code, once the command has said all there is to say.
+type exitError int
+
+func (e exitError) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
+
+// A cli is one run of the program.
+type cli struct {
+	in          *os.File
+	out, errOut io.Writer
+	socket      string
+	output      string
+	client      *wire.Client
+	// started is set once the command line has been accepted.
+	started bool
+}
+
+func run(args []string) int {
+	c := &cli{in: os.Stdin, out: os.Stdout, errOut: os.Stderr}
+	root := c.root()
+	root.SetArgs(args)
+	cmd, err := root.ExecuteC()
+	if code, said := errors.AsType[exitError](err); said || err == nil {
+		return int(code)
+	}
+	failure := wire.AsError(err)
+	if !c.started {
+		failure = usageError(cmd, failure)
+	}
+	fmt.Fprint(c.errOut, failure.Report("pillarctl"))
+	return cmp.Or(map[wire.Code]int{
+		wire.Invalid: exitUsage, wire.TooLarge: exitUsage, wire.NotFound: exitNotFound, wire.Denied: exitDenied,
+		wire.Conflict: exitConflict, wire.Unavailable: exitUnavailable,
+	}[failure.Code], exitFailed)
+}
+
+func (c *cli) root() *cobra.Command {
+	root := parent("pillarctl", "Manage the values and secrets that pillard serves to Salt")
+	root.Version, root.SilenceErrors, root.SilenceUsage = version, true, true
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		if !slices.Contains(outputs(), c.output) {
+			return fmt.Errorf("--output is table, json or yaml, not %q", c.output)
+		}
+		err := cmp.Or(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+		c.started = err == nil
+		return err
+	}
+	root.PersistentFlags().StringVar(&c.socket, "socket", cmp.Or(os.Getenv("PILLARD_SOCKET"), wire.DefaultSocket), "the daemon's socket, also read from PILLARD_SOCKET (`PATH`)")
+	root.PersistentFlags().StringVarP(&c.output, "output", "o", "table", "print as table, json or yaml (`FORMAT`)")
+	completeFlag(root, "output", outputs()...)
+
+	section := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+			root.AddCommand(cmd)
+		}
+	}
+	section("Values and secrets",
+		c.setCommand(),
+		c.getCommand(),
+		c.listCommand(),
+		c.removeCommand(),
+		c.rotateCommand(),
+		c.sealCommand(),
+		c.historyCommand(),
+		c.rollbackCommand(),
+		c.importCommand(),
+		c.exportCommand(),
+	)
+	section("Minions",
+		c.renderCommand(),
+		c.explainCommand(),
+		c.planCommand(),
+	)
+	section("Sets, projects and declarations",
+		c.varsetCommand(),
+		c.projectCommand(),
+		c.declareCommand(),
+		c.undeclareCommand(),
+		c.declarationsCommand(),
+	)
+	section("The daemon and the master",
+		c.statusCommand(),
+		c.auditCommand(),
+		c.keyCommand(),
+	)
+	return root
+}
+
+// connect returns the one connection of this run.
+func (c *cli) connect() (*wire.Client, error) {
+	if c.client == nil {
+		client, err := wire.Dial(c.socket)
+		if err != nil {
+			return nil, err
+		}
+		c.client, client.OnNote = client, c.showProgress
+	}
+	return c.client, nil
+}
+
+// call runs an operation on the daemon.
+func call[Req, Res any](c *cli, op ops.Op[Req, Res], req Req) (res Res, err error) {
+	client, err := c.connect()
+	if err != nil {
+		return res, err
+	}
+	return op.Call(client, req)
+}
+
+// query runs an operation and prints its result, for people through human.
+func query[Req, Res any](c *cli, op ops.Op[Req, Res], req Req, human func(Res)) error {
+	res, err := call(c, op, req)
+	if err != nil {
+		return err
+	}
+	return c.print(res, func() { human(res) })
+}
+
+// change runs a write and reports it.
+func change[Req any](c *cli, op ops.Op[Req, ops.Change], req Req) error {
+	return query(c, op, req, c.showChange)
+}
+
+// writer gives a command that changes the store its --dry-run.
+func writer(cmd *cobra.Command, w *ops.Write) *cobra.Command {
+	cmd.Flags().BoolVar(&w.DryRun, "dry-run", false, "change nothing, and show which minions would change")
+	return cmd
+}

@@ -1,0 +1,47 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"pillard/daemon/ops"
+)
+
+func (c *cli) statusCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "status", Short: "Show the daemon's health and counts", Args: takes(0, 0),
+		RunE: func(*cobra.Command, []string) error { return query(c, ops.Status, ops.None{}, c.showStatus) },
+	}
+}
+
+func (c *cli) showStatus(s ops.State) {
+	rows := [][]any{
+		{"version", s.Version},
+		{"started", fmt.Sprintf("%s (%s)", moment(s.Started), age(s.Started))},
+		{"requests", fmt.Sprintf("%d, of which %d failed", s.Requests, s.Failed)},
+		{"handed back", s.HandedBack},
+	}
+	if !s.Renders {
+		rows = append(rows, []any{"pillar roots", "none: Salt renders the SLS files"})
+	}
+	for _, root := range s.Roots {
+		rows = append(rows, []any{"pillar roots", root.Env + ": " + strings.Join(root.Paths, ", ")})
+	}
+	if s.Admin {
+		rows = append(rows, []any{"records", s.Records}, []any{"known minions", s.Minions}, []any{"key", s.Key})
+	}
+	c.table(rows...)
+	c.note(s.Warnings...)
+}
+
+func (c *cli) keyCommand() *cobra.Command {
+	return parent("key", "Manage the key that seals the store",
+		&cobra.Command{
+			Use: "rotate", Short: "Wrap every data key with a new key", Args: takes(0, 0),
+			Long: "Add a new key to the key file, and rewrap every data key with it. Requests go on\nmeanwhile. Old keys stay in the file, so that old backups still open.",
+			RunE: func(*cobra.Command, []string) error { return change(c, ops.KeyRotate, ops.None{}) },
+		},
+	)
+}

@@ -1,0 +1,63 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"pillard/saltbridge/wire"
+)
+
+func usageError(cmd *cobra.Command, failure *wire.Error) *wire.Error {
+	// The flag parser quotes a whole argument that begins with a dash, which may be a secret.
+	if strings.HasPrefix(failure.Message, "unknown shorthand flag") || strings.HasPrefix(failure.Message, "bad flag syntax") {
+		return wire.Errorf(wire.Invalid, "an argument begins with a dash, and is not an option of %s", cmd.CommandPath()).
+			WithHint("put the options first, then --, then a value that begins with a dash")
+	}
+	if failure.Code = wire.Invalid; failure.Hint == "" {
+		failure.Hint = fmt.Sprintf("see %s --help", cmd.CommandPath())
+	}
+	return failure
+}
+
+// parent returns a command that only holds others.
+func parent(use, short string, children ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: use, Short: short, SuggestionsMinimumDistance: 2,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return nil
+			}
+			err := wire.Errorf(wire.Invalid, "%s has no command %q", cmd.CommandPath(), args[0])
+			if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+				err.Hint = "did you mean " + strings.Join(near, " or ") + "?"
+			}
+			return err
+		},
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(children...)
+	return cmd
+}
+
+// takes checks the number of arguments. Unlike cobra's checks it shows the usage, and quotes no argument.
+func takes(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		problem := "too many arguments"
+		if len(args) < least {
+			problem = "an argument is missing"
+		} else if len(args) <= most {
+			return nil
+		}
+		return wire.Errorf(wire.Invalid, "%s", problem).WithHint("usage: %s", cmd.UseLine())
+	}
+}
+
+// given returns a flag's variable if the flag was used, and else nil.
+func given[T any](cmd *cobra.Command, flag string, variable *T) *T {
+	if cmd.Flags().Changed(flag) {
+		return variable
+	}
+	return nil
+}
