@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/user"
 	"path/filepath"
 	"slices"
 
@@ -26,6 +27,8 @@ type Options struct {
 	Socket, User string
 	// Renders says that the daemon has pillar_roots.
 	Renders bool
+	// Unasked says that the daemon is down, so User and Renders stay as the config has them.
+	Unasked bool
 }
 
 // A wish is one setting that a connected master has.
@@ -53,6 +56,10 @@ func Connect(o Options) (*Plan, error) {
 		return nil, err
 	}
 	o.Modules = cmp.Or(o.Modules, now.Text("pillard.modules", filepath.Join(o.ConfigDir, "pillard_modules")))
+	if o.Unasked {
+		pillars, _ := now.list("ext_pillar") // wishes reports one that is no list
+		o.User, o.Renders = now.Text("pillard.user", ""), slices.IndexFunc(pillars, wish{}.is) <= 0
+	}
 	for _, path := range []*string{&o.ConfigDir, &o.Modules, &o.Socket} {
 		if *path, err = filepath.Abs(*path); err != nil {
 			return nil, err
@@ -75,7 +82,7 @@ func Connect(o Options) (*Plan, error) {
 		return nil, err
 	}
 
-	plan := &Plan{Modules: o.Modules, Warnings: own.warnings()}
+	plan := &Plan{Modules: o.Modules, Warnings: own.warnings(o)}
 	// The modules come first, so that no config ever names one that is missing.
 	if err := plan.addModules(); err != nil {
 		return nil, err
@@ -157,8 +164,12 @@ func (c *Config) list(key string) ([]*yaml.Node, error) {
 	return s.node.Content, nil
 }
 
-func (c *Config) warnings() []string {
+func (c *Config) warnings(o Options) []string {
 	var warnings []string
+	name := c.Text("user", "root")
+	if account, err := user.Lookup(name); err == nil && account.Uid != "0" && account.Uid != o.User {
+		warnings = append(warnings, fmt.Sprintf("the master runs as %s, so pillard's config needs: master_user: %[1]s", name))
+	}
 	for _, key := range []string{"ext_job_cache", "event_return"} {
 		if s, ok := c.settings[key]; ok && (c.Text(key, module) != module || len(s.node.Content) > 0) {
 			warnings = append(warnings, fmt.Sprintf("%s in %s stores job results that pillard does not mask", key, s.file))

@@ -19,7 +19,7 @@ type Plan struct {
 	// Modules is the folder of the Python modules.
 	Modules string
 	Changes []Change
-	// Warnings name settings that send secrets where pillard can't mask them.
+	// Warnings name settings of the master's that the plan can't make safe or make work.
 	Warnings []string
 }
 
