@@ -122,6 +122,7 @@ func (c *cli) root() *cobra.Command {
 	)
 	section("The daemon and the master",
 		c.statusCommand(),
+		c.setupCommand(),
 		c.auditCommand(),
 		c.keyCommand(),
 	)
