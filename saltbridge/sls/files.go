@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"pillard/saltbridge/budget"
+	"pillard/saltbridge/value"
 )
 
 // files are the pillar roots as one compile sees them: each path is looked at
@@ -93,6 +94,21 @@ func newFiles(c *Compiler, tree Tree, generation uint64, o *options) (*files, er
 		add(asked, dynamic.Paths, asked)
 	}
 	return f, nil
+}
+
+// resolved returns pillar_roots with __env__ filled in.
+func (f *files) resolved() *value.Dict {
+	all := &value.Dict{}
+	for _, env := range f.envs {
+		if roots, ok := f.roots[env]; ok {
+			paths := value.NewList()
+			for _, r := range roots {
+				paths.Items = append(paths.Items, r.path)
+			}
+			all.Set(env, paths)
+		}
+	}
+	return all
 }
 
 // look returns what stands at a name in a root, with its text or its entries if read is set.

@@ -70,6 +70,7 @@ func (c *compile) ask(op string, args *value.Dict, why HandBack) (reply, error) 
 	}
 	args.Set("roots", roots)
 	if op != "all" {
+		args.Set("resolved", c.files.resolved())
 		args.Set("past_top", c.pastTop)
 		if grains := c.scene.grains; grains != c.grains && grains != c.sentGrains {
 			args.Set("grains", grains)

@@ -134,10 +134,10 @@ func readOptions(d *value.Dict) *options {
 	o.strategy = o.text("pillar_source_merging_strategy", "smart")
 	o.merger = value.NewMerger(o.strategy, o.renderer, o.on("pillar_merge_lists"))
 	o.topSyntax, o.slsSyntax = o.syntax("jinja_env"), o.syntax("jinja_sls_env")
-	for _, name := range []string{"renderer_blacklist", "renderer_whitelist", "env_order", "file_ignore_glob", "file_ignore_regex"} {
+	for _, name := range []string{"renderer_blacklist", "renderer_whitelist", "env_order"} {
 		o.list(name)
 	}
-	for _, name := range []string{"disable_renders", "disable_matchers"} {
+	for _, name := range []string{"disable_renders", "disable_matchers", "yaml_without_libyaml"} {
 		if o.on(name) {
 			o.unknown = name
 		}
@@ -204,7 +204,8 @@ func (o *options) syntax(name string) jinjaSyntax {
 }
 
 // ownsModule reports whether salt[module + ...] is Salt's own code. Salt tries
-// each file whose name holds the module's, and the site's first.
+// the file of that name first. It has none named log, and then tries each whose
+// name holds the word.
 func (o *options) ownsModule(module string) bool {
 	switch {
 	case o.on("providers"), o.on("whitelist_modules"), o.on("disable_modules"):
@@ -212,7 +213,9 @@ func (o *options) ownsModule(module string) bool {
 	case module == "match" && len(o.siteMatchers) > 0:
 		return false
 	}
-	return !slices.ContainsFunc(o.siteModules, func(name string) bool { return strings.Contains(name, module) })
+	return !slices.ContainsFunc(o.siteModules, func(name string) bool {
+		return name == module || module == "log" && strings.Contains(name, module)
+	})
 }
 
 func field(d *value.Dict, name string) value.Value {

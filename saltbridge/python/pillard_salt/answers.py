@@ -1,7 +1,6 @@
 """The work that the daemon hands back: a call, a match, a file or the whole tree.
 
-It is done by a second salt.pillar.Pillar, which has the daemon's roots. An answer's
-"retry" asks for the work to be handed back on a larger scale: "file" or "all".
+An answer's "retry" asks for the work to be handed back on a larger scale: "file" or "all".
 """
 
 from __future__ import annotations
@@ -10,34 +9,37 @@ import copy
 import io
 import logging
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from typing import Any
 
-import salt.loader
+import jinja2.sandbox
 import salt.loader.lazy
-import salt.pillar
 import salt.template
 from salt.utils.aggregation import Aggregate
 from salt.utils.decorators.jinja import JinjaFilter
+from salt.utils.jinja import SerializerExtension
 
-from . import shape
+from . import jobs, shape
 from .replay import Journal, refill
 
 log = logging.getLogger(__name__)
 
 _ARMOUR = "-----BEGIN PGP MESSAGE-----"
 _PURE_RENDERERS = ("yaml", "json", "yamlex")
+# These give nothing that the minion did not send or the file does not hold.
+_LOCAL_FUNCTIONS = ("grains.", "defaults.", "log.", "match.", "network.", "pillar.get")
 _NOT_DEFAULTS = ("renderers", "tmplpath", "_pillar_rend")
 
 
 class Answers:
     """Answers the asks of one compile."""
 
-    def __init__(
-        self, asker: Any, so_far: dict[Any, Any], roots: Any, jinja_names: Callable[[], list[str]]
-    ) -> None:
+    def __init__(self, asker: Any, so_far: Any, jinja_names: Callable[[], list[str]]) -> None:
         self._asker = asker
         self._so_far = so_far
-        self._roots = roots
+        self._grains = copy.deepcopy(asker.opts["grains"])
+        self._job: Any = None
+        self._cleanup = ExitStack()
         self._jinja_names = jinja_names
         self._journal = Journal()
         self._first = bool(asker.opts.get("ext_pillar_first"))
@@ -49,34 +51,28 @@ class Answers:
         self._tainted = self._fetched = False
         self._retry = ""
         self._last: Any = None
-        self._start()
 
-    def _start(self) -> None:
-        asker = self._asker
-        # These are the master's options as Salt's own modules see them.
-        opts = copy.deepcopy(asker.functions.opts)
-        opts["pillar_roots"] = copy.deepcopy(self._roots)
-        opts["ext_pillar"] = []
-        self._job = salt.pillar.Pillar(
-            opts,
-            copy.deepcopy(asker.opts["grains"]),
-            asker.minion_id,
-            asker.saltenv,
-            pillar_override=copy.deepcopy(asker.pillar_override),
-            pillarenv=asker.opts.get("pillarenv"),
-        )
-        self._past_top = self._used = False
+    def _start(self, args: dict[str, Any], *, whole: bool) -> None:
+        # Earlier asks may have left their marks on the job, so the whole tree gets a new one.
+        self.close()
+        if whole:
+            self._job = jobs.fresh(self._asker, args["roots"], self._grains, self._cleanup)
+        else:
+            self._job = jobs.borrowed(self._asker, args["roots"], args["resolved"], self._cleanup)
+        self._past_top = False
         self._watch_renderers()
 
     def close(self) -> None:
-        """Let go of Salt's file clients."""
-        self._job.destroy()
+        """Give back what the job borrowed or opened."""
+        self._cleanup.close()
 
     def answer(self, op: str, args: dict[str, Any]) -> dict[str, Any]:
         """Do the work that op names."""
         self._render, self._retry = args.get("render"), ""
         self._secrets, self._problems = [], []
         self._tainted, self._fetched = args.get("tainted", False), False
+        if self._job is None or op == "all":
+            self._start(args, whole=op == "all")
         if args.get("past_top"):
             self._leave_top()
         if "grains" in args:
@@ -91,7 +87,6 @@ class Answers:
         }[op]
         names = self._jinja_names()
         value = work(args)
-        self._used = True
         if op != "all" and names != self._jinja_names():
             self._retry = "all"
         if self._retry and op != "all":
@@ -109,12 +104,8 @@ class Answers:
         if self._past_top or not self._first:
             return
         self._past_top = True
-        job, so_far = self._job, copy.deepcopy(self._so_far)
-        if hasattr(job, "pillar_data"):
-            job.pillar_data.update(so_far)
-        else:
-            job.opts["pillar"] = so_far
-            job.rend = salt.loader.render(job.opts, job.functions)
+        jobs.show_pillar(self._job, copy.deepcopy(self._so_far))
+        if not isinstance(self._job.rend, _Wrapped):
             self._watch_renderers()
 
     def _state(self, *more: Any) -> list[Any]:
@@ -155,11 +146,15 @@ class Answers:
         args, kwargs = shape.restore(ask["value"], ask["shape"])
         before = repr([args, kwargs])
         try:
-            function = JinjaFilter.salt_jinja_filters[ask["name"]]
-            if not hasattr(function, "jinja_pass_arg"):
-                value = function(*args, **kwargs)
-                if repr([args, kwargs]) == before and _stands_alone(value, [args, kwargs]):
-                    return value
+            jinja = jinja2.sandbox.SandboxedEnvironment(extensions=[SerializerExtension])
+            jinja.filters.update(JinjaFilter.salt_jinja_filters)
+            value = jinja.call_filter(ask["name"], args[0], args[1:], kwargs)
+            unchanged = repr([args, kwargs]) == before
+            # Some filters read the environment's settings.
+            configured = any(map(self._job.opts.get, ("jinja_env", "jinja_sls_env")))
+            reads_them = hasattr(jinja.filters[ask["name"]], "jinja_pass_arg")
+            if unchanged and _stands_alone(value, [args, kwargs]) and not (configured and reads_them):
+                return value
         except Exception:  # noqa: BLE001 - rendering the file will report it
             log.debug("The filter %s is left to its file", ask["name"])
         self._retry = "file"
@@ -168,7 +163,7 @@ class Answers:
     def _match(self, args: dict[str, Any]) -> bool:
         top = {args["env"]: {args["target"]: [{"match": args["matcher"]}]}}
         try:
-            return bool(self._job.top_matches(top, reload=self._first))
+            return bool(self._job.top_matches(top, reload=True))
         except Exception:  # noqa: BLE001 - compiling the tree will report it
             self._retry = "all"
             return False
@@ -208,10 +203,6 @@ class Answers:
         return {"error": f"Rendering SLS '{sls}' failed, render error:\n{text}"}
 
     def _all(self, _args: dict[str, Any]) -> dict[str, Any]:
-        if self._used:
-            # Earlier asks have left their marks on this job.
-            self.close()
-            self._start()
         job = self._job
         try:
             top, top_errors = job.get_top()
@@ -232,12 +223,15 @@ class Answers:
         cause = getattr(error, "error", error)
         mark = getattr(cause, "problem_mark", None)
         line = getattr(error, "line_num", None) or (mark.line + 1 if mark else 0)
-        withheld = self._tainted or self._fetched or bool(self._secrets)
+        shown_pillar = self._past_top and bool(self._so_far)
+        withheld = self._tainted or self._fetched or shown_pillar or bool(self._secrets)
         text = getattr(cause, "problem", None) or str(cause).strip().partition("\n")[0]
+        if withheld:
+            text = f"{type(error).__name__}; the text may quote a secret, so see the master's log"
         return {
             "file": path,
             "line": line if isinstance(line, int) else 0,
-            "cause": f"{type(error).__name__} (its text may quote a secret)" if withheld else text,
+            "cause": text,
             "withheld": withheld,
             "tainted": self._tainted,
         }
@@ -250,7 +244,7 @@ class Answers:
 
     def _replaying(self, name: str, function: Any) -> Any:
         def call(*args: Any, **kwargs: Any) -> Any:
-            self._fetched = True
+            self._fetched = self._fetched or not name.startswith(_LOCAL_FUNCTIONS)
             self._tainted = self._tainted or _is_armoured([args, kwargs])
             state = self._state(*args, *kwargs.values())
             outcome = self._journal.replay(self._render, (name, list(args), kwargs), state)

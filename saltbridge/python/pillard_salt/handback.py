@@ -10,6 +10,7 @@ import salt
 import salt.pillar
 import salt.utils.json
 import salt.version
+import yaml
 from salt.utils.decorators.jinja import JinjaFilter, JinjaGlobal, JinjaTest
 
 from . import shape, wire
@@ -24,8 +25,6 @@ _OPTIONS = (
     "disable_matchers",
     "disable_modules",
     "disable_renders",
-    "file_ignore_glob",
-    "file_ignore_regex",
     "jinja_env",
     "jinja_lstrip_blocks",
     "jinja_sls_env",
@@ -91,6 +90,8 @@ class Request:
         # Some releases give execution modules the master's ID, and others the minion's.
         if (module_id := job.functions.opts.get("id")) != job.minion_id:
             sent["module_id"] = module_id
+        if not yaml.__with_libyaml__:
+            sent["yaml_without_libyaml"] = True
         if job.pillar_override:
             sent["override"] = job.pillar_override
         if "pillar" in sent:
@@ -104,7 +105,7 @@ class Request:
         if self._answers is None:
             from .answers import Answers  # noqa: PLC0415 - most workers never need it
 
-            self._answers = Answers(self._job, self._pillar, args["roots"], site_jinja_names)
+            self._answers = Answers(self._job, self._pillar, site_jinja_names)
         return self._answers.answer(op, args)
 
     def place(self, result: dict[Any, Any], twins: Any = ()) -> dict[Any, Any]:
