@@ -172,8 +172,8 @@ func (c *compile) problem(reported []*value.Dict, why *stop) Problem {
 	if why == nil {
 		return p
 	}
-	// Salt counts a YAML error's line in Jinja's output, and Go in the file.
-	if why.line > 0 && (p.Line == 0 || why.parsing) {
+	// Salt counts a YAML error's line in Jinja's output, and does not say if a line is an import's.
+	if why.line > 0 && (p.Line == 0 || p.Line == why.line || why.parsing) {
 		p.File, p.Line = why.file, why.line
 	}
 	if withheld && p.Line == why.line {

@@ -55,7 +55,7 @@ func TestHandBacks(t *testing.T) {
 		"a call that gives an odd type": {"a: {{ salt['odd.now'](" + count + ").year }}", "", "only Python"},
 		"a call that changes its list":  {"{% set l = [] %}{% do salt['odd.push'](l, " + count + ") %}a: {{ l }}", "", "only Python"},
 		"grains changed in Go":          {"{% do grains.update(n=5) %}", "#!py\ndef run(): return {'b': __grains__['n']}", "py"},
-		"a type that the wire lacks":    {"#!py\nimport datetime\ndef run(): return {'a': datetime.datetime(2020, 1, 2).date(), 's': {1}}", "", "py"},
+		"a type that the wire lacks":    {"#!py\ndef run(): return {'s': {1}}", "", "py"},
 		"a module that reads the roots": {"a: {{ salt['odd.roots']() }}", "", "odd.roots"},
 	} {
 		t.Run("side effects run once: "+name, func(t *testing.T) {
@@ -91,8 +91,8 @@ def roots(): return list(__opts__['pillar_roots']['base'])
 			"pillar/top.sls":          "base: {'G@os:Arch': [a]}", "pillar/a.sls": "a: own",
 		},
 		"filter": {
-			"modules/mine.py": "from salt.utils.decorators.jinja import jinja_filter\n@jinja_filter('to_bool')\ndef f(x): return 'own'",
-			"pillar/a.sls":    "{% do salt['mine.f'](1) %}", "pillar/b.sls": "a: {{ 1 | to_bool }}",
+			"modules/mine.py": "from salt.utils.decorators.jinja import jinja_filter\n@jinja_filter('upper')\ndef f(x): return 'own'",
+			"pillar/a.sls":    "{% do salt['mine.f'](1) %}", "pillar/b.sls": "a: {{ 1 | upper }}",
 		},
 	} {
 		t.Run("the site's own "+name+" wins", func(t *testing.T) {

@@ -253,7 +253,7 @@ func (c *compile) render(j job) (p *piece, err error) {
 	case r.stopped == nil && c.advance(r):
 		return p, nil
 	case r.stopped == nil:
-		return p, c.giveUp(j.file.path, 0, "a function reads a grain that a template changed")
+		return p, c.giveUp(j.file.path, 0, "a function or a matcher reads a grain that a template changed")
 	case r.stopped.all:
 		return p, c.giveUp(r.stopped.file, r.stopped.line, r.stopped.reason)
 	}

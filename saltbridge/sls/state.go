@@ -51,6 +51,9 @@ func (c *compile) leaveTop() {
 		c.scene.modulePillar = c.scene.pillar
 	case o.first:
 		c.scene.pillar = c.soFar
+		if o.on("modules_see_so_far") {
+			c.scene.modulePillar = c.soFar
+		}
 	}
 }
 
@@ -58,7 +61,7 @@ func (c *compile) leaveTop() {
 func (c *compile) matcherScene() (grains, pillar *value.Dict) {
 	o := c.opts
 	grains, pillar = c.grains, c.scene.pillar
-	if o.pillarData || o.first {
+	if o.pillarData {
 		grains = c.scene.grains
 	}
 	if o.pillarData && o.pillar.Len() > 0 {
@@ -80,7 +83,7 @@ func overlay(under, over *value.Dict) *value.Dict {
 }
 
 // advance takes over what a rendering did to the grains. It returns false if
-// Go can't tell what Salt's modules saw, or will see.
+// Go can't tell what Salt's modules and matchers saw, or will see.
 func (c *compile) advance(r *rendering) bool {
 	if c.opts.pillarData {
 		for _, in := range r.reads {
@@ -97,6 +100,10 @@ func (c *compile) advance(r *rendering) bool {
 	}
 	if len(r.writes) == 0 {
 		return true
+	}
+	if !c.pastTop && c.opts.first && !c.opts.pillarData {
+		// Whether the matchers see the change varies within 3006 and 3007.
+		return false
 	}
 	grains := c.scene.grains.Clone()
 	for _, e := range r.writes {

@@ -55,8 +55,9 @@ class Answers:
     def _start(self, args: dict[str, Any], *, whole: bool) -> None:
         # Earlier asks may have left their marks on the job, so the whole tree gets a new one.
         self.close()
-        if whole:
-            self._job = jobs.fresh(self._asker, args["roots"], self._grains, self._cleanup)
+        if whole or not jobs.can_lend(self._asker):
+            grains = copy.deepcopy(self._grains)
+            self._job = jobs.fresh(self._asker, args["roots"], grains, self._cleanup)
         else:
             self._job = jobs.borrowed(self._asker, args["roots"], args["resolved"], self._cleanup)
         self._past_top = False
@@ -76,7 +77,7 @@ class Answers:
         if args.get("past_top"):
             self._leave_top()
         if "grains" in args:
-            refill(self._job.opts["grains"], args["grains"])
+            refill(self._renderers.pack["__grains__"], args["grains"])
         work = {
             "has": self._has,
             "call": self._call,

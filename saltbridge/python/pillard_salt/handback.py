@@ -13,7 +13,7 @@ import salt.version
 import yaml
 from salt.utils.decorators.jinja import JinjaFilter, JinjaGlobal, JinjaTest
 
-from . import shape, wire
+from . import jobs, shape, wire
 
 # The master's options that bear on a pillar. The daemon knows Salt's defaults.
 _OPTIONS = (
@@ -90,6 +90,8 @@ class Request:
         # Some releases give execution modules the master's ID, and others the minion's.
         if (module_id := job.functions.opts.get("id")) != job.minion_id:
             sent["module_id"] = module_id
+        if jobs.MODULES_SEE_SO_FAR:
+            sent["modules_see_so_far"] = True
         if not yaml.__with_libyaml__:
             sent["yaml_without_libyaml"] = True
         if job.pillar_override:
@@ -103,7 +105,7 @@ class Request:
     def answer(self, op: str, args: dict[str, Any]) -> Any:
         """Do one piece of work for the daemon."""
         if self._answers is None:
-            from .answers import Answers  # noqa: PLC0415 - most workers never need it
+            from .answers import Answers  # Most workers never need it.
 
             self._answers = Answers(self._job, self._pillar, site_jinja_names)
         return self._answers.answer(op, args)

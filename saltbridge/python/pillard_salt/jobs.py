@@ -9,6 +9,9 @@ from typing import Any
 import salt.loader
 import salt.pillar
 
+# Later releases of Salt 3007 show modules the pillar so far with ext_pillar_first, as 3008 does.
+MODULES_SEE_SO_FAR = "pack" in salt.pillar.Pillar.compile_pillar.__code__.co_consts
+
 
 def fresh(asker: Any, roots: Any, grains: Any, cleanup: ExitStack) -> Any:
     """Set up a salt.pillar.Pillar for the same request as asker, from the start."""
@@ -24,6 +27,11 @@ def fresh(asker: Any, roots: Any, grains: Any, cleanup: ExitStack) -> Any:
     )
     cleanup.callback(job.destroy)
     return job
+
+
+def can_lend(asker: Any) -> bool:
+    """Say whether asker has loaded no module yet. One keeps the options that it was loaded with."""
+    return not asker.functions.loaded_modules
 
 
 def borrowed(asker: Any, roots: Any, resolved: Any, cleanup: ExitStack) -> Any:
@@ -42,19 +50,19 @@ def borrowed(asker: Any, roots: Any, resolved: Any, cleanup: ExitStack) -> Any:
     job.rend = salt.loader.render(job.opts, job.functions)
     job.rend._dict.pack["__file_client__"] = job.client
 
-    packs = [job.functions.pack]
-    if "_dunder_salt" in vars(job.functions):
-        packs.append(job.functions._dunder_salt.pack)
-    seen = packs[0]["__opts__"]
+    seen = job.functions.opts
     # Modules get the minion's options in some releases, and the master's in others.
     opts = _with_roots(seen, resolved if seen.get("id") == job.minion_id else roots)
-    for pack in packs:
-        _lend(pack, "__opts__", opts, cleanup)
+    inner = vars(job.functions).get("_dunder_salt")
+    for loader in [job.functions] if inner is None else [job.functions, inner]:
+        _lend(vars(loader), "opts", opts, cleanup)
+        _lend(loader.pack, "__opts__", opts, cleanup)
+    _lend(job.functions.pack, "__pillar__", job.functions.pack["__pillar__"], cleanup)
     if hasattr(job, "pillar_data"):
         # asker's already holds the pillar so far.
         job.pillar_data = copy.deepcopy(job.opts.get("pillar") or {})
         job.rend._dict.pack["__pillar__"] = job.pillar_data
-        _lend(packs[0], "__pillar__", job.pillar_data, cleanup)
+        job.functions.pack["__pillar__"] = job.pillar_data
     return job
 
 
@@ -64,6 +72,8 @@ def show_pillar(job: Any, so_far: Any) -> None:
         job.pillar_data.update(so_far)
     else:
         job.opts["pillar"] = so_far
+        if MODULES_SEE_SO_FAR:
+            job.functions.pack["__pillar__"] = so_far
         job.rend = salt.loader.render(job.opts, job.functions)
         job.rend._dict.pack["__file_client__"] = job.client
 

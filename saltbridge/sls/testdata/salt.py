@@ -18,7 +18,6 @@ with open(os.path.join(scratch, "master"), "w") as config:
     config.write(f"root_dir: {scratch}\n")
 master = salt.config.master_config(config.name)
 os.makedirs(master["cachedir"])
-filters = dict(registry.JinjaFilter.salt_jinja_filters)
 
 
 def answer(case):
@@ -29,8 +28,7 @@ def answer(case):
     known = registry.JinjaFilter.salt_jinja_filters
     for name, function in list(known.items()):
         if function.__module__.startswith("salt.loaded.ext"):
-            known[name] = filters[name]
-        filters.setdefault(name, function)
+            del known[name]
     if case["mode"] == "alone":
         opts = verify.alone(opts, case["roots"])
     else:
