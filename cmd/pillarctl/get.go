@@ -104,7 +104,7 @@ func recordRow(r ops.Record) []any {
 	if r.Damaged != "" {
 		return []any{r.Target, r.Env, name, "DAMAGED", "-", "-", "-", ""}
 	}
-	return []any{r.Target, r.Env, name, brief(r.Value), r.Version, age(r.Time), r.Author, r.Description}
+	return []any{r.Target, r.Env, name, listedValue(r), r.Version, age(r.Time), r.Author, r.Description}
 }
 
 func (c *cli) historyCommand() *cobra.Command {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"pillard/daemon/nodump"
 	"pillard/daemon/ops"
 	"pillard/saltbridge/wire"
 )
@@ -81,7 +82,7 @@ func (c *cli) root() *cobra.Command {
 		if !slices.Contains(outputs(), c.output) {
 			return fmt.Errorf("--output is table, json or yaml, not %q", c.output)
 		}
-		err := cmp.Or(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+		err := cmp.Or(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups(), nodump.Protect())
 		c.started = err == nil
 		return err
 	}
@@ -103,6 +104,7 @@ func (c *cli) root() *cobra.Command {
 		c.removeCommand(),
 		c.rotateCommand(),
 		c.sealCommand(),
+		c.leaksCommand(),
 		c.historyCommand(),
 		c.rollbackCommand(),
 		c.importCommand(),
@@ -125,6 +127,7 @@ func (c *cli) root() *cobra.Command {
 		c.setupCommand(),
 		c.auditCommand(),
 		c.keyCommand(),
+		c.gpgCommand(),
 	)
 	return root
 }

@@ -19,6 +19,7 @@ type setting struct {
 
 func (c *cli) settingFlags(cmd *cobra.Command, s *setting) *cobra.Command {
 	formatFlags(cmd, &s.Format)
+	secretFlags(cmd, &s.SecretOptions)
 	descriptionFlag(cmd, &s.Description)
 	cmd.Flags().BoolVar(&s.exact, "exact", false, "keep every byte of standard input")
 	return c.recordFlags(cmd, &s.RecordRequest)
@@ -30,6 +31,8 @@ func (c *cli) fill(s *setting, rest []string) (err error) {
 	case s.Secret && len(rest) > 0:
 		return wire.Errorf(wire.Invalid, "a secret can't be an argument, where ps and the shell's history show it").
 			WithHint("leave it out to be asked for it, or send it to standard input; treat that value as exposed")
+	case s.Generate || s.Ref != "" || s.Recipe != ops.RecipeChanges{} || s.Ephemeral && !s.Secret:
+		// There is no value to read, or the daemon will say which option is missing.
 	case s.Secret:
 		s.Text, err = c.readSecret(s.Name, s.exact)
 	case len(rest) > 0:
@@ -53,6 +56,8 @@ func (c *cli) setCommand() *cobra.Command {
   pillarctl set ports '[80, 443]' --yaml --minion web1
   pillarctl set db:password --minion web1 --secret
   pillarctl set tls:key --set web --secret < key.pem
+  pillarctl set api:token --set web --secret --generate --length 40
+  pillarctl set db:password --set db --secret --ref 'vault://corp/secret/data/db#password'
   pillarctl set HTTP_PROXY http://proxy:3128 --category env`,
 		RunE: func(_ *cobra.Command, args []string) error {
 			if err := c.fill(&s, args[1:]); err != nil {
@@ -70,7 +75,7 @@ func (c *cli) rotateCommand() *cobra.Command {
 	return c.settingFlags(&cobra.Command{
 		Use: "rotate NAME", Short: "Replace a secret in one step", Args: takes(1, 2),
 		Long:    "Replace a secret with one from standard input or a prompt. The old value is erased.\n\n" + stdinRule,
-		Example: "  pillarctl rotate db:password --minion web1",
+		Example: "  pillarctl rotate db:password --minion web1\n  pillarctl rotate api:token --set web --generate",
 		RunE: func(_ *cobra.Command, args []string) error {
 			if err := c.fill(&s, args[1:]); err != nil {
 				return err

@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -15,6 +16,8 @@ import (
 
 	"pillard/daemon/api"
 	"pillard/daemon/config"
+	"pillard/daemon/nodump"
+	"pillard/daemon/refs"
 	"pillard/daemon/server"
 	"pillard/daemon/store"
 	"pillard/saltbridge/wire"
@@ -47,6 +50,9 @@ func main() {
 func serve(ctx context.Context, configFile string) error {
 	cfg, err := config.Load(configFile)
 	if err != nil {
+		return err
+	}
+	if err := cmp.Or(nodump.Protect(), refs.Validate(cfg)); err != nil {
 		return err
 	}
 	log := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: cfg.LogLevel}))

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"pillard/daemon/config"
+	"pillard/daemon/refs"
 	"pillard/daemon/resolve"
 	"pillard/daemon/store"
 	"pillard/daemon/watch"
@@ -35,6 +36,11 @@ type API struct {
 	answers  *answers
 	journal  *journal
 
+	refs       *refs.Resolver
+	ephemerals ephemerals
+	keyCache   keyCache
+	known      *known
+
 	requests, failed, handedBack atomic.Int64
 
 	stop       context.CancelFunc
@@ -47,6 +53,7 @@ func New(c *config.Config, s *store.Store, log *slog.Logger, version string) *AP
 		config: c, store: s, log: log, version: version, started: time.Now(), operations: map[string]operation{},
 		compiler: newCompiler(c), answers: newAnswers(int(c.Limits.MemoryBytes) / 2), journal: newJournal(),
 	}
+	a.refs, a.known = refs.New(c, log), newKnown()
 	a.host, _ = os.Hostname()
 	if len(c.PillarRoots) > 0 {
 		a.tree = watch.New(c.PillarRoots, c.StateDir)
@@ -63,10 +70,14 @@ func New(c *config.Config, s *store.Store, log *slog.Logger, version string) *AP
 	a.planOps()
 	a.auditOps()
 	a.daemonOps()
+	a.gpgOps()
+	a.leakOps()
 
 	ctx, stop := context.WithCancel(context.Background())
 	a.stop = stop
 	a.background.Go(func() { a.keepJournal(ctx) })
+	a.background.Go(func() { a.keepSweeping(ctx) })
+	a.background.Go(func() { a.recall(ctx) })
 	return a
 }
 
@@ -79,6 +90,7 @@ func newCompiler(c *config.Config) *sls.Compiler {
 func (a *API) Close() {
 	a.stop()
 	a.background.Wait()
+	a.refs.Close()
 	if a.tree != nil {
 		a.tree.Close()
 	}

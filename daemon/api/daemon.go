@@ -34,6 +34,7 @@ func (c *call) status(ops.None) (ops.State, error) {
 	for _, env := range c.config.PillarRoots {
 		state.Roots = append(state.Roots, ops.Root{Env: env.Name, Paths: env.Paths})
 	}
+	state.Warnings = append(state.Warnings, c.secretWarnings()...)
 	if c.tree != nil {
 		for _, reason := range c.tree.Status().Reasons {
 			state.Warnings = append(state.Warnings, "some files are checked on each request, which is slower: "+reason)

@@ -51,6 +51,8 @@ type call struct {
 	event  model.Event
 	// committed runs once the write is on disk.
 	committed []func()
+	// notes are what committed has to add to the result.
+	notes []string
 }
 
 // A rule returns an error unless the caller may make a request.
@@ -166,6 +168,7 @@ func write[Req ops.Writer](a *API, op ops.Op[Req, ops.Change], allow rule[Req], 
 		for _, effect := range c.committed {
 			effect()
 		}
+		change.Notes = append(change.Notes, c.notes...)
 		return change, nil
 	})
 }

@@ -63,7 +63,7 @@ func (c *call) history(req ops.Address) ([]ops.Record, error) {
 	all, err := c.versions(at, current)
 	shown := make([]ops.Record, len(all))
 	for i, r := range all {
-		shown[i] = shownRecord(r)
+		shown[i] = c.shownRecord(r)
 	}
 	return shown, err
 }

@@ -22,10 +22,10 @@ func (a *API) listOps() {
 	}, (*call).list)
 }
 
-func shownRecord(r *model.Record) ops.Record {
+func (c *call) shownRecord(r *model.Record) ops.Record {
 	return ops.Record{
 		Address: shownAddress(r.Address), Value: ops.Value{V: r.Value.V}, Secret: r.Secret(), Format: r.Format, Text: r.Text,
-		Description: r.Description, Version: r.Version, Stamp: r.Stamp, Deleted: r.Deleted,
+		Description: r.Description, Version: r.Version, Stamp: r.Stamp, Deleted: r.Deleted, SecretState: c.secretState(r),
 	}
 }
 
@@ -45,12 +45,12 @@ func (c *call) get(req ops.Address) (ops.Record, error) {
 			return ops.Record{}, err
 		case r == nil:
 		case n == len(path):
-			return shownRecord(r), nil
+			return c.shownRecord(r), nil
 		case r.Secret():
 			// Which keys a secret has is secret too.
 		default:
 			if inner, ok := resolve.Lookup(r.Value.V, path[n:]); ok {
-				shown := shownRecord(r)
+				shown := c.shownRecord(r)
 				shown.Name, shown.Value.V, shown.Text = at.Name, inner, ""
 				return shown, nil
 			}
@@ -96,7 +96,7 @@ func (c *call) list(req ops.ListRequest) (ops.RecordPage, error) {
 				page.Next = at.Key()
 				return page, nil
 			}
-			page.Records, size = append(page.Records, shownRow(row, at)), size+row.Size()
+			page.Records, size = append(page.Records, c.shownRow(row, at)), size+row.Size()
 		}
 	}
 	return page, nil
@@ -113,10 +113,10 @@ func (c *call) skip(at model.Address, env string) (from []string, skipped bool) 
 	return nil, false
 }
 
-func shownRow(row store.Row[model.Record], at model.Address) ops.Record {
+func (c *call) shownRow(row store.Row[model.Record], at model.Address) ops.Record {
 	r, err := row.Open()
 	if err != nil {
 		return ops.Record{Address: shownAddress(at), Value: ops.Value{V: value.Mask}, Secret: row.Secret(), Damaged: err.Error()}
 	}
-	return shownRecord(r)
+	return c.shownRecord(r)
 }

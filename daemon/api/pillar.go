@@ -45,7 +45,7 @@ func (c *call) answer(req ops.PillarRequest) (*answer, error) {
 		return nil, wire.Errorf(wire.NotFound, "no task with this ID is running for minion %s", req.Minion)
 	}
 	base, err := c.compiler.Compile(c.ctx, sls.Request{
-		Minion: req.Minion, Grains: req.Grains, Pillar: req.Pillar, Options: req.Options, Tree: c.files(), Salt: c.Peer,
+		Minion: req.Minion, Grains: req.Grains, Pillar: req.Pillar, Options: req.Options, Tree: c.files(), Salt: c.Peer, Keys: c.keys(),
 	})
 	if err != nil {
 		return nil, err
@@ -59,12 +59,13 @@ func (c *call) answer(req ops.PillarRequest) (*answer, error) {
 	if known := c.answers.get(key); known != nil {
 		return known, nil
 	}
-	outcome := stack.Resolve(resolve.Input{Base: base})
+	elsewhere := c.fetchFor(stack)
+	outcome := stack.Resolve(resolve.Input{Base: base, Value: elsewhere})
 	if len(outcome.Errors) > 0 {
 		c.log.Warn("a minion's pillar has errors", "minion", req.Minion, "errors", errorsInFull(base, outcome))
 	}
-	answer, err := newAnswer(outcome, base)
-	if err == nil && base.ID != 0 {
+	answer, err := c.newAnswer(outcome, base)
+	if err == nil && base.ID != 0 && elsewhere == nil {
 		c.answers.add(key, answer)
 	}
 	return answer, err
@@ -96,7 +97,7 @@ type answer struct {
 	secrets []string
 }
 
-func newAnswer(outcome resolve.Outcome, base *sls.Result) (*answer, error) {
+func (c *call) newAnswer(outcome resolve.Outcome, base *sls.Result) (*answer, error) {
 	pillar, secrets, err := wire.Revealed(outcome.Pillar)
 	if err != nil {
 		return nil, err
@@ -109,6 +110,7 @@ func newAnswer(outcome resolve.Outcome, base *sls.Result) (*answer, error) {
 		}
 		a.secrets = append(a.secrets, strings.Join(keys, model.Separator))
 	}
+	c.noteSent(outcome.Pillar, base, secrets, a.secrets)
 	result := struct {
 		Pillar  wire.Raw   `json:"pillar"`
 		Secrets wire.Raw   `json:"secrets"`

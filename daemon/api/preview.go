@@ -23,7 +23,7 @@ type preview struct {
 
 func (c *call) newPreview(compiler *sls.Compiler, tree sls.Tree) (*preview, error) {
 	master, err := store.Masters().Get(c.view)
-	return &preview{call: c, compiler: compiler, master: *cmp.Or(master, &model.Master{}), request: sls.Request{Tree: tree}}, err
+	return &preview{call: c, compiler: compiler, master: *cmp.Or(master, &model.Master{}), request: sls.Request{Tree: tree, Keys: c.keys()}}, err
 }
 
 // compile returns a minion's layer of files, with the outline of Salt's own part beneath it.

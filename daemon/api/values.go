@@ -15,8 +15,8 @@ import (
 )
 
 func (a *API) valueOps() {
-	write(a, ops.Set, writesPlace, (*call).set)
-	write(a, ops.Rotate, writesPlace, (*call).rotate)
+	write(a, ops.Set, writesValue, (*call).set)
+	write(a, ops.Rotate, writesValue, (*call).rotate)
 	write(a, ops.Seal, writesPlace, (*call).seal)
 	write(a, ops.Remove, writesPlace, (*call).remove)
 }
@@ -116,7 +116,7 @@ func (c *call) set(req ops.SetRequest) (ops.Change, error) {
 	at, old, err := c.current(req.RecordRequest)
 	switch {
 	case err != nil:
-	case old != nil && old.Secret():
+	case old != nil && old.Secret() && (!req.Secret || !c.lost(old)):
 		err = notEditable(at)
 	case req.Secret:
 		err = secretNeedsTarget(req.Place)
@@ -140,14 +140,16 @@ func (c *call) rotate(req ops.SetRequest) (ops.Change, error) {
 		return ops.Change{}, invalid("%s is not a secret", old.Address).
 			WithHint("change it with pillarctl set, or make it a secret with pillarctl seal")
 	}
-	req.Secret, req.Format = true, cmp.Or(req.Format, old.Format)
+	if req.Secret = true; !req.Generate && req.Ref == "" {
+		req.Format = cmp.Or(req.Format, old.Format)
+	}
 	r, err := c.draft(old.Address, old, req)
 	if err != nil {
 		return ops.Change{}, err
 	}
 	change, err := c.save(r, old, "rotated")
 	// Only a real write says so. A dry run that did would test guesses for free.
-	if !c.dryRun && !r.Elsewhere() && resolve.Same(old.Value.V, r.Value.V) {
+	if !c.dryRun && r.Ref == "" && resolve.Same(c.atHand(old), c.atHand(r)) {
 		change.Notes = append(change.Notes, "the new value is the same as the old one, so whoever knew that one knows this")
 	}
 	return change, err
@@ -156,15 +158,16 @@ func (c *call) rotate(req ops.SetRequest) (ops.Change, error) {
 // draft reads a request into the record that is to follow old, which may be nil.
 func (c *call) draft(at model.Address, old *model.Record, req ops.SetRequest) (*model.Record, error) {
 	r := &model.Record{Address: at, Format: strings.ToLower(req.Format), Description: cmp.Or(old, &model.Record{}).Description}
-	if err := describe(&r.Description, req.Description); err != nil {
+	if err := cmp.Or(describe(&r.Description, req.Description), checkSecretOptions(req)); err != nil {
 		return nil, err
+	}
+	if req.Secret {
+		return r, c.draftSecret(r, old, req)
 	}
 	v, err := c.parse(req.Text, r.Format)
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("%s: %w", at.Name, err)
-	case req.Secret:
-		r.Value.V, err = conceal(at, v)
 	case r.Format == "" || r.Format == "string":
 		r.Value.V, r.Format = v, ""
 	default:
@@ -320,6 +323,7 @@ func (c *call) remove(req ops.RecordRequest) (ops.Change, error) {
 		c.archive(&model.Record{Address: at, Stamp: c.stamp(), Version: old.Version + 1, Deleted: true})
 	}
 	store.Records().Delete(c.tx, at.Key()...)
+	c.retire(old)
 	c.event.Names = []string{at.Name}
 	return ops.Change{Summary: fmt.Sprintf("removed %s", at)}, nil
 }

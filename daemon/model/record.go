@@ -9,6 +9,7 @@ import (
 
 	"github.com/vmihailenco/msgpack/v5"
 
+	"pillard/daemon/generate"
 	"pillard/saltbridge/value"
 	"pillard/saltbridge/wire"
 )
@@ -110,6 +111,18 @@ type Record struct {
 	Version     int    `json:"version"`
 	// Deleted marks the entry of a history at which the record was removed.
 	Deleted bool `json:"deleted,omitempty"`
+
+	// Recipe is how a secret was last generated.
+	Recipe *generate.Recipe `json:"recipe,omitempty"`
+	// Ref and Ephemeral say where a secret's value is, if not in Value.
+	Ref       string     `json:"ref,omitempty"`
+	Ephemeral *Ephemeral `json:"ephemeral,omitempty"`
+}
+
+// Ephemeral names a value in the daemon's memory. A TTL of 0 is none.
+type Ephemeral struct {
+	ID  string        `json:"id"`
+	TTL time.Duration `json:"ttl,omitempty"`
 }
 
 // Secret reports whether r's value is a secret.

@@ -63,6 +63,7 @@ type SetRequest struct {
 	// Format says how to read Text: string (the default), yaml, json or hcl.
 	Format string `json:"format,omitempty"`
 	Secret bool   `json:"secret,omitempty"`
+	SecretOptions
 	// Description, if nil, stays as it is.
 	Description *string `json:"description,omitempty"`
 }
@@ -108,6 +109,7 @@ type Record struct {
 	Description string `json:"description,omitempty"`
 	Version     int    `json:"version"`
 	model.Stamp
+	SecretState
 	Deleted bool `json:"deleted,omitempty"`
 	// Damaged says why the record can't be opened.
 	Damaged string `json:"damaged,omitempty"`

@@ -69,21 +69,40 @@ type Resolver struct {
 	leases  map[*lease]place
 }
 
-// New checks the config's sources. It waits for none, so one that is down does not block a start.
-func New(c *config.Config, log *slog.Logger) (*Resolver, error) {
+// New opens the config's sources. It waits for none, so one that is down does
+// not block a start. One that the config gets wrong fails each use: see Validate.
+func New(c *config.Config, log *slog.Logger) *Resolver {
 	r := &Resolver{sources: map[string]source{}, log: log, entries: map[place]*entry{}, leases: map[*lease]place{}}
 	r.life, r.stop = context.WithCancel(context.Background())
 	for name, s := range c.Sources {
-		var err error
-		if r.sources[name], err = r.open(name, s, c); err != nil {
-			r.stop()
-			return nil, fmt.Errorf("source %q in the config: %w", name, err)
+		opened, err := open(name, s, c)
+		if err != nil {
+			opened.backend = broken{err}
+		} else if v, ok := opened.backend.(*vault); ok {
+			go v.keepToken(r.life)
 		}
+		r.sources[name] = opened
 	}
-	return r, nil
+	return r
 }
 
-func (r *Resolver) open(name string, s *config.Source, c *config.Config) (source, error) {
+// Validate refuses a config that gets a source wrong. It contacts none.
+func Validate(c *config.Config) error {
+	for _, name := range slices.Sorted(maps.Keys(c.Sources)) {
+		if _, err := open(name, c.Sources[name], c); err != nil {
+			return fmt.Errorf("source %q in the config: %w", name, err)
+		}
+	}
+	return nil
+}
+
+type broken struct{ err error }
+
+func (b broken) check(string) error { return b.err }
+
+func (b broken) fetch(context.Context, string) (value.Value, *lease, error) { return nil, nil, b.err }
+
+func open(name string, s *config.Source, c *config.Config) (source, error) {
 	opened := source{kind: s.Type, ttl: defaultTTL}
 	if u, err := url.Parse("x://" + name); err != nil || u.Host != name || name == "" {
 		return opened, errors.New("its name must be fit for a host's place in a URL")
@@ -91,7 +110,7 @@ func (r *Resolver) open(name string, s *config.Source, c *config.Config) (source
 	var err error
 	switch s.Type {
 	case "vault":
-		opened.backend, err = newVault(r.life, s)
+		opened.backend, err = newVault(s)
 	case "azure":
 		opened.backend, err = newAzure(s)
 	case "file", "systemd":
@@ -172,6 +191,19 @@ func (r *Resolver) Peek(ref string) (value.Secret, bool) {
 	e, _ := r.cached(at)
 	secret, err := pick(e.content, field)
 	return secret, err == nil && e.content != nil
+}
+
+// Failures describes each path whose last fetch failed.
+func (r *Resolver) Failures() (failures []string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for at, e := range r.entries {
+		if e.err != nil {
+			failures = append(failures, fmt.Sprintf("the last fetch of %s from source %s failed: %v", at.path, at.source, e.err))
+		}
+	}
+	slices.Sort(failures)
+	return failures
 }
 
 // cached returns the last fetch of a place, and whether it is still good.

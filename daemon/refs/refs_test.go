@@ -29,10 +29,7 @@ import (
 func resolver(t testing.TB, keyFile string, sources map[string]*config.Source) *Resolver {
 	c := config.Default()
 	c.KeyFile, c.Sources = keyFile, sources
-	r, err := New(c, slog.New(slog.DiscardHandler))
-	if err != nil {
-		t.Fatal(err)
-	}
+	r := New(c, slog.New(slog.DiscardHandler))
 	t.Cleanup(r.Close)
 	return r
 }
@@ -87,7 +84,7 @@ func TestBadSources(t *testing.T) {
 		"token_file":          {Type: "vault", Address: "https://vault.invalid"},
 		"managed or workload": {Type: "azure", Address: "https://vault.invalid"},
 	} {
-		if _, err := New(&config.Config{Sources: map[string]*config.Source{"s": s}}, slog.Default()); err == nil || !strings.Contains(err.Error(), want) {
+		if err := Validate(&config.Config{Sources: map[string]*config.Source{"s": s}}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}

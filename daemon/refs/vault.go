@@ -28,7 +28,7 @@ type vault struct {
 	config *config.Source
 }
 
-func newVault(life context.Context, s *config.Source) (*vault, error) {
+func newVault(s *config.Source) (*vault, error) {
 	u, err := url.Parse(s.Address)
 	if err != nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http" {
 		return nil, errors.New("it needs an address, such as https://vault.example.com:8200")
@@ -55,9 +55,7 @@ func newVault(life context.Context, s *config.Source) (*vault, error) {
 	if err != nil {
 		return nil, err
 	}
-	v := &vault{client: client, config: s}
-	go v.keepToken(life)
-	return v, nil
+	return &vault{client: client, config: s}, nil
 }
 
 func (*vault) check(path string) error {

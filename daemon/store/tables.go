@@ -22,6 +22,9 @@ func Declarations() Table[model.Declaration] { return Table[model.Declaration]{n
 // Minions is keyed by ID.
 func Minions() Table[model.Minion] { return Table[model.Minion]{name: "minion", cold: true} }
 
+// GPGKeys is keyed by fingerprint.
+func GPGKeys() Table[model.GPGKey] { return Table[model.GPGKey]{name: "gpg key", cold: true} }
+
 // Masters has at most one row, with no key.
 func Masters() Table[model.Master] { return Table[model.Master]{name: "master"} }
 

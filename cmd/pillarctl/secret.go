@@ -1,0 +1,72 @@
+package main
+
+import (
+	"errors"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"pillard/daemon/generate"
+	"pillard/daemon/ops"
+)
+
+// secretFlags adds the options that choose the kind of a secret.
+func secretFlags(cmd *cobra.Command, o *ops.SecretOptions) {
+	flags := cmd.Flags()
+	flags.BoolVar(&o.Generate, "generate", false, "make a random secret that nobody sees; rotate repeats its recipe")
+	count := func(part **int, name, usage string) {
+		flags.Func(name, "with --generate: "+usage, func(text string) error {
+			n, err := strconv.Atoi(text)
+			if *part = &n; err != nil {
+				return errors.New("it is not a whole number")
+			}
+			return nil
+		})
+	}
+	count(&o.Recipe.Length, "length", "`N` characters (at first "+strconv.Itoa(generate.DefaultLength)+")")
+	count(&o.Recipe.MinLower, "min-lower", "at least `N` lower-case letters")
+	count(&o.Recipe.MinUpper, "min-upper", "at least `N` upper-case letters")
+	count(&o.Recipe.MinDigits, "min-digits", "at least `N` digits")
+	count(&o.Recipe.MinSpecial, "min-special", "at least `N` special characters")
+	flags.BoolFunc("special", "with --generate: allow the special characters "+generate.DefaultSpecials, func(text string) error {
+		allowed, err := strconv.ParseBool(text)
+		if !allowed {
+			o.Recipe.Specials = new("")
+		} else if o.Recipe.Specials == nil {
+			o.Recipe.Specials = new(generate.DefaultSpecials)
+		}
+		return err
+	})
+	optionalText(cmd, &o.Recipe.Specials, "special-chars", "with --generate: allow these special characters (`CHARS`)")
+
+	// An unset shell variable must not turn a reference into a prompt, or a TTL into for ever.
+	flags.Func("ref", "fetch the secret from a source of the config, as in vault://NAME/secret/data/db#password (`URL`)", func(url string) error {
+		if o.Ref = url; url == "" {
+			return errors.New("it is empty")
+		}
+		return nil
+	})
+	flags.BoolVar(&o.Ephemeral, "ephemeral", false, "keep the secret in the daemon's memory only")
+	flags.Func("ttl", "let an ephemeral secret expire after this `TIME`, such as 15m", func(text string) (err error) {
+		if o.TTL, err = time.ParseDuration(text); err != nil || o.TTL <= 0 {
+			return errors.New("it must be a time above zero, such as 90s, 15m or 24h")
+		}
+		return nil
+	})
+}
+
+// listedValue is a record's value for one cell, with the kind of a secret that is not plainly stored.
+func listedValue(r ops.Record) string {
+	switch {
+	case r.Lost:
+		return "LOST (ephemeral)"
+	case r.Expires != nil:
+		return brief(r.Value) + " (ephemeral, expires " + age(*r.Expires) + ")"
+	case r.Ephemeral:
+		return brief(r.Value) + " (ephemeral)"
+	case r.Ref != "":
+		return brief(r.Value) + " (" + r.Ref + ")"
+	}
+	return brief(r.Value)
+}

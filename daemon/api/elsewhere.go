@@ -1,0 +1,153 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"pillard/daemon/model"
+	"pillard/daemon/resolve"
+	"pillard/daemon/store"
+	"pillard/saltbridge/value"
+)
+
+// valueOf returns the value of a record that may live outside the store.
+func (c *call) valueOf(r *model.Record) (value.Value, error) {
+	if r.Ref == "" {
+		if v := c.atHand(r); v != nil || r.Ephemeral == nil {
+			return v, nil
+		}
+		return nil, lostError(r)
+	}
+	secret, err := c.refs.Get(c.ctx, r.Ref)
+	if err != nil {
+		return nil, fmt.Errorf("the secret %s can't be fetched: %w", r.Address, err)
+	}
+	if _, isVariable := r.Variable(); isVariable {
+		if _, ok := secret.Reveal().(string); !ok {
+			return nil, fmt.Errorf("the secret %s is an environment variable, but its reference does not give a string", r.Address)
+		}
+	}
+	return secret, nil
+}
+
+type fetched struct {
+	value value.Value
+	err   error
+}
+
+// fetchFor gets the values that a stack needs from outside the store, side by
+// side. It returns nil if it needs none. What a higher layer replaces is not needed.
+func (c *call) fetchFor(stack *resolve.Stack) func(*model.Record) (value.Value, error) {
+	records := slices.Collect(stack.Records)
+	got := map[*model.Record]*fetched{}
+	valueOf := func(r *model.Record) (value.Value, error) {
+		if f := got[r]; f != nil {
+			return f.value, f.err
+		}
+		return r.Value.V, nil
+	}
+	// A value may turn out to be a dict, which merges with those under it.
+	for {
+		var needed []*model.Record
+		for i, r := range records {
+			if r.Elsewhere() && got[r] == nil && !slices.ContainsFunc(records[i+1:], func(over *model.Record) bool {
+				v, _ := valueOf(over)
+				return replaces(over.Name, v, r.Name)
+			}) {
+				needed = append(needed, r)
+			}
+		}
+		if len(needed) == 0 {
+			break
+		}
+		var group sync.WaitGroup
+		for _, r := range needed {
+			f := &fetched{}
+			got[r] = f
+			group.Go(func() {
+				defer c.contain(&f.err)
+				f.value, f.err = c.valueOf(r)
+			})
+		}
+		group.Wait()
+	}
+	if len(got) == 0 {
+		return nil
+	}
+	return valueOf
+}
+
+// replaces reports whether v, at the name outer, leaves nothing of what lower layers have at name.
+func replaces(outer string, v value.Value, name string) bool {
+	if !model.Within(name, outer) {
+		return false
+	}
+	path := model.Path(name)[len(model.Path(outer)):]
+	for n := range len(path) + 1 {
+		inner, found := resolve.Lookup(v, path[:n])
+		if secret, ok := inner.(value.Secret); ok {
+			inner = secret.Reveal()
+		}
+		if _, isDict := inner.(*value.Dict); !isDict {
+			return found
+		}
+	}
+	return false
+}
+
+// secretRecords opens every record that is a secret, and names those that can't be opened.
+func secretRecords(view *store.View) (records []*model.Record, damaged []string) {
+	for row := range store.Records().Scan(view) {
+		if !row.Secret() {
+			continue
+		}
+		if r, err := row.Open(); err == nil {
+			records = append(records, r)
+		} else {
+			damaged = append(damaged, err.Error())
+		}
+	}
+	return records, damaged
+}
+
+const sweepEvery = 10 * time.Second
+
+// sweep revokes the leases and drops the values that no record points at.
+func (a *API) sweep(ctx context.Context, now time.Time) error {
+	view, err := a.store.View(ctx)
+	if err != nil {
+		return err
+	}
+	records, _ := secretRecords(view)
+	var refs []string
+	ids := map[string]bool{}
+	for _, r := range records {
+		if r.Ref != "" {
+			refs = append(refs, r.Ref)
+		} else if r.Ephemeral != nil {
+			ids[r.Ephemeral.ID] = true
+		}
+	}
+	// A young value may be of a write that has yet to commit.
+	a.ephemerals.keep(ids, now.Add(-time.Minute))
+	return a.refs.Keep(ctx, refs)
+}
+
+// keepSweeping catches records that go in other ways, as with their set.
+func (a *API) keepSweeping(ctx context.Context) {
+	tick := time.NewTicker(sweepEvery)
+	defer tick.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case now := <-tick.C:
+			if err := a.sweep(ctx, now); err != nil && ctx.Err() == nil {
+				a.log.Warn("can't release a secret that is no longer used", "error", err)
+			}
+		}
+	}
+}

@@ -1,0 +1,79 @@
+package api
+
+import (
+	"cmp"
+	"crypto/rand"
+	"fmt"
+	"maps"
+	"sync"
+	"time"
+
+	"pillard/daemon/model"
+	"pillard/saltbridge/value"
+)
+
+// ephemerals holds the values that the store must not, by their records' IDs.
+type ephemerals struct {
+	mu   sync.Mutex
+	held map[string]ephemeral
+}
+
+type ephemeral struct {
+	value value.Value
+	born  time.Time
+	ttl   time.Duration
+}
+
+func (e ephemeral) expired() bool { return e.ttl > 0 && time.Since(e.born) >= e.ttl }
+
+func (e *ephemerals) put(id string, v value.Value, ttl time.Duration) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.held == nil {
+		e.held = map[string]ephemeral{}
+	}
+	e.held[id] = ephemeral{v, time.Now(), ttl}
+}
+
+// get returns nil for a value that is gone.
+func (e *ephemerals) get(id string) value.Value {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if held := e.held[id]; !held.expired() {
+		return held.value
+	}
+	return nil
+}
+
+// keep drops what has expired, and what was put before a time and is not in use.
+func (e *ephemerals) keep(inUse map[string]bool, before time.Time) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	maps.DeleteFunc(e.held, func(id string, held ephemeral) bool { return held.expired() || !inUse[id] && held.born.Before(before) })
+}
+
+// makeEphemeral moves r's value out of it.
+func (c *call) makeEphemeral(r, old *model.Record, ttl time.Duration) error {
+	if err := c.admit(r); err != nil {
+		return err
+	}
+	r.Ephemeral = &model.Ephemeral{ID: rand.Text(), TTL: cmp.Or(ttl, cmp.Or(old.Ephemeral, &model.Ephemeral{}).TTL)}
+	// Before the commit, so that no request finds the record without its value.
+	if !c.dryRun {
+		c.ephemerals.put(r.Ephemeral.ID, r.Value.V, r.Ephemeral.TTL)
+	}
+	r.Value.V = value.Conceal(nil)
+	return nil
+}
+
+// lost reports whether r is an ephemeral secret that must be supplied again.
+func (a *API) lost(r *model.Record) bool { return r.Ephemeral != nil && a.atHand(r) == nil }
+
+func lostError(r *model.Record) error {
+	why := "was lost when pillard restarted"
+	if ttl := r.Ephemeral.TTL; ttl > 0 && time.Since(r.Time) >= ttl-time.Second {
+		why = "has expired"
+	}
+	return fmt.Errorf("the ephemeral secret %s %s: supply it again with pillarctl rotate %s %s, or remove it",
+		r.Address, why, shellWord(r.Name), flags(r.Address))
+}
