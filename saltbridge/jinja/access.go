@@ -100,6 +100,10 @@ func (r *renderer) findAttr(x value.Value, name string) (value.Value, bool) {
 		return r.blockCall(x.context, x.context.blocks[name]), true
 	case *blockCall:
 		return r.blockCall(x.context, x.versions[1:]), name == "super"
+	case *bound:
+		if x.name == "dict" && name == "fromkeys" {
+			return &bound{r.lib.dict[name], &value.Dict{}}, true
+		}
 	case *macro:
 		if name == "name" && x.node.Name != nil {
 			return x.node.Name.Name, true

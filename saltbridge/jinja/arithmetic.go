@@ -48,9 +48,7 @@ func (r *renderer) concatenate(a, b value.Value) value.Value {
 		if is[markup](a) || is[markup](b) {
 			a, b = r.escape(a), r.escape(b)
 		}
-		s, t := r.text(a), r.text(b)
-		r.grow(len(s) + len(t))
-		return like(a, s+t)
+		return like(a, r.appendText(r.text(a), r.text(b)))
 	case value.Bytes:
 		if y, ok := b.(value.Bytes); ok {
 			r.grow(len(x) + len(y))

@@ -94,7 +94,7 @@ var library = sync.OnceValue(func() *tables {
 	return t
 })
 
-// apply owns args, and leaves kwargs as it is.
+// apply may change args, and leaves kwargs as it is.
 func (r *renderer) apply(b *builtin, args []value.Value, kwargs *value.Dict) value.Value {
 	size := 0
 	for _, arg := range args {
@@ -177,7 +177,7 @@ func (r *renderer) callHost(fn Func, args []value.Value, kwargs *value.Dict) val
 		r.checkPlain(kwargs)
 	}
 	r.step(bytesPerStep)
-	result := r.must(fn(args, kwargs))
+	result := r.must(fn(slices.Clone(args), kwargs))
 	if marked != nil {
 		r.walk(result, 0, func(v value.Value) {
 			if s, ok := v.(string); ok && slices.Contains(marked, s) {
@@ -200,14 +200,14 @@ func hostFilters() methods {
 		}
 	}
 	add(`is_ip is_ipv4 is_ipv6 ipv4 ipv6 ipaddr ip_host network_hosts network_size mac_str_to_bytes filter_by_networks ipwrap
-		json_query mysql_to_dict striptags urlize wordwrap xml
+		json_query urlize xml
 		which file_hashsum is_empty is_text_file is_bin_file list_files get_uid dns_check`, false)
 	add("random random_str rand_str random_hash random_sample random_shuffle gen_mac date_format strftime http_query", true)
 	return m
 }
 
 func (r *renderer) hostFilter(name string, args []value.Value, kwargs *value.Dict) value.Value {
-	if r.env.Filter == nil || name == "wordwrap" && r.template.syntax.Newline != "" {
+	if r.env.Filter == nil {
 		r.refuse("the filter %s", name)
 	}
 	if is[*span](args[0]) && name == "random" {

@@ -155,7 +155,21 @@ func (r *renderer) contains(in, x value.Value) bool {
 }
 
 func (r *renderer) position(items []value.Value, x value.Value) int {
-	return slices.IndexFunc(items, func(item value.Value) bool { return r.equal(item, x) })
+	s, isText := x.(string)
+	for i, item := range items {
+		// Templates often search a long list of names, which costs far less than a step each.
+		if t, ok := item.(string); ok && isText && len(s) < 8*bytesPerStep {
+			if i%16 == 0 {
+				r.step(1)
+			}
+			if s == t {
+				return i
+			}
+		} else if r.equal(item, x) {
+			return i
+		}
+	}
+	return -1
 }
 
 // any reads items of v until one passes.

@@ -1,6 +1,7 @@
 package jinja
 
 import (
+	"math/big"
 	"slices"
 	"strings"
 
@@ -45,7 +46,11 @@ func (r *renderer) eval(f *frame, x syntax.Expr) value.Value {
 		return r.evalBinary(f, n)
 	case *syntax.Concat:
 		var few [8]value.Value
-		return r.join(r.evalAll(f, n.Items, few[:0]), "", r.str)
+		items := r.evalAll(f, n.Items, few[:0])
+		if s, ok := items[0].(string); ok && len(s) >= longText {
+			return r.appendText(s, r.join(items[1:], "", r.str))
+		}
+		return r.join(items, "", r.str)
 	case *syntax.Slice:
 		return r.slice(r.eval(f, n.X), r.eval(f, n.Start), r.eval(f, n.Stop), r.eval(f, n.Step))
 	case *syntax.Sequence:
@@ -85,6 +90,34 @@ func (r *renderer) join(items []value.Value, sep string, text func(value.Value) 
 	return strings.Join(parts, sep)
 }
 
+// appendText is s + more. A loop that keeps adding to one long text extends it
+// in place, so that it costs no more than the text's final size.
+func (r *renderer) appendText(s, more string) string {
+	if len(s) < longText {
+		r.grow(len(s) + len(more))
+		return s + more
+	}
+	i := slices.IndexFunc(r.growing[:], func(b *strings.Builder) bool { return b != nil && b.String() == s })
+	if i < 0 {
+		i = len(r.growing) - 1
+		r.grow(len(s))
+		r.growing[i] = &strings.Builder{}
+		r.growing[i].Grow(len(s))
+		r.growing[i].WriteString(s)
+	}
+	b := r.growing[i]
+	copy(r.growing[1:i+1], r.growing[:i])
+	r.growing[0] = b
+	if size := b.Len() + len(more); size > b.Cap() {
+		r.grow(b.Cap() + size)
+		b.Grow(len(more))
+	}
+	b.WriteString(more)
+	return b.String()
+}
+
+const longText = 1 << 12
+
 func (r *renderer) evalCompare(f *frame, n *syntax.Compare) bool {
 	a := r.eval(f, n.Items[0])
 	for i, op := range n.Ops {
@@ -106,7 +139,7 @@ func (r *renderer) evalBinary(f *frame, n *syntax.Binary) value.Value {
 	}
 	v := r.binary(n.Op, a, b)
 	if n.Folds {
-		r.checkUnshared(v)
+		r.checkConstant(v)
 	}
 	return v
 }
@@ -116,15 +149,18 @@ func isLiteral(x syntax.Expr) bool {
 	return ok
 }
 
-// checkUnshared stops at a constant that holds one list or dict twice, as
-// [[]] * 2 does. Whether those stay one depends on Jinja's optimiser.
-func (r *renderer) checkUnshared(v value.Value) {
-	if !isContainer(v) {
+// checkConstant stops at a result that Jinja's optimiser would spoil by writing
+// it out: a huge integer, or one list or dict held twice, as in [[]] * 2.
+func (r *renderer) checkConstant(v value.Value) {
+	if !isContainer(v) && !is[*big.Int](v) {
 		return
 	}
 	seen := map[value.Value]bool{}
 	r.walk(v, 0, func(v value.Value) {
-		if is[*value.List](v) || is[*value.Dict](v) {
+		switch v.(type) {
+		case *big.Int:
+			r.repr(v)
+		case *value.List, *value.Dict:
 			if seen[v] {
 				r.refuse("a constant that repeats a list or dict")
 			}
@@ -132,6 +168,19 @@ func (r *renderer) checkUnshared(v value.Value) {
 		}
 	})
 }
+
+// spareArguments is room for a receiver and the defaults of most builtins.
+const spareArguments = 5
+
+// reserve lends room for a call's arguments until release. Whatever keeps them must copy them.
+func (r *renderer) reserve(n int) []value.Value {
+	if r.reserved += n; r.reserved > len(r.room) {
+		r.room = make([]value.Value, 2*r.reserved+16)
+	}
+	return r.room[r.reserved-n : r.reserved-n : r.reserved]
+}
+
+func (r *renderer) release(n int) { r.reserved -= n }
 
 // arguments evaluates a call's arguments, after those that args already holds.
 func (r *renderer) arguments(f *frame, n *syntax.Args, args []value.Value) ([]value.Value, *value.Dict) {
@@ -165,7 +214,8 @@ func (r *renderer) addKeyword(kwargs *value.Dict, key, v value.Value) {
 func (r *renderer) evalCall(f *frame, n *syntax.Call, caller *macro) value.Value {
 	var callee value.Value
 	var method *builtin
-	args := make([]value.Value, 0, len(n.Positional)+2)
+	args := r.reserve(len(n.Positional) + spareArguments)
+	defer r.release(cap(args))
 	if a, ok := n.Func.(*syntax.Attr); ok {
 		// Most calls are of methods, which need not be bound first.
 		owner := r.eval(f, a.X)
@@ -193,14 +243,16 @@ func (r *renderer) filter(f *frame, n *syntax.Filter, input value.Value) value.V
 	if n.Test {
 		b = r.lib.tests[n.Name]
 	}
-	args, kwargs := r.arguments(f, &n.Args, append(make([]value.Value, 0, 1+max(len(b.params), len(n.Positional))), input))
+	args := r.reserve(len(n.Positional) + spareArguments)
+	defer r.release(cap(args))
+	args, kwargs := r.arguments(f, &n.Args, append(args, input))
 	if r.line = n.Pos(); !n.Folds {
 		return r.apply(b, args, kwargs)
 	}
 	v, again := r.folded[n]
 	if !again {
 		v = r.apply(b, args, kwargs)
-		r.checkUnshared(v)
+		r.checkConstant(v)
 	}
 	if !b.varies {
 		return v

@@ -14,7 +14,7 @@ func itertoolsFilters() methods {
 		}),
 		"compress": def("selectors", func(r *renderer, a []value.Value) value.Value {
 			pairs := r.zip(a, missing{}).next
-			return &generator{next: func() (value.Value, bool) {
+			return &generator{retries: true, next: func() (value.Value, bool) {
 				for pair, ok := pairs(); ok; pair, ok = pairs() {
 					if r.truth(r.index(pair, 1)) {
 						return r.index(pair, 0), true
@@ -60,14 +60,15 @@ func (r *renderer) zip(inputs []value.Value, fill value.Value) *generator {
 	for _, v := range inputs {
 		all = append(all, r.iterate(v))
 	}
-	return &generator{next: func() (value.Value, bool) {
+	return &generator{retries: is[missing](fill), next: func() (value.Value, bool) {
 		row, more := r.newItems(len(all)), false
-		for _, next := range all {
+		for i, next := range all {
 			item, ok := next()
 			if !ok {
-				if item = fill; is[missing](fill) {
+				if is[missing](fill) {
 					return nil, false
 				}
+				item, all[i] = fill, exhausted
 			}
 			row, more = append(row, item), more || ok
 		}

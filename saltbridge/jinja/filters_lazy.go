@@ -9,7 +9,7 @@ import (
 // lazyFilters return generators, and so do nothing until they are read.
 func lazyFilters() methods {
 	return methods{
-		"map":    lazy(mapFilter),
+		"map":    lazy(false, mapFilter),
 		"select": selector(true, false), "reject": selector(false, false),
 		"selectattr": selector(true, true), "rejectattr": selector(false, true),
 		"items": unary(func(r *renderer, v value.Value) *generator {
@@ -28,19 +28,22 @@ func lazyFilters() methods {
 func exhausted() (value.Value, bool) { return nil, false }
 
 // lazy makes a filter that yields nothing for a false input, whatever its arguments.
-func lazy(start func(r *renderer, input value.Value, args []value.Value, kwargs *value.Dict) iterator) *builtin {
+func lazy(selects bool, start func(r *renderer, input value.Value, args []value.Value, kwargs *value.Dict) iterator) *builtin {
 	return free(func(r *renderer, a []value.Value, kwargs *value.Dict) value.Value {
 		if kwargs.Find("value") >= 0 || kwargs.Find("context") >= 0 {
 			r.fail("the filter does not take this keyword")
 		}
 		r.grow(entryBytes * len(a))
 		a = slices.Clone(a)
-		return lazily(func() iterator {
+		g := lazily(func() iterator {
 			if !r.truth(a[0]) {
 				return exhausted
 			}
 			return start(r, a[0], a[1:], kwargs)
 		})
+		source, chained := a[0].(*generator)
+		g.borrows = (selects || len(a) == 1) && (!chained || source.borrows)
+		return g
 	})
 }
 
@@ -77,7 +80,7 @@ func mapFilter(r *renderer, input value.Value, args []value.Value, kwargs *value
 }
 
 func selector(keep, byAttribute bool) *builtin {
-	return lazy(func(r *renderer, input value.Value, args []value.Value, kwargs *value.Dict) iterator {
+	return lazy(true, func(r *renderer, input value.Value, args []value.Value, kwargs *value.Dict) iterator {
 		get, test := itself, itself
 		if byAttribute {
 			if len(args) == 0 {

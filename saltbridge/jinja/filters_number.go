@@ -1,6 +1,7 @@
 package jinja
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -84,7 +85,7 @@ func (r *renderer) mustFloat(v value.Value) float64 {
 
 func round(r *renderer, a []value.Value) value.Value {
 	v, places := r.unary("+", a[0]), r.int(a[1])
-	if places < 0 || places > 300 {
+	if places < -300 || places > 300 {
 		r.refuse("rounding to this precision")
 	}
 	switch method := r.text(a[2]); {
@@ -99,10 +100,27 @@ func round(r *renderer, a []value.Value) value.Value {
 		return r.binary("/", r.truncate(v), scale)
 	case method != "common":
 		r.fail("round's method is common, ceil or floor")
+	case places < 0:
+		return r.roundTo(v, r.binary("**", 10, -places))
 	case !isInteger(v):
 		return r.must(strconv.ParseFloat(strconv.FormatFloat(r.float(v), 'f', places, 64), 64))
 	}
 	return v
+}
+
+// roundTo returns the nearest multiple of a whole unit, and of two the even one.
+func (r *renderer) roundTo(v, unit value.Value) value.Value {
+	whole := r.truncate(v)
+	count, twice := r.binary("//", whole, unit), r.binary("*", r.binary("%", whole, unit), 2)
+	// A fraction that was cut off decides a tie.
+	if side := cmp.Or(r.order(twice, unit), r.order(v, whole)); side > 0 || side == 0 && r.leaves(count, 2, 1) {
+		count = r.binary("+", count, 1)
+	}
+	rounded := r.binary("*", count, unit)
+	if isInteger(v) {
+		return rounded
+	}
+	return math.Copysign(r.float(rounded), r.float(v))
 }
 
 func fileSize(r *renderer, a []value.Value) value.Value {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"pillard/saltbridge/jinja/pystr"
 	"pillard/saltbridge/value"
 	"pillard/saltbridge/yaml"
 )
@@ -54,6 +55,7 @@ func saltDataFilters() methods {
 		"compare_lists": def("new", compareLists),
 		"compare_dicts": def("new", compareDicts),
 		"method_call":   free(methodCall),
+		"mysql_to_dict": def("key", tableToDict),
 		"to_entries":    unary(toEntries),
 		"from_entries":  unary(fromEntries),
 
@@ -208,13 +210,15 @@ func (f *flattener) add(v value.Value, levels, depth int) {
 	} else if depth > 0 {
 		f.refuse("flattening such a value")
 	}
+	g, passing := v.(*generator)
+	passing = passing && !g.borrows
 	for _, item := range f.items(v) {
 		switch {
 		case !f.nulls && f.position([]value.Value{nil, "None", "null"}, item) >= 0:
 		case !f.isCollection(item) || levels <= 0:
 			f.out = f.push(f.out, item)
-		case is[*generator](v):
-			f.refuse("flattening a generator of lists")
+		case passing:
+			f.refuse("flattening a generator of new lists")
 		default:
 			f.add(item, levels-1, depth+1)
 		}
@@ -323,6 +327,36 @@ func fromEntries(r *renderer, v value.Value) *value.Dict {
 		}
 	}
 	return out
+}
+
+// tableToDict reads the lines of a table as the mysql command draws it.
+func tableToDict(r *renderer, a []value.Value) value.Value {
+	rows := &value.Dict{}
+	var headings []string
+	for _, item := range r.items(a[0]) {
+		line := r.plainText(item)
+		if r.splitting(line, "|"); line == "" || line[0] == '+' {
+			continue
+		}
+		cells := strings.Split(line, "|")
+		if len(headings) < 2 {
+			headings = cells
+			continue
+		}
+		if len(cells) < len(headings)-1 {
+			r.fail("a row of the table is too short")
+		}
+		row := &value.Dict{}
+		for i := 1; i < len(headings)-1; i++ {
+			r.setItem(row, pystr.Strip(headings[i]), toNumber(r, pystr.Strip(cells[i])))
+		}
+		key, found := row.Get(r.key(a[1]))
+		if !found {
+			r.fail("the table has no such column")
+		}
+		r.setItem(rows, key, row)
+	}
+	return rows
 }
 
 func (r *renderer) invoke(owner value.Value, name string, arg value.Value) {

@@ -2,8 +2,8 @@ package jinja
 
 import (
 	"crypto/hmac"
-	"crypto/md5"  //nolint:gosec // Salt's md5 filter
-	"crypto/sha1" //nolint:gosec // Salt's sha1 and uuid filters
+	"crypto/md5"
+	"crypto/sha1"
 	"crypto/sha256"
 	"crypto/sha512"
 	"encoding/base64"
@@ -118,7 +118,7 @@ func (r *renderer) signature(a []value.Value) []byte {
 // saltUUID is a UUID of version 5 in Salt's own namespace.
 func saltUUID(r *renderer, v value.Value) string {
 	const namespace = "\x91\x63\x3e\xbf\x1c\x86\x5e\x33\x93\x5a\x28\x06\x1f\x4b\x48\x0e"
-	id := sha1.Sum([]byte(namespace + r.text(r.decoded(v)))) //nolint:gosec // as RFC 4122 says
+	id := sha1.Sum([]byte(namespace + r.text(r.decoded(v))))
 	id[6], id[8] = id[6]&0x0f|0x50, id[8]&0x3f|0x80
 	return fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:16])
 }
@@ -166,7 +166,7 @@ func humanToBytes(r *renderer, a []value.Value) value.Value {
 }
 
 func snakeCase(r *renderer, v value.Value) string {
-	chars := []rune(r.cased(r.plainText(v)))
+	chars := []rune(r.coded(r.plainText(v), "ascii"))
 	if r.grow(5 * len(chars)); len(chars) == 0 {
 		r.fail("to_snake_case needs some text")
 	}

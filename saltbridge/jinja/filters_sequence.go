@@ -15,7 +15,7 @@ func (r *renderer) getter(attribute, fallback value.Value) func(value.Value) val
 	if path, ok := asText(attribute); ok {
 		r.splitting(path, ".")
 		for part := range strings.SplitSeq(path, ".") {
-			if !isASCII(part) || len(part) > 18 && strings.Trim(part, digits) == "" {
+			if !pystr.IsASCII(part) || len(part) > 18 && strings.Trim(part, digits) == "" {
 				r.refuse("such an attribute")
 			}
 			if n, err := strconv.ParseUint(part, 10, 63); err == nil {

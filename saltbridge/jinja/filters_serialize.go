@@ -92,8 +92,14 @@ func (r *renderer) json(v, indent value.Value, o pyjson.Options) string {
 		}
 		o.Indent = &prefix
 	}
-	v = unmarked(v)
-	r.checkPlain(v)
+	marked := false
+	r.walk(v, 0, func(v value.Value) {
+		marked = marked || is[markup](v)
+		r.checkOne(unmarked(v))
+	})
+	if marked {
+		v = r.copy(v, 0, unmarked)
+	}
 	return r.mustText(pyjson.Dump(v, o, r.env.Budget))
 }
 

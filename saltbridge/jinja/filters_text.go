@@ -1,10 +1,10 @@
 package jinja
 
 import (
+	"cmp"
 	"fmt"
 	"net/url"
 	"strings"
-	"unicode"
 
 	"pillard/saltbridge/jinja/pystr"
 	"pillard/saltbridge/value"
@@ -33,9 +33,7 @@ func textFilters() methods {
 		"escape": unary((*renderer).escape), "e": unary((*renderer).escape),
 		"forceescape": unary(func(r *renderer, v value.Value) markup { return r.escape(r.str(v)) }),
 		"safe":        unary(func(r *renderer, v value.Value) markup { return markup(r.str(v)) }),
-		"title": unary(func(r *renderer, v value.Value) string {
-			return pystr.TitleAfter(r.cased(r.str(v)), func(c rune) bool { return value.IsSpace(c) || strings.ContainsRune("-({[<", c) })
-		}),
+		"title":       unary(titleWords),
 		"replace": def("old new count", func(r *renderer, a []value.Value) value.Value {
 			if a[3] == nil {
 				a[3] = -1
@@ -54,6 +52,8 @@ func textFilters() methods {
 		"indent":    def("width first blank", indent, 4, false, false),
 		"truncate":  def("length killwords end leeway", shorten, 255, false, "...", 5),
 		"wordcount": unary(wordCount),
+		"wordwrap":  def("width break_long_words wrapstring break_on_hyphens", wordWrap, 79, true, nil, true),
+		"striptags": unary(stripTags),
 		"urlencode": unary(urlEncode),
 		"xmlattr":   def("autospace", xmlAttr, true),
 		"attr": def("name", func(r *renderer, a []value.Value) value.Value {
@@ -66,6 +66,24 @@ func textFilters() methods {
 			return r.undefined("an attribute")
 		}),
 	}
+}
+
+// titleWords differs from the method title: only space, hyphens and opening brackets start words.
+func titleWords(r *renderer, v value.Value) string {
+	var out strings.Builder
+	isBreak := func(c rune) bool { return value.IsSpace(c) || strings.ContainsRune("-({[<", c) }
+	for rest := r.cased(r.str(v)); rest != ""; {
+		end := strings.IndexFunc(rest, isBreak)
+		if end < 0 {
+			end = len(rest)
+		}
+		first := pystr.Offset(rest, 1)
+		end = max(end, first)
+		out.WriteString(pystr.Upper(rest[:first]))
+		out.WriteString(pystr.Lower(rest[first:end]))
+		rest = rest[end:]
+	}
+	return out.String()
 }
 
 func indent(r *renderer, a []value.Value) value.Value {
@@ -104,15 +122,50 @@ func shorten(r *renderer, a []value.Value) value.Value {
 }
 
 func wordCount(r *renderer, v value.Value) int {
-	count, inWord := 0, false
-	for _, c := range r.cased(r.str(v)) {
-		word := c == '_' || unicode.IsLetter(c) || unicode.IsNumber(c)
-		if word && !inWord {
-			count++
-		}
-		inWord = word
+	count := 0
+	for range strings.FieldsFuncSeq(r.cased(r.str(v)), func(c rune) bool { return !inWord(c) }) {
+		count++
 	}
 	return count
+}
+
+// wordWrap leaves the rules for hyphens to the host.
+func wordWrap(r *renderer, a []value.Value) value.Value {
+	s, width, ending := r.text(a[0]), r.positive(a[1]), cmp.Or(r.template.syntax.Newline, "\n")
+	if a[3] != nil {
+		ending = r.plainText(a[3])
+	}
+	if a[3] = ending; r.truth(a[4]) && strings.Contains(s, "-") {
+		return r.hostFilter("wordwrap", a, nil)
+	}
+	return r.join(r.texts(r.lines(s, false)).Items, ending, func(v value.Value) string {
+		line := r.text(v)
+		r.splitting(line, "")
+		// A long word is measured again for each piece of it.
+		for word := range strings.SplitSeq(line, " ") {
+			r.scan(product(len(word), len(word)/width))
+		}
+		return r.join(r.texts(pystr.Wrap(line, width, r.truth(a[2]))).Items, ending, r.text)
+	})
+}
+
+// stripTags leaves comments and entities to the host.
+func stripTags(r *renderer, v value.Value) value.Value {
+	s := r.built(r.str(v))
+	if strings.Contains(s, "&") || strings.Contains(s, "<!") {
+		return r.hostFilter("striptags", []value.Value{s}, nil)
+	}
+	var out strings.Builder
+	for {
+		before, tag, _ := strings.Cut(s, "<")
+		_, after, closed := strings.Cut(tag, ">")
+		if !closed {
+			r.splitting(out.String()+s, "")
+			return strings.Join(pystr.Fields(out.String()+s, -1), " ")
+		}
+		out.WriteString(before)
+		s = after
+	}
 }
 
 func urlEncode(r *renderer, v value.Value) string {

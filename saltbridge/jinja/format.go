@@ -63,7 +63,7 @@ func (r *renderer) percent(format string, operand value.Value) string {
 
 func (r *renderer) percentSpec(s string) (pystr.Spec, string) {
 	flags, s := cutAny(s, "-+ #0")
-	has := func(flag string) bool { return strings.Contains(flags, flag) }
+	has := func(flag string) bool { return flags != "" && strings.Contains(flags, flag) }
 	spec := pystr.Spec{Precision: -1, Alternate: has("#"), Zero: has("0") && !has("-")}
 	switch {
 	case has("-"):
@@ -98,6 +98,9 @@ func (r *renderer) percentSpec(s string) (pystr.Spec, string) {
 }
 
 func (r *renderer) percentField(spec pystr.Spec, v value.Value) string {
+	if spec.Width == 0 && spec.Precision < 0 && (spec.Type == 's' || spec.Type == 'd' && spec.Sign == 0 && is[int](v)) {
+		return r.str(v)
+	}
 	text := pystr.Spec{Width: spec.Width, Precision: spec.Precision, Align: cmp.Or(spec.Align, '>')}
 	switch spec.Type {
 	case 's':
@@ -105,8 +108,8 @@ func (r *renderer) percentField(spec pystr.Spec, v value.Value) string {
 	case 'r':
 		return r.mustText(text.Text(r.repr(v)))
 	case 'c':
-		if n, ok := v.(int); ok && isSmall(n) && utf8.ValidRune(rune(n)) && spec.Precision < 0 {
-			return r.mustText(text.Text(string(rune(n))))
+		if n, ok := v.(int); ok && spec.Precision < 0 {
+			return r.mustText(text.Text(r.character(n)))
 		}
 	case 'd', 'i', 'u':
 		spec.Type, v = 'd', r.truncate(v)

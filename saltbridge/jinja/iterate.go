@@ -7,7 +7,7 @@ import (
 	"pillard/saltbridge/value"
 )
 
-// An iterator returns the next item, or false from its end on.
+// An iterator returns the next item, or false at its end.
 type iterator func() (value.Value, bool)
 
 // A generator computes its items when asked, and gives each only once.
@@ -16,6 +16,10 @@ type generator struct {
 	next    iterator
 	running bool
 	done    bool
+	// borrows says that its lists are not made in passing, but live elsewhere.
+	borrows bool
+	// retries says that, like zip, it reads its inputs again when asked after its end.
+	retries bool
 }
 
 func (*generator) TypeName() string { return "generator" }
@@ -35,7 +39,7 @@ func (r *renderer) resume(g *generator) (value.Value, bool) {
 		g.next = g.start()
 	}
 	item, ok := g.next()
-	g.running, g.done = false, !ok
+	g.running, g.done = false, !ok && !g.retries
 	r.leave()
 	return item, ok
 }

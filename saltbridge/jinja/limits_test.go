@@ -43,7 +43,7 @@ func TestRunawaysStopAtALimit(t *testing.T) {
 		"{% set ns = namespace(n=3) %}{% for i in range(99) %}{% set ns.n = ns.n * ns.n %}{% endfor %}",
 		"{% set ns = namespace(s='\\\\') %}{% for i in range(99) %}{% set ns.s = ns.s|regex_escape %}{% endfor %}",
 		"{% for i in range(100000) %}some text that is written again and again{% endfor %}",
-		"{{ 'a' * 10 ** 18 }}", "{{ [1, 2] * 10 ** 18 }}", "{{ 10 ** (10 ** 10) }}", "{{ (2 ** 100000) ** 100000 }}",
+		"{{ 'a' * 10 ** 18 }}", "{{ [1, 2] * 10 ** 18 }}", "{{ 10 ** (10 ** 10) }}", "{{ (n ** 100000) ** 100000 }}",
 		"{{ 'a'.ljust(10 ** 18) }}", "{{ 'a'.zfill(10 ** 18) }}", "{{ 'a'|center(10 ** 18) }}", "{{ ('\\t' * 99).expandtabs(10 ** 9) }}",
 		"{{ '%999999999d' % 1 }}", "{{ '%.999999999f' % 1 }}", "{{ '{:999999999}'.format(1) }}", "{{ 'a'|indent(10 ** 18) }}",
 		"{{ [1]|batch(10 ** 18, 0)|list }}", "{{ [1]|slice(10 ** 18)|list }}", "{{ [[1]]|json(indent=10 ** 18) }}",
@@ -134,4 +134,26 @@ func FuzzRender(f *testing.F) {
 			t.Errorf("%d positions for %d lines", len(out.Lines), lines)
 		}
 	})
+}
+
+// What Go accepts at the edge of its limits, Python must still be able to compile and run.
+func TestTheDeepestTemplatesAgreeWithSalt(t *testing.T) {
+	oracle, _ := startSalt(t)
+	tally := oracle.Tally(t, 1)
+	nest := func(n int, open, middle, end string) string {
+		return strings.Repeat(open, n) + middle + strings.Repeat(end, n)
+	}
+	chain := "{{ n" + nest(80, "", "", "|d") + " }}{{ n" + nest(80, "", "", " + 1") + " }}{{ " + nest(29, "[", "n", "]") + " }}"
+	for _, template := range []string{
+		nest(16, "{% for i in [1] if i %}", "{% include 'show.j2' ignore missing %}"+nest(14, "{% if n %}", chain, "{% endif %}"), "{% endfor %}"),
+		nest(29, "{% filter trim %}", "{% if 0 %}"+nest(499, "{% elif not n %}", "", "")+"{% else %}"+chain+"{% endif %}", "{% endfilter %}"),
+		"{% set ns = namespace(l=[]) %}{% for i in range(118) %}{% set ns.l = [ns.l] %}{% endfor %}" +
+			"{% macro m(n) %}{{ m(n - 1) if n else ns.l }}{% endmacro %}{{ m(118) }}",
+	} {
+		j := newJob(t, template)
+		out, err := j.render(t, j.env())
+		if tally.Check(j.forSalt(), out.Text, err); err != nil {
+			t.Errorf("%.80s: %v", template, err)
+		}
+	}
 }

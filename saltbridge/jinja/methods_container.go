@@ -69,7 +69,10 @@ func listMethods() methods {
 	m["extend"] = change("_", func(r *renderer, l *value.List, a []value.Value) { r.extend(l, a[0]) })
 	m["remove"] = change("_", func(r *renderer, l *value.List, a []value.Value) { r.removeAt(l, r.place(l.Items, a[0])) })
 	m["clear"] = change("", func(_ *renderer, l *value.List, _ []value.Value) { l.Items = nil })
-	m["reverse"] = change("", func(r *renderer, l *value.List, _ []value.Value) { slices.Reverse(r.items(l)) })
+	m["reverse"] = change("", func(r *renderer, l *value.List, _ []value.Value) {
+		r.scan(len(l.Items))
+		slices.Reverse(l.Items)
+	})
 	m["insert"] = change("_ _", func(r *renderer, l *value.List, a []value.Value) {
 		n := len(l.Items)
 		i := r.bound(r.int(a[0]), n, 0, n, 0)

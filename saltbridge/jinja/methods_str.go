@@ -12,25 +12,20 @@ import (
 
 // cased returns text whose case Go may read and change.
 func (r *renderer) cased(s string) string {
-	if !pystr.SimpleCase(s) {
+	if r.grow(len(s)); !pystr.IsASCII(s) {
+		r.step(len(s))
+	}
+	if !pystr.KnownCase(s) {
 		r.check(pystr.ErrCase)
 	}
-	r.grow(len(s))
 	return s
 }
 
-// lower also takes ß, which only grows in upper case.
-func (r *renderer) lower(s string) string {
-	r.cased(strings.ReplaceAll(s, "ß", ""))
-	return strings.ToLower(s)
-}
-
-func isASCII(s string) bool {
-	return !strings.ContainsFunc(s, func(c rune) bool { return c >= utf8.RuneSelf })
-}
+func (r *renderer) lower(s string) string { return pystr.Lower(r.cased(s)) }
 
 func (r *renderer) texts(parts []string) *value.List {
-	items := r.newItems(2 * len(parts))[:len(parts):len(parts)]
+	r.grow(2 * slotBytes * len(parts))
+	items := make([]value.Value, len(parts))
 	for i, part := range parts {
 		items[i] = part
 	}
@@ -55,17 +50,17 @@ func byClass(in func(rune) bool, letters bool) *builtin {
 }
 
 func strMethods() methods {
-	return leftToSalt(methods{
-		"casefold": byCase(strings.ToLower), "upper": byCase(strings.ToUpper), "swapcase": byCase(pystr.SwapCase),
+	return methods{
+		"lower": byCase(pystr.Lower), "upper": byCase(pystr.Upper), "swapcase": byCase(pystr.SwapCase),
 		"capitalize": byCase(pystr.Capitalize), "title": byCase(pystr.Title),
 		"islower": byCase(pystr.IsLower), "isupper": byCase(pystr.IsUpper), "istitle": byCase(pystr.IsTitle),
-		"lower": unary(func(r *renderer, v value.Value) string { return r.lower(r.text(v)) }),
+		"casefold": unary(func(r *renderer, v value.Value) string { return r.lower(r.coded(r.text(v), "ascii")) }),
 
 		"isdigit": byClass(unicode.IsDigit, false), "isdecimal": byClass(unicode.IsDigit, false), "isnumeric": byClass(unicode.IsDigit, false),
 		"isalpha": byClass(unicode.IsLetter, true),
 		"isalnum": byClass(func(c rune) bool { return unicode.IsLetter(c) || unicode.IsDigit(c) }, true),
 		"isspace": unary(func(r *renderer, v value.Value) bool { return r.text(v) != "" && pystr.Strip(r.text(v)) == "" }),
-		"isascii": unary(func(r *renderer, v value.Value) bool { return isASCII(r.text(v)) }),
+		"isascii": unary(func(r *renderer, v value.Value) bool { return pystr.IsASCII(r.text(v)) }),
 
 		"strip": stripper(strings.TrimFunc), "lstrip": stripper(strings.TrimLeftFunc), "rstrip": stripper(strings.TrimRightFunc),
 		"split": splitter(pystr.Split), "rsplit": splitter(pystr.RSplit),
@@ -114,7 +109,58 @@ func strMethods() methods {
 		"encode": def("encoding", func(r *renderer, a []value.Value) value.Value {
 			return value.Bytes(r.coded(r.text(a[0]), a[1]))
 		}, "utf-8"),
-	}, "isidentifier isprintable maketrans translate")
+		"isprintable": unary(func(r *renderer, v value.Value) bool {
+			return !strings.ContainsFunc(r.cased(r.text(v)), func(c rune) bool { return !unicode.IsPrint(c) })
+		}),
+		"isidentifier": unary(func(r *renderer, v value.Value) bool {
+			s := r.coded(r.text(v), "ascii")
+			return s != "" && !unicode.IsDigit(rune(s[0])) && !strings.ContainsFunc(s, func(c rune) bool { return !inWord(c) })
+		}),
+		"maketrans": def("_ _ _", makeTranslation, ""),
+		"translate": def("_", translate),
+	}
+}
+
+// inWord is \w.
+func inWord(c rune) bool { return c == '_' || unicode.IsLetter(c) || unicode.IsNumber(c) }
+
+func makeTranslation(r *renderer, a []value.Value) value.Value {
+	table, to := &value.Dict{}, []rune(r.text(a[2]))
+	if len(to) != r.length(a[1]) {
+		r.fail("maketrans needs two texts of one length")
+	}
+	for i, c := range []rune(r.text(a[1])) {
+		r.setItem(table, int(c), int(to[i]))
+	}
+	for _, c := range r.text(a[3]) {
+		r.setItem(table, int(c), nil)
+	}
+	return table
+}
+
+func translate(r *renderer, a []value.Value) value.Value {
+	table := r.dict(a[1])
+	return r.join(r.items(a[0]), "", func(char value.Value) string {
+		c, _ := utf8.DecodeRuneInString(r.text(char))
+		switch to, found := table.Get(int(c)); {
+		case !found:
+			return r.text(char)
+		case to == nil:
+			return ""
+		case is[int](to):
+			return r.character(r.int(to))
+		default:
+			return r.text(to)
+		}
+	})
+}
+
+// character is chr(code).
+func (r *renderer) character(code int) string {
+	if !isSmall(code) || !utf8.ValidRune(rune(code)) {
+		r.refuse("such a character")
+	}
+	return string(rune(code))
 }
 
 // coded checks that s is the same as text and as bytes in the encoding.
@@ -125,7 +171,7 @@ func (r *renderer) coded(s string, encoding value.Value) string {
 			return s
 		}
 	case "ascii", "latin-1", "latin1":
-		if isASCII(s) {
+		if pystr.IsASCII(s) {
 			return s
 		}
 	}
@@ -168,7 +214,7 @@ func markupMethods(str methods) methods {
 		}
 		m[name] = &marked
 	}
-	return leftToSalt(m, "casefold escape format format_map join partition removeprefix removesuffix rpartition striptags unescape")
+	return leftToSalt(m, "casefold escape format format_map join partition removeprefix removesuffix rpartition striptags translate unescape")
 }
 
 func stripper(trim func(string, func(rune) bool) string) *builtin {

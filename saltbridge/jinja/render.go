@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"runtime"
+	"strings"
 
 	"pillard/saltbridge/jinja/syntax"
 	"pillard/saltbridge/pyre"
@@ -46,12 +47,21 @@ type renderer struct {
 	// removals counts the deletions from each dict, for loops that run over it.
 	removals map[*value.Dict]int
 
+	// room holds the arguments of the calls under way, which take up reserved.
+	room     []value.Value
+	reserved int
+	// growing holds the long texts that were added to last.
+	growing [4]*strings.Builder
+
 	steps, bytes   int
 	depth, deepest int
 }
 
 // Render runs the template. Its error is an *Error.
 func (t *Template) Render(env *Env) (out Output, err error) {
+	if text, ok := t.Static(); ok && !env.Trace && len(text) <= env.Budget.FileBytes {
+		return Output{Text: text}, nil
+	}
 	r := &renderer{env: env, lib: library(), template: t, line: 1}
 	defer func() {
 		switch stop := recover().(type) {
@@ -66,10 +76,6 @@ func (t *Template) Render(env *Env) (out Output, err error) {
 		}
 	}()
 	r.require(t.since)
-	if t.static && !env.Trace {
-		r.check(env.Budget.File(len(t.text)))
-		return Output{Text: t.text}, nil
-	}
 	r.out = make([]byte, 0, 512)
 	r.root(t, newContext(t, nil, nil))
 	r.write(t.newline)

@@ -260,12 +260,12 @@ func (r *renderer) walk(v value.Value, depth int, visit func(value.Value)) {
 }
 
 // checkPlain makes sure that other packages can be given v.
-func (r *renderer) checkPlain(v value.Value) {
-	r.walk(v, 0, func(v value.Value) {
-		if !isScalar(v) && !isContainer(v) {
-			r.misuse("passed on", v)
-		}
-	})
+func (r *renderer) checkPlain(v value.Value) { r.walk(v, 0, r.checkOne) }
+
+func (r *renderer) checkOne(v value.Value) {
+	if !isScalar(v) && !isContainer(v) {
+		r.misuse("passed on", v)
+	}
 }
 
 // copy returns a tree like v that shares nothing. If leaf is given, it replaces

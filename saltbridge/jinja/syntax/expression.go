@@ -117,7 +117,7 @@ func (p *parser) concat() Expr {
 
 func (p *parser) product() Expr {
 	x := p.power()
-	for p.is("*") || p.is("/") || p.is("//") || p.is("%") {
+	for p.tok.kind == operator && (p.is("*") || p.is("/") || p.is("//") || p.is("%")) {
 		x = p.binary(x, p.power)
 	}
 	return x
@@ -173,9 +173,9 @@ func (p *parser) primary() Expr {
 		if v, ok := constant(t.text); ok {
 			return &Const{at, v}
 		}
-		return &Name{At: at, Name: t.text}
+		return p.names.add(Name{At: at, Name: t.text})
 	case t.kind == str && p.tok.kind != str:
-		return &Const{at, t.text}
+		return p.consts.add(Const{at, t.text})
 	case t.kind == str:
 		parts := []string{t.text}
 		for p.tok.kind == str {
@@ -183,7 +183,7 @@ func (p *parser) primary() Expr {
 		}
 		return &Const{at, strings.Join(parts, "")}
 	case t.kind == integer || t.kind == float:
-		return &Const{at, number(t)}
+		return p.consts.add(Const{at, number(t)})
 	case t.is("("):
 		if p.skip(")") {
 			return &Sequence{At: at, Tuple: true}
@@ -225,7 +225,7 @@ func (p *parser) postfix(x Expr) Expr {
 				x = &Item{at, x, p.primary()}
 			} else {
 				field := p.take(name, "a name or a number")
-				x = &Attr{at, x, field, field}
+				x = p.attrs.add(Attr{at, x, field, field})
 			}
 		case p.skip("["):
 			x = p.subscript(at, x)

@@ -21,6 +21,23 @@ type parser struct {
 	ahead          int // the index of the token after tok
 	tags, brackets int // how many of each are open
 	hidden         int // how many names the parser has made up
+
+	texts  slab[Text]
+	prints slab[Print]
+	names  slab[Name]
+	consts slab[Const]
+	attrs  slab[Attr]
+}
+
+// A slab allocates the commonest nodes in batches, which start small.
+type slab[T any] []T
+
+func (s *slab[T]) add(node T) *T {
+	if len(*s) == cap(*s) {
+		*s = make([]T, 0, min(2*cap(*s)+1, 64))
+	}
+	*s = append(*s, node)
+	return &(*s)[len(*s)-1]
 }
 
 // Parse returns the statements of a template. Its error is an *Error.
@@ -85,9 +102,9 @@ func (p *parser) statements(ends []string) []Stmt {
 	for {
 		switch t := p.next(); t.kind {
 		case text:
-			body = append(body, &Text{At: At(t.line), Text: t.text})
+			body = append(body, p.texts.add(Text{At: At(t.line), Text: t.text}))
 		case printStart:
-			body = append(body, &Print{At: At(t.line), X: p.tuple(p.expression)})
+			body = append(body, p.prints.add(Print{At: At(t.line), X: p.tuple(p.expression)}))
 			p.take(printEnd, "the end of the expression")
 		case tagStart:
 			if slices.ContainsFunc(ends, p.is) {
@@ -137,6 +154,11 @@ func (p *parser) statement(body []Stmt) []Stmt {
 		return append(body, &Jump{at, tag == "break"})
 	case "with":
 		return append(body, p.with(at))
+	case "autoescape":
+		if !p.skip("false") && !p.skip("False") {
+			Fail(int(at), "escaping for HTML is left to Salt")
+		}
+		return append(body, &With{At: at, Body: p.body("endautoescape")})
 	case "filter":
 		return append(body, &Capture{At: at, Filter: p.filters(p.filter(nil)), Body: p.body("endfilter")})
 	case "macro":
@@ -177,7 +199,7 @@ func (p *parser) statement(body []Stmt) []Stmt {
 		body = append(body, &Do{at, p.expression()})
 		return append(body, p.body("endprofile")...)
 	default:
-		Fail(int(at), "the tag %q is unknown, misplaced or left to Salt", tag)
+		Fail(int(at), "the tag %q is unknown or misplaced", tag)
 		return nil
 	}
 }
@@ -207,28 +229,27 @@ func (p *parser) target(item func() Expr) Expr {
 		bracketed := p.tok.kind != name
 		x := item()
 		if _, field := x.(*Attr); !field || bracketed {
-			copyTarget(x)
+			checkTarget(x)
 		}
 		return x
 	})
 }
 
-// copyTarget also checks that x holds names only.
-func copyTarget(x Expr) Expr {
-	switch x := x.(type) {
-	case *Name:
-		return &Name{At: x.At, Name: x.Name}
-	case *Sequence:
-		if x.Tuple {
-			twin := &Sequence{At: x.At, Tuple: true}
-			for _, item := range x.Items {
-				twin.Items = append(twin.Items, copyTarget(item))
-			}
-			return twin
-		}
+func checkTarget(x Expr) {
+	if tuple, ok := x.(*Sequence); ok && tuple.Tuple {
+		Operands(x, checkTarget)
+	} else if _, ok := x.(*Name); !ok {
+		Fail(x.Pos(), "this can't be assigned to")
 	}
-	Fail(x.Pos(), "this can't be assigned to")
-	return nil
+}
+
+func copyTarget(x Expr) Expr {
+	if n, ok := x.(*Name); ok {
+		return &Name{At: n.At, Name: n.Name}
+	}
+	twin := &Sequence{At: At(x.Pos()), Tuple: true}
+	Operands(x, func(item Expr) { twin.Items = append(twin.Items, copyTarget(item)) })
+	return twin
 }
 
 func (p *parser) variable() *Name {

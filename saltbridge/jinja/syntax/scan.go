@@ -259,6 +259,7 @@ func (s *scanner) tag(k kind) {
 		end := -1
 		switch {
 		case len(s.open) > 0:
+		case k != lineStatement && s.pos < len(s.src) && s.src[s.pos] != delimiter[0] && s.src[s.pos] != '-' && s.src[s.pos] != '+':
 		case k == lineStatement:
 			end = s.endsLine(s.pos)
 		default:
