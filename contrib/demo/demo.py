@@ -79,10 +79,10 @@ def running(command: str) -> Iterator[None]:
         process.wait()
 
 
-def wait_for(command: str) -> None:
-    """Run a command until it succeeds."""
+def wait_for(command: str, text: bytes) -> None:
+    """Run a command until it prints text. salt exits with 0 even if it finds no master."""
     deadline = time.monotonic() + PATIENCE
-    while subprocess.run(shlex.split(command), capture_output=True, check=False).returncode:
+    while text not in subprocess.run(shlex.split(command), capture_output=True, check=False).stdout:
         if time.monotonic() > deadline:
             sys.exit(f"demo: '{command}' did not succeed in {PATIENCE} s")
         time.sleep(0.2)
@@ -101,13 +101,13 @@ def show(command: str, stdin: str = "") -> str:
 def demonstrate() -> None:
     """Store a secret, and show what the minion gets beside what an admin sees."""
     with running("pillard --config pillard.yaml"):
-        wait_for("pillarctl status")
+        wait_for("pillarctl status --output json", b"requests")
         show("pillarctl set db:port 5432 --root --yaml")
         show(f"pillarctl set db:password --minion {MINION} --secret", stdin=SECRET)
         show("pillarctl setup --salt-config salt --yes")
         with running("salt-master -c salt"), running("salt-minion -c salt"):
             print("\nWaiting for the minion ...", flush=True)
-            wait_for(f"salt -c salt --timeout 2 {MINION} test.ping")
+            wait_for(f"salt -c salt --timeout 2 {MINION} test.ping", b"True")
             got = show(f"salt -c salt --timeout 60 --out yaml {MINION} pillar.raw")
             seen = show(f"pillarctl render {MINION}")
     files = [f for top in ("master", "pillard") for f in Path(top).rglob("*") if f.is_file()]

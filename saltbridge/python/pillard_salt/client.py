@@ -182,7 +182,7 @@ def call(
             hand_backs.rewind()
     idle.append(connection)
     if kind != "ok":
-        raise Failure(". ".join(filter(None, (body.get("message"), body.get("hint")))))
+        raise Failure("; hint: ".join(filter(None, (body.get("message"), body.get("hint")))))
     return body
 
 

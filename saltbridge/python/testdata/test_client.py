@@ -115,7 +115,7 @@ class ClientTest(unittest.TestCase):
         self.serve(
             lambda peer: peer.read() and peer.write("error", {"message": "no", "hint": "so"})
         )
-        with self.assertRaisesRegex(client.Failure, r"^no\. so$"):
+        with self.assertRaisesRegex(client.Failure, "^no; hint: so$"):
             self.call()
 
     def test_a_restart_does_not_repeat_a_hand_back(self):
