@@ -124,6 +124,7 @@ func (c *cli) root() *cobra.Command {
 	)
 	section("The daemon and the master",
 		c.statusCommand(),
+		c.verifyCommand(),
 		c.setupCommand(),
 		c.auditCommand(),
 		c.keyCommand(),

@@ -20,6 +20,7 @@ import (
 	"strings"
 	"sync"
 
+	"pillard/saltbridge/gpg"
 	"pillard/saltbridge/sls"
 	"pillard/saltbridge/value"
 	"pillard/saltbridge/wire"
@@ -37,9 +38,7 @@ type Options struct {
 	Env string
 	// Roots chooses the tree, given the master's pillar_roots and whether the
 	// master is already connected to pillard.
-	Roots    func(masters []sls.Env, connected bool) (sls.Tree, error)
-	Keys     sls.Keys
-	Compiler sls.Config
+	Roots func(masters []sls.Env, connected bool) (sls.Tree, error)
 	// Progress, if set, is told of each minion in turn.
 	Progress func(m Minion, done, total int)
 }
@@ -52,6 +51,8 @@ type Report struct {
 	// RequestSpeedUp and CompileSpeedUp are medians over the minions that did not fail.
 	RequestSpeedUp float64 `json:"request_speed_up"`
 	CompileSpeedUp float64 `json:"compile_speed_up"`
+	// UsedKeys says that the keys in the master's gpg_keydir stood in for imported ones.
+	UsedKeys bool `json:"used_gpg_keys"`
 }
 
 // A Minion is the outcome for one.
@@ -91,6 +92,14 @@ type HandBack struct {
 	Seconds float64 `json:"seconds"`
 }
 
+// Place is the file, with the line if one is known.
+func (h HandBack) Place() string {
+	if h.Line == 0 {
+		return h.File
+	}
+	return fmt.Sprintf("%s:%d", h.File, h.Line)
+}
+
 // Differing counts the minions whose pillar would change.
 func (r *Report) Differing() (n int) {
 	for _, m := range r.Minions {
@@ -100,6 +109,8 @@ func (r *Report) Differing() (n int) {
 	}
 	return n
 }
+
+const memoryBytes = 256 << 20
 
 // ErrNoMinions says that there was nothing to compare.
 var ErrNoMinions = errors.New("the master has accepted no minion that matches")
@@ -116,7 +127,7 @@ func Run(ctx context.Context, o Options) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &run{Options: o, compiler: sls.New(o.Compiler), last: map[string]*sls.Result{}}
+	r := &run{Options: o, compiler: sls.New(sls.Config{MemoryBytes: memoryBytes}), last: map[string]*sls.Result{}}
 	r.report.HandBacks = []HandBack{}
 	standIn, err := NewStandIn(ctx, r)
 	if err != nil {
@@ -192,6 +203,7 @@ type run struct {
 
 	mu      sync.Mutex
 	tree    sls.Tree
+	keys    sls.Keys
 	last    map[string]*sls.Result
 	total   int
 	report  Report
@@ -200,7 +212,7 @@ type run struct {
 
 func (r *run) Compile(ctx context.Context, req sls.Request) (*sls.Result, error) {
 	r.mu.Lock()
-	req.Tree, req.Keys = r.tree, r.Keys
+	req.Tree, req.Keys = r.tree, r.keys
 	r.mu.Unlock()
 	result, err := r.compiler.Compile(ctx, req)
 	r.mu.Lock()
@@ -240,6 +252,10 @@ func (r *run) begin(args *value.Dict) (wire.Raw, error) {
 	}
 	if r.tree, r.refusal = r.Roots(masters, get[bool](args, "connected")); r.refusal != nil {
 		return nil, r.refusal
+	}
+	// Without usable keys, each encrypted file shows as handed back.
+	if keys, err := gpg.NewKeyring([]byte(get[value.Bytes](args, "keys"))); err == nil {
+		r.keys, r.report.UsedKeys = keys, true
 	}
 	text := func(s string) value.Value { return s }
 	roots, globs := &value.Dict{}, r.Minions

@@ -1,7 +1,7 @@
 """Compiles each known minion's pillar with Salt alone and through pillard, and compares them.
 
 `pillarctl verify` runs this with a private copy of the modules, and serves the socket
-beside them. No value leaves this process, and the master's caches are left alone.
+beside them. A report holds no value, and the master's caches are left alone.
 """
 
 from __future__ import annotations
@@ -11,6 +11,8 @@ import fnmatch
 import logging
 import os
 import pwd
+import shutil
+import subprocess
 import sys
 import time
 from collections.abc import Iterator
@@ -135,6 +137,16 @@ def _verify(minion: str, grains: Any, env: str | None, own: Any, through: Any) -
     }
 
 
+def _gpg_keys(master: Any) -> bytes:
+    """Export the keys that Salt's gpg renderer would use, but for those with a passphrase."""
+    folder = master.get("gpg_keydir") or os.path.join(os.path.dirname(master["conf_file"]), "gpgkeys")
+    if not os.path.isdir(folder) or not shutil.which("gpg"):
+        return b""
+    export = ["--batch", "--pinentry-mode", "error", "--export-secret-keys"]
+    done = subprocess.run(["gpg", "--homedir", folder, *export], capture_output=True, check=False)
+    return done.stdout
+
+
 def _become(user: str, folder: str) -> None:
     """Render with the master's rights, so that no file in its cache comes to belong to root."""
     if os.geteuid() == 0 and pwd.getpwnam(user).pw_uid != 0:
@@ -151,7 +163,8 @@ def main(config_dir: str, folder: str) -> None:
     through = switched(master, folder)
     roots = {env: list(paths) for env, paths in master["pillar_roots"].items()}
     connected = any(NAME in run for run in master["ext_pillar"])
-    plan = client.call(through, "begin", {"roots": roots, "connected": connected})
+    begin = {"roots": roots, "connected": connected, "keys": _gpg_keys(master)}
+    plan = client.call(through, "begin", begin)
     own = alone(master, plan["roots"])
     known = salt.utils.minions.CkMinions(master).check_minions("*")["minions"]
     minions = {minion for glob in plan["minions"] for minion in fnmatch.filter(known, glob)}

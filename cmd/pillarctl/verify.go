@@ -1,0 +1,160 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"pillard/daemon/ops"
+	"pillard/daemon/watch"
+	"pillard/saltbridge/sls"
+	"pillard/saltbridge/verify"
+	"pillard/saltbridge/wire"
+)
+
+func (c *cli) verifyCommand() *cobra.Command {
+	var options verify.Options
+	cmd := &cobra.Command{
+		Use:   "verify [MINION|GLOB...]",
+		Short: "Check that pillard would give each minion the same pillar as Salt",
+		Long: `Check that pillard would give each minion the same pillar as Salt.
+
+Compiles each accepted minion's pillar from its cached grains, with Salt alone and
+through pillard, and reports the keys that differ, the speed-up, and what pillard
+hands back to Salt. It shows no values and leaves stored values out. The master
+is not changed, and before a switch the daemon need not run.
+
+Whatever the pillar files and the master's other external pillars run is run two
+or three times for each minion. Exits with 10 if any pillar differs.`,
+		Example: "  pillarctl verify\n  pillarctl verify 'web*' --env dev",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			options.Minions = args
+			report, err := c.verify(cmd.Context(), options)
+			if err == nil {
+				err = c.print(report, func() { c.showVerified(report) })
+			}
+			if err == nil && report.Differing() > 0 {
+				return exitError(exitFound)
+			}
+			return err
+		},
+	}
+	cmd.Flags().StringVar(&options.ConfigDir, "salt-config", "/etc/salt", "the folder of the master's config (`DIR`)")
+	cmd.Flags().StringVar(&options.Python, "python", "", "the Python that has Salt, if not the one that runs salt-master (`PATH`)")
+	cmd.Flags().StringVar(&options.Env, "env", "", "the pillarenv that the minions ask for (`ENV`)")
+	return cmd
+}
+
+// verify compares the minions and shows its progress. Of options it fills in all
+// but ConfigDir, Python, Minions and Env.
+func (c *cli) verify(ctx context.Context, options verify.Options) (*verify.Report, error) {
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	options.Roots = c.rootsToVerify
+	shown := time.Now()
+	options.Progress = func(m verify.Minion, done, total int) {
+		switch {
+		case isTerminal(c.errOut):
+			fmt.Fprint(c.errOut, "\r\x1b[K")
+			if done < total {
+				fmt.Fprintf(c.errOut, "%d of %d: %s", done, total, wire.Printable(m.ID))
+			}
+		case time.Since(shown) > 5*time.Second:
+			shown = time.Now()
+			fmt.Fprintf(c.errOut, "verified %d of %d minions\n", done, total)
+		}
+	}
+	report, err := verify.Run(ctx, options)
+	if errors.Is(err, verify.ErrNoMinions) {
+		return nil, wire.Errorf(wire.NotFound, "%v", err).WithHint("list them with: salt-key --list accepted; or name an ID in full")
+	}
+	return report, err
+}
+
+// rootsToVerify takes the daemon's roots if it renders the pillar, and else the master's.
+func (c *cli) rootsToVerify(masters []sls.Env, connected bool) (sls.Tree, error) {
+	if !connected {
+		return watch.Plain(masters), nil
+	}
+	state, err := call(c, ops.Status, ops.None{})
+	if err != nil || len(state.Roots) == 0 {
+		return watch.Plain(masters), err
+	}
+	var daemons []sls.Env
+	for _, root := range state.Roots {
+		daemons = append(daemons, sls.Env{Name: root.Env, Paths: root.Paths})
+	}
+	return watch.Plain(daemons), nil
+}
+
+func (c *cli) showVerified(report *verify.Report) {
+	differences := [][]any{{"MINION", "KEY", "DIFFERENCE"}}
+	var failing, bare, varying, problems []string
+	for _, m := range report.Minions {
+		for _, d := range m.Differences {
+			differences = append(differences, []any{m.ID, cmp.Or(d.Key, "(top level)"), d.How})
+		}
+		if m.Fails {
+			failing = append(failing, m.ID)
+		}
+		if !m.HasGrains {
+			bare = append(bare, m.ID)
+		}
+		varying, problems = append(varying, m.Varying...), append(problems, m.Problems...)
+	}
+	if len(differences) > 1 {
+		c.table(differences...)
+		c.say("")
+	}
+	if len(report.HandBacks) > 0 {
+		rows := [][]any{{"HANDED BACK TO SALT", "MINIONS", "EACH", "WHY"}}
+		for _, h := range report.HandBacks {
+			each := time.Duration(h.Seconds / float64(h.Minions) * float64(time.Second)).Round(100 * time.Microsecond)
+			rows = append(rows, []any{cmp.Or(h.Place(), "(the whole tree)"), h.Minions, each, h.Reason})
+		}
+		c.table(rows...)
+		c.say("")
+	}
+	total := len(report.Minions)
+	c.say("%d of %d minions get the same pillar as from Salt", total-report.Differing(), total)
+	if len(report.HandBacks) == 0 {
+		c.say("nothing is handed back to Salt")
+	}
+	if report.CompileSpeedUp > 0 {
+		c.say("median speed-up: %.1fx for the compile step, %.1fx for the whole request", report.CompileSpeedUp, report.RequestSpeedUp)
+	}
+	c.noteSome("the pillar has errors with Salt alone too, so its keys were not compared", failing)
+	c.noteSome("errors", problems)
+	c.noteSome("not compared, because they change from one run of Salt to the next", varying)
+	c.noteSome("the master has no grains cached, so only the ID was used", bare)
+	if report.UsedKeys {
+		c.note("the master's GPG keys were used; give them to the daemon with: pillarctl gpg import")
+	}
+}
+
+// noteSome names the first few distinct items, if there are any.
+func (c *cli) noteSome(what string, items []string) {
+	const most = 5
+	seen := map[string]bool{}
+	var first []string
+	for _, item := range items {
+		if !seen[item] && len(first) < most {
+			first = append(first, item)
+		}
+		seen[item] = true
+	}
+	if len(seen) > most {
+		first = append(first, fmt.Sprintf("and %d more (see --output json)", len(seen)-most))
+	}
+	if len(first) > 0 {
+		c.note(what + ": " + strings.Join(first, "; "))
+	}
+}
