@@ -169,7 +169,7 @@ var errOddName = errors.New("the file name is no plain path below the roots")
 
 // find returns the file of that name in an environment's first root that has it, or nil.
 func (f *files) find(env, name string, read bool) (*file, error) {
-	if !fs.ValidPath(name) || strings.ContainsAny(name, "?|\\\x00") {
+	if !fs.ValidPath(name) || strings.ContainsAny(name, "?|[]\\\x00") {
 		return nil, errOddName
 	}
 	for _, r := range f.roots[env] {

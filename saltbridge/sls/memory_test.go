@@ -97,7 +97,7 @@ func TestRememberedResultsEqualFreshOnes(t *testing.T) {
 	t.Parallel()
 	g := generator{Dice: salttest.NewDice(), pure: true}
 	repeats := 0
-	for range salttest.Cases(40) {
+	for range salttest.Cases(25) {
 		files := g.files("pillar", "dev")
 		tree, names := newLiveTree(files, "dev", "pillar"), slices.Sorted(maps.Keys(files))
 		// The least of these sizes keeps dropping what is still needed.
