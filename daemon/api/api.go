@@ -59,6 +59,7 @@ func New(c *config.Config, s *store.Store, log *slog.Logger, version string) *AP
 		a.tree = watch.New(c.PillarRoots, c.StateDir)
 	}
 	a.pillarOps()
+	a.maskOps()
 	a.valueOps()
 	a.listOps()
 	a.historyOps()
