@@ -15,6 +15,8 @@ type scene struct {
 	// config is the daemon's, and roots its pillar_roots, where top.sls names kinds/*.sls.
 	config options
 	roots  string
+	// keydir is the master's gpg_keydir.
+	keydir string
 	// daemon is nil while prepare runs.
 	daemon *livetest.Daemon
 }
@@ -40,7 +42,7 @@ func set(name string, form func(canary string) string, flags ...string) kind {
 func plain(canary string) string { return canary }
 
 func kinds() []kind {
-	return []kind{
+	return append([]kind{
 		set("stored", plain),
 		set("lines", func(c string) string { return "-----BEGIN KEY-----\n" + c + "\n-----END KEY-----\n" }),
 		set("quoted", func(c string) string { return `it's "\` + c + `" é` }),
@@ -49,7 +51,7 @@ func kinds() []kind {
 			set("rotated", plain).plant(t, s, "the-value-before")
 			s.daemon.Pipe(t, canary, "rotate", "rotated", "--minion", "web1")
 		}},
-	}
+	}, unstoredKinds()...)
 }
 
 func TestNoFileHoldsACanary(t *testing.T) {
@@ -71,7 +73,7 @@ func TestNoFileHoldsACanary(t *testing.T) {
 	}
 
 	t.Run("with the settings that setup writes", func(t *testing.T) {
-		m := livetest.NewMaster(t, s.daemon, options{"log_level": "debug", "log_level_logfile": "debug"})
+		m := livetest.NewMaster(t, s.daemon, options{"gpg_keydir": s.keydir, "log_level": "debug", "log_level_logfile": "debug"})
 		work(t, m, canaries)
 		for name, canary := range canaries {
 			if found := livetest.Holders(t, canary, s.daemon.Dir, m.Root, m.Etc); found != nil {
@@ -81,7 +83,7 @@ func TestNoFileHoldsACanary(t *testing.T) {
 	})
 
 	t.Run("with the protections off", func(t *testing.T) {
-		m := livetest.NewMaster(t, s.daemon, nil)
+		m := livetest.NewMaster(t, s.daemon, options{"gpg_keydir": s.keydir})
 		livetest.Write(t, m.Etc, files{"master.d/z.conf": "master_job_cache: local_cache\ncache: localfs\nminion_data_cache: false\n"})
 		work(t, m, canaries)
 		for name, canary := range canaries {

@@ -71,7 +71,7 @@ func TestErrorsNameTheLineAndQuoteNothing(t *testing.T) {
 }
 
 func TestWhatIsWrittenReadsTheSame(t *testing.T) {
-	text := rapid.Map(rapid.SliceOf(rapid.SampledFrom([]string{"a", "no", "1", " ", "\n", "\r", "\t", "'", `"`, `\`, "${", "%{", "#", "`", "é", ": ", "for"})),
+	text := rapid.Map(rapid.SliceOf(rapid.SampledFrom([]string{"a", "no", "1", " ", "\n", "\r", "\t", "'", `"`, `\`, "${", "%{", "#", "`", "é", "\b", "b", "😀", "\x7f", ": ", "for"})),
 		func(parts []string) string { return strings.Join(parts, "") })
 	var tree func(t *rapid.T, depth int) value.Value
 	tree = func(t *rapid.T, depth int) value.Value {

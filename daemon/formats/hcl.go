@@ -11,7 +11,6 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
-	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
 
@@ -220,7 +219,9 @@ func writeTfvars(d *value.Dict) (out []byte) {
 func appendHCL(out []byte, v value.Value, indent string) []byte {
 	switch v := v.(type) {
 	case string:
-		return append(out, hclwrite.TokensForValue(cty.StringVal(v)).Bytes()...)
+		// HCL has JSON's escapes but for \b and \f, and doubles the sign that would start a template.
+		escape := strings.NewReplacer(`\\`, `\\`, `\b`, `\u0008`, `\f`, `\u000c`, "${", "$${", "%{", "%%{")
+		return append(out, escape.Replace(pyjson.Line(v))...)
 	case *value.List:
 		out = append(out, '[')
 		for i, item := range v.Items {

@@ -31,6 +31,10 @@ func New(t testing.TB, algorithms ...string) Home {
 		_ = exec.CommandContext(context.WithoutCancel(t.Context()), "gpgconf", "--homedir", dir, "--kill", "all").Run()
 		_ = os.RemoveAll(dir)
 	})
+	// The agent would otherwise spend seconds on each passphrase.
+	if err := os.WriteFile(dir+"/gpg-agent.conf", []byte("s2k-count 65536\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
 	h := Home{dir, t}
 	for _, algorithm := range algorithms {
 		h.Run("", "--passphrase", "", "--quick-generate-key", algorithm, algorithm, "default", "never")
