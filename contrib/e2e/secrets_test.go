@@ -22,8 +22,9 @@ import (
 func sent(t *testing.T, d *livetest.Daemon, minion string) string {
 	t.Helper()
 	var result struct {
-		Pillar map[string]any `json:"pillar"`
-		Errors []string       `json:"errors"`
+		Pillar  map[string]any `json:"pillar"`
+		Errors  []string       `json:"errors"`
+		Secrets any            `json:"secrets"`
 	}
 	ask(t, d, string(ops.Pillar), ops.PillarRequest{Minion: minion}, &result)
 	if len(result.Errors) > 0 {

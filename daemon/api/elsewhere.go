@@ -116,7 +116,11 @@ func secretRecords(view *store.View) (records []*model.Record, damaged []string)
 const sweepEvery = 10 * time.Second
 
 // sweep revokes the leases and drops the values that no record points at.
-func (a *API) sweep(ctx context.Context, now time.Time) error {
+func (a *API) sweep(ctx context.Context) error {
+	if len(a.config.Sources) == 0 && a.ephemerals.empty() {
+		return nil
+	}
+	now := time.Now()
 	view, err := a.store.View(ctx)
 	if err != nil {
 		return err
@@ -133,7 +137,7 @@ func (a *API) sweep(ctx context.Context, now time.Time) error {
 	}
 	// A young value may be of a write that has yet to commit.
 	a.ephemerals.keep(ids, now.Add(-time.Minute))
-	return a.refs.Keep(ctx, refs)
+	return a.refs.Keep(ctx, refs, now)
 }
 
 // keepSweeping catches records that go in other ways, as with their set.
@@ -144,8 +148,8 @@ func (a *API) keepSweeping(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case now := <-tick.C:
-			if err := a.sweep(ctx, now); err != nil && ctx.Err() == nil {
+		case <-tick.C:
+			if err := a.sweep(ctx); err != nil && ctx.Err() == nil {
 				a.log.Warn("can't release a secret that is no longer used", "error", err)
 			}
 		}

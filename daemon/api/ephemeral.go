@@ -45,6 +45,12 @@ func (e *ephemerals) get(id string) value.Value {
 	return nil
 }
 
+func (e *ephemerals) empty() bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return len(e.held) == 0
+}
+
 // keep drops what has expired, and what was put before a time and is not in use.
 func (e *ephemerals) keep(inUse map[string]bool, before time.Time) {
 	e.mu.Lock()

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"time"
 
 	"pillard/daemon/generate"
 	"pillard/daemon/model"
@@ -109,7 +108,7 @@ func (c *call) tryReference(r, old *model.Record) {
 // retire lets go of what old held outside the store, once it is replaced or removed.
 func (c *call) retire(old *model.Record) {
 	if old != nil && old.Ref != "" {
-		c.committed = append(c.committed, func() { c.noteError(c.sweep(context.WithoutCancel(c.ctx), time.Now())) })
+		c.committed = append(c.committed, func() { c.noteError(c.sweep(context.WithoutCancel(c.ctx))) })
 	}
 }
 

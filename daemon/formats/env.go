@@ -2,16 +2,15 @@ package formats
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 
 	"pillard/saltbridge/value"
 )
 
 var (
-	envSetting = regexp.MustCompile(`^(?:export[ \t]+)?([\pL_][\pL\pN_.:-]*)[ \t]*=`)
-	envComment = regexp.MustCompile(`[ \t]#`)
-	envBare    = regexp.MustCompile(`^[\w./:@%+,=-]*$`)
+	envSetting = lazy(`^(?:export[ \t]+)?([\pL_][\pL\pN_.:-]*)[ \t]*=`)
+	envComment = lazy(`[ \t]#`)
+	envBare    = lazy(`^[\w./:@%+,=-]*$`)
 )
 
 // Some programs that read .env files fill in ${NAME} and some don't.
@@ -27,7 +26,7 @@ func readEnv(text string) (*value.Dict, error) {
 			text = rest
 			continue
 		}
-		setting := envSetting.FindStringSubmatch(line)
+		setting := envSetting().FindStringSubmatch(line)
 		if setting == nil {
 			return nil, &Error{number, "expected NAME=value"}
 		}
@@ -68,7 +67,7 @@ func envValue(text string) (v, rest, cause string) {
 		rest, closed = strings.CutPrefix(rest, `"`)
 	default:
 		v, rest, _ = strings.Cut(text, "\n")
-		if v = strings.Trim(envComment.Split(v, 2)[0], " \t"); strings.Contains(v, "${") {
+		if v = strings.Trim(envComment().Split(v, 2)[0], " \t"); strings.Contains(v, "${") {
 			return "", "", envReference
 		}
 		return v, rest, ""
@@ -97,7 +96,7 @@ func writeEnv(d *value.Dict) (out []byte) {
 	escape := strings.NewReplacer("\r", `\r`, `"`, `\"`, `\`, `\\`, "$", `\$`, "`", "\\`")
 	for name, v := range d.All() {
 		switch text, _ := v.(string); {
-		case envBare.MatchString(text):
+		case envBare().MatchString(text):
 			out = fmt.Appendf(out, "%v=%s\n", name, text)
 		case !strings.ContainsAny(text, "'\r"):
 			out = fmt.Appendf(out, "%v='%s'\n", name, text)

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
@@ -138,7 +139,7 @@ func decode(data []byte) (string, error) {
 }
 
 // No JSON string spans lines, so such a line is a comment.
-var commentLine = regexp.MustCompile(`(?m)^[ \t]*(//|#).*`)
+var commentLine = lazy(`(?m)^[ \t]*(//|#).*`)
 
 // invisibleCause names what an editor may not show on a line or the one before.
 func invisibleCause(text string, line int) string {
@@ -163,7 +164,7 @@ func load(text string, format Format) (v value.Value, err error) {
 	case YAML:
 		v, err = yaml.Load(text, b)
 	case JSON:
-		v, err = pyjson.Load(commentLine.ReplaceAllString(text, ""), b)
+		v, err = pyjson.Load(commentLine().ReplaceAllString(text, ""), b)
 	default:
 		return nil, fmt.Errorf("can't read this as %q", format)
 	}
@@ -204,4 +205,9 @@ func write(d *value.Dict, format Format) ([]byte, bool) {
 	}
 	again, err := File(out, format)
 	return out, err == nil && value.Identical(d, again)
+}
+
+// lazy keeps a pattern out of pillarctl's start-up time.
+func lazy(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }

@@ -60,7 +60,7 @@ func (r *Resolver) renew(at place, e *entry) {
 	delete(r.leases, l)
 }
 
-// release forgets the chosen places. A lease that can't be revoked is no longer renewed.
+// release forgets the places that it chooses, under the lock. A lease that can't be revoked is no longer renewed.
 func (r *Resolver) release(ctx context.Context, chosen func(place) bool) error {
 	r.mu.Lock()
 	maps.DeleteFunc(r.entries, func(at place, _ *entry) bool { return chosen(at) })

@@ -50,10 +50,10 @@ type source struct {
 type place struct{ source, path string }
 
 type entry struct {
-	content value.Value
-	err     error
-	until   time.Time
-	lease   *lease
+	content      value.Value
+	err          error
+	began, until time.Time
+	lease        *lease
 }
 
 // A Resolver is safe for concurrent use.
@@ -224,7 +224,7 @@ func (r *Resolver) fetch(at place) entry {
 	ctx, cancel := context.WithTimeout(r.life, fetchTimeout)
 	defer cancel()
 	s, began := r.sources[at.source], time.Now()
-	e := &entry{until: began.Add(s.ttl)}
+	e := &entry{began: began, until: began.Add(s.ttl)}
 	e.content, e.lease, e.err = s.fetch(ctx, at.path)
 
 	r.mu.Lock()
@@ -269,12 +269,16 @@ func (r *Resolver) Expire(ctx context.Context, ref string) error {
 	return r.release(ctx, func(other place) bool { return other == at })
 }
 
-// Keep forgets what none of refs points at, and revokes its leases.
-func (r *Resolver) Keep(ctx context.Context, refs []string) error {
+// Keep forgets what none of refs points at, and revokes its leases. What was
+// fetched since the list was made stays, since it may be for a newer reference.
+func (r *Resolver) Keep(ctx context.Context, refs []string, made time.Time) error {
 	used := map[place]bool{}
 	for _, ref := range refs {
 		at, _, _ := r.parse(ref) // One that is not valid has fetched nothing.
 		used[at] = true
 	}
-	return r.release(ctx, func(at place) bool { return !used[at] })
+	return r.release(ctx, func(at place) bool {
+		e := r.entries[at]
+		return !used[at] && (e == nil || e.began.Before(made))
+	})
 }

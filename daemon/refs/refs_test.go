@@ -162,7 +162,7 @@ func BenchmarkFleet(b *testing.B) {
 	b.Setenv("TOKEN", "t")
 	r := resolver(b, "", map[string]*config.Source{"v": {Type: "vault", Address: server.URL, TokenEnv: "TOKEN"}})
 	for b.Loop() {
-		_ = r.Keep(b.Context(), nil)
+		_ = r.Keep(b.Context(), nil, time.Now())
 		var group sync.WaitGroup
 		for range 1000 {
 			group.Go(func() {

@@ -74,10 +74,13 @@ func TestRealVault(t *testing.T) {
 	if again := get(r, ref); again != first || !exists(first) {
 		t.Fatalf("the lease was not renewed: %s, then %s", first, again)
 	}
-	if err := r.Keep(t.Context(), []string{"vault://v/mq/creds/app#password"}); err != nil || get(r, ref) != first {
+	if err := r.Keep(t.Context(), []string{"vault://v/mq/creds/app#password"}, time.Now()); err != nil || get(r, ref) != first {
 		t.Fatalf("a lease that is in use was dropped: %v", err)
 	}
-	if err := r.Keep(t.Context(), nil); err != nil || exists(first) {
+	if err := r.Keep(t.Context(), nil, time.Now().Add(-time.Hour)); err != nil || !exists(first) {
+		t.Fatalf("an old list of references revoked a new lease: %v", err)
+	}
+	if err := r.Keep(t.Context(), nil, time.Now()); err != nil || exists(first) {
 		t.Fatalf("the lease was not revoked: %v", err)
 	}
 	if second := get(r, ref); second == first || !exists(second) {

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -256,5 +257,39 @@ func BenchmarkSync(b *testing.B) {
 	tree.survey()
 	for b.Loop() {
 		tree.Sync()
+	}
+}
+
+func TestMountOverARoot(t *testing.T) {
+	const inside = "WATCH_TEST_OWN_MOUNTS"
+	if os.Getenv(inside) == "" {
+		cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
+		cmd.Env = append(os.Environ(), inside+"=1")
+		cmd.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS}
+		if os.Geteuid() != 0 {
+			cmd.SysProcAttr.Cloneflags = syscall.CLONE_NEWUSER
+			cmd.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}
+			cmd.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}}
+		}
+		out, err := cmd.CombinedOutput()
+		if errors.Is(err, fs.ErrPermission) && os.Getenv("CI") == "" {
+			t.Skip("this user can't have mounts of its own")
+		}
+		if err != nil {
+			t.Fatalf("%v\n%s", err, out)
+		}
+		return
+	}
+	root := t.TempDir()
+	shell(t, root, "echo under >a")
+	r := reader{tree: open(t, root, "events"), root: root, name: "a"}
+	r.read()
+	if err := syscall.Mount("tmpfs", root, "tmpfs", 0, ""); err != nil {
+		t.Fatal(err)
+	}
+	shell(t, root, "echo over >a")
+	over := r.read()
+	if err := syscall.Unmount(root, 0); err != nil || over != "over" || r.read() != "under" {
+		t.Errorf("read %q, then %q (%v)", over, r.read(), err)
 	}
 }
