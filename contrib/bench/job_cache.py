@@ -13,8 +13,6 @@ import salt.config
 import salt.minion
 import salt.utils.job
 
-MINIONS_PER_JOB = 10
-
 
 def state_run(states, text):
     return {
@@ -43,11 +41,11 @@ def master(job_cache):
 MASTERS = {name: master(name) for name in ("local_cache", "pillard")}
 
 
-def store_one_job(name, result):
-    """Seconds per result, for a job to which several minions return."""
+def store_one_job(name, result, minions):
+    """Seconds per result, for a job to which that many minions return."""
     opts, minion = MASTERS[name]
     jid = minion.returners[f"{name}.prep_jid"]()
-    ids = [f"web{n}" for n in range(MINIONS_PER_JOB)]
+    ids = [f"web{n}" for n in range(minions)]
     load = {"jid": jid, "fun": "state.apply", "arg": [], "tgt": "web*", "user": "root"}
     minion.returners[f"{name}.save_load"](jid, load, ids)
     start = time.perf_counter()
@@ -59,11 +57,11 @@ def store_one_job(name, result):
 
 
 def answer(case):
-    states, text, rounds = case
+    states, text, minions, rounds = case
     result = state_run(states, text) if states else True
     times, stored = {name: [] for name in MASTERS}, {}
     for _ in range(rounds):
         for name in MASTERS:
-            took, stored[name] = store_one_job(name, result)
+            took, stored[name] = store_one_job(name, result, minions)
             times[name].append(took)
     return [*map(statistics.median, times.values()), json.dumps(stored["pillard"]["web0"])]

@@ -1,0 +1,2 @@
+// Package bench holds the benchmarks that run the built programs beside real Salt.
+package bench
