@@ -127,6 +127,7 @@ func (c *cli) root() *cobra.Command {
 		c.verifyCommand(),
 		c.setupCommand(),
 		c.auditCommand(),
+		c.uiCommand(),
 		c.keyCommand(),
 		c.gpgCommand(),
 	)

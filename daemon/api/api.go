@@ -35,6 +35,8 @@ type API struct {
 	index    atomic.Pointer[resolve.Index]
 	answers  *answers
 	journal  *journal
+	sieves   *sieves
+	logins   logins
 
 	refs       *refs.Resolver
 	ephemerals ephemerals
@@ -71,6 +73,8 @@ func New(c *config.Config, s *store.Store, log *slog.Logger, version string) *AP
 	a.planOps()
 	a.auditOps()
 	a.daemonOps()
+	a.loginOps()
+	a.browseOps()
 	a.gpgOps()
 	a.leakOps()
 

@@ -34,6 +34,7 @@ func (c *call) declare(req ops.DeclareRequest) (ops.Change, error) {
 		_, err = c.findProject(req.Project)
 	}
 	d := *cmp.Or(old, &model.Declaration{Name: req.Name, Project: req.Project})
+	err = cmp.Or(err, expect(req.Expect, "the declaration of "+req.Name, d.Stamp))
 	d.Stamp, d.Required = c.stamp(), *cmp.Or(req.Required, &d.Required)
 	if err := cmp.Or(err, checkKey(req.Name), describe(&d.Description, req.Description), c.readSchema(&d, req.Schema)); err != nil {
 		return ops.Change{}, err

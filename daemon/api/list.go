@@ -1,8 +1,6 @@
 package api
 
 import (
-	"cmp"
-	"slices"
 	"strings"
 
 	"pillard/daemon/model"
@@ -77,40 +75,21 @@ func (c *call) list(req ops.ListRequest) (ops.RecordPage, error) {
 		prefix = []string{req.Target.Kind}
 	}
 	page := ops.RecordPage{Records: []ops.Record{}}
-	limit, size, search := min(cmp.Or(max(req.Limit, 0), pageRecords), pageRecords), 0, strings.ToLower(req.Search)
-	// Each round runs until a row shows that it can skip ahead.
-	for from, more := req.From, true; more; {
-		more = false
-		for row := range store.Records().From(c.view, from, prefix...) {
-			if search != "" && !strings.Contains(strings.ToLower(row.Last()), search) {
-				continue
-			}
-			at := model.AddressOf(row.Key())
-			if from, more = c.skip(at, req.Env); more {
-				break
-			}
-			if req.Category != "" && !strings.EqualFold(req.Category, shownAddress(at).Category) {
-				continue
-			}
-			if len(page.Records) == limit || size > pageBytes {
-				page.Next = at.Key()
-				return page, nil
-			}
-			page.Records, size = append(page.Records, c.shownRow(row, at)), size+row.Size()
+	limit, size, category := pageSize(req.Limit), 0, strings.ToLower(req.Category)
+	m := c.mesh(req.Search).with("env", req.Env).with("category", category)
+	for row := range c.sieves.records.sift(c, m, req.From, prefix...) {
+		at := model.AddressOf(row.Key())
+		if req.Env != "" && at.Env != req.Env || category != "" && category != shownAddress(at).Category ||
+			!c.Admin && !c.may(model.Read, c.owners(at.Target)...) {
+			continue
 		}
+		if len(page.Records) == limit || size > pageBytes {
+			page.Next = at.Key()
+			break
+		}
+		page.Records, size = append(page.Records, c.shownRow(row, at)), size+row.Size()
 	}
 	return page, nil
-}
-
-// skip returns the key to go on from, if the caller can't have at or anything else in its place.
-func (c *call) skip(at model.Address, env string) (from []string, skipped bool) {
-	switch {
-	case !c.Admin && !c.may(model.Read, c.owners(at.Target)...), env != "" && at.Env > env:
-		return []string{at.Target.Kind, at.Target.ID + "\x01"}, true
-	case at.Env < env:
-		return slices.Concat(at.Key()[:2], []string{env}), true
-	}
-	return nil, false
 }
 
 func (c *call) shownRow(row store.Row[model.Record], at model.Address) ops.Record {

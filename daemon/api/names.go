@@ -156,3 +156,16 @@ func lastParts[T any](rows iter.Seq[store.Row[T]], visible func(string) bool) it
 		}
 	}
 }
+
+// expect refuses a change that was meant for another state than the one written, which is zero if there is none.
+func expect(e ops.Expect, what string, written model.Stamp) error {
+	switch {
+	case e.IfWritten == nil || e.IfWritten.Equal(written.Time):
+		return nil
+	case e.IfWritten.IsZero():
+		return wire.Errorf(wire.Conflict, "%s exists", what)
+	case written.Time.IsZero():
+		return wire.Errorf(wire.Conflict, "%s has been removed meanwhile", what)
+	}
+	return wire.Errorf(wire.Conflict, "%s has been changed meanwhile, by %s", what, written.Author).WithHint("read it again, then repeat the change")
+}

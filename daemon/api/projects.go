@@ -54,7 +54,7 @@ func (c *call) createProject(req ops.ProjectRequest) (ops.Change, error) {
 
 func (c *call) updateProject(req ops.ProjectRequest) (ops.Change, error) {
 	p, err := c.findProject(req.Name)
-	if err != nil {
+	if err := cmp.Or(err, expect(req.Expect, "project "+req.Name, p.Stamp)); err != nil {
 		return ops.Change{}, err
 	}
 	return c.saveProject(p, req, "updated")

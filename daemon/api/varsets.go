@@ -70,7 +70,7 @@ func (c *call) createSet(req ops.VarsetRequest) (ops.Change, error) {
 
 func (c *call) updateSet(req ops.VarsetRequest) (ops.Change, error) {
 	set, err := c.findSet(req.Name)
-	if err != nil {
+	if err := cmp.Or(err, expect(req.Expect, "set "+req.Name, set.Stamp)); err != nil {
 		return ops.Change{}, err
 	}
 	if req.Project != "" && req.Project != set.Project {

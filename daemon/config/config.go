@@ -36,6 +36,7 @@ type Config struct {
 	Limits      Limits     `yaml:"limits"`
 
 	Sources map[string]*Source `yaml:"sources"`
+	Web     Web                `yaml:"web"`
 }
 
 // Limits are all positive.
@@ -62,6 +63,7 @@ func Default() *Config {
 	render := budget.Defaults()
 	return &Config{
 		Socket: wire.DefaultSocket, StateDir: "/var/lib/pillard", KeyFile: "/etc/pillard/keys/kek",
+		Web: defaultWeb(),
 		Limits: Limits{
 			ValueBytes: 4 << 20, FrameBytes: 128 << 20, MemoryBytes: 96 << 20, AuditBytes: 48 << 20, History: 20,
 			FileBytes: Size(render.FileBytes), Depth: render.Depth, RenderTime: render.Time,
@@ -116,6 +118,9 @@ func parse(data []byte, dir string) (*Config, error) {
 		}
 	}
 	anchorSources(dir, c.Sources)
+	if err := c.Web.complete(dir); err != nil {
+		return nil, err
+	}
 	return c, c.check()
 }
 

@@ -1,6 +1,10 @@
 package ops
 
-import "pillard/daemon/model"
+import (
+	"time"
+
+	"pillard/daemon/model"
+)
 
 // The operations on projects, variable sets and declarations.
 const (
@@ -22,9 +26,16 @@ const (
 	Declarations Op[None, []Declaration]      = "declarations"
 )
 
+// Expect guards the change of something that has no version number.
+type Expect struct {
+	// IfWritten, if set, is the time that it must have: the zero time for none.
+	IfWritten *time.Time `json:"if_written,omitempty"`
+}
+
 // A ProjectRequest makes or changes a project. What is nil stays as it is.
 type ProjectRequest struct {
 	Write
+	Expect
 	Name        string   `json:"name"`
 	Match       []string `json:"match,omitempty"`
 	Description *string  `json:"description,omitempty"`
@@ -41,6 +52,7 @@ type GrantRequest struct {
 // A VarsetRequest makes or changes a set. What is nil stays as it is.
 type VarsetRequest struct {
 	Write
+	Expect
 	Name string `json:"name"`
 	// Project is the owner, which is fixed when the set is made.
 	Project     string  `json:"project,omitempty"`
@@ -72,6 +84,7 @@ type UndeclareRequest struct {
 // A DeclareRequest makes a declaration, or changes the parts of it that are not nil.
 type DeclareRequest struct {
 	UndeclareRequest
+	Expect
 	Required *bool   `json:"required,omitempty"`
 	Default  *string `json:"default,omitempty"`
 	// Format says how to read Default.
