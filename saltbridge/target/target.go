@@ -38,7 +38,15 @@ type Release struct{ Major, Minor int }
 // matchesKeys reports whether the release is known to hold a pattern against a
 // dict's keys. That came in patch releases: 3006.0 and 3007.1 do not.
 func (r Release) matchesKeys() bool {
-	return r.Major == 0 || r.Major > 3008 || r.Major == 3008 && r.Minor >= 4 || r.Major == 3006 && r.Minor >= 29
+	switch r.Major {
+	case 3006:
+		return r.Minor >= 29
+	case 3007:
+		return r.Minor >= 17
+	case 3008:
+		return r.Minor >= 4
+	}
+	return true
 }
 
 // A Minion is what targets are held against. Of Grains and Pillar, a match

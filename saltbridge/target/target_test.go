@@ -3,6 +3,7 @@ package target_test
 import (
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 
 	"pillard/saltbridge/salttest"
@@ -186,6 +187,23 @@ func TestWhatOnlySaltKnowsIsRefused(t *testing.T) {
 			t.Errorf("%v was decided", c)
 		}
 	}
+}
+
+func TestOneTargetServesManyMinionsAtOnce(t *testing.T) {
+	parsed, err := target.Parse("compound", `P@city:z\w+ and E@web\d$`, target.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	grains := load(t, facts)
+	var all sync.WaitGroup
+	for i := range 20 {
+		all.Go(func() {
+			if matched, err := parsed.Match(target.Minion{ID: fmt.Sprint("web", i), Grains: grains}, salttest.Budget()); matched != (i < 10) || err != nil {
+				t.Errorf("web%d: got %v, %v", i, matched, err)
+			}
+		})
+	}
+	all.Wait()
 }
 
 func FuzzParse(f *testing.F) {

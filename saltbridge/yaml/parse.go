@@ -104,6 +104,9 @@ func explain(err error, text string, b *budget.Budget) error {
 	if strings.HasPrefix(cause, "exceeded max depth") {
 		return b.Nest(b.Depth + 1)
 	}
+	if cause == "found character that cannot start any token" {
+		cause += " (indent with spaces, not tabs, and quote a value that begins with %, @ or `)"
+	}
 	if parserProblem.MatchString(cause) {
 		line++
 	}
