@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"slices"
 	"sync"
@@ -11,6 +12,7 @@ import (
 	"pillard/daemon/resolve"
 	"pillard/daemon/store"
 	"pillard/saltbridge/value"
+	"pillard/saltbridge/wire"
 )
 
 // valueOf returns the value of a record that may live outside the store.
@@ -38,30 +40,48 @@ type fetched struct {
 	err   error
 }
 
-// fetchFor gets the values that a stack needs from outside the store, side by
-// side. It returns nil if it needs none. What a higher layer replaces is not needed.
-func (c *call) fetchFor(stack *resolve.Stack) func(*model.Record) (value.Value, error) {
-	records := slices.Collect(stack.Records)
-	got := map[*model.Record]*fetched{}
-	valueOf := func(r *model.Record) (value.Value, error) {
-		if f := got[r]; f != nil {
-			return f.value, f.err
-		}
-		return r.Value.V, nil
+// fetches are the values that one request got from outside the store.
+type fetches map[*model.Record]*fetched
+
+func (got fetches) valueOf(r *model.Record) (value.Value, error) {
+	if f := got[r]; f != nil {
+		return f.value, f.err
 	}
+	return r.Value.V, nil
+}
+
+// digest is equal for two requests only if they got the same for the same stack.
+func (got fetches) digest(stack *resolve.Stack) [sha256.Size]byte {
+	all := value.Tuple{value.Bytes(stack.ID[:])}
+	for r := range stack.Records {
+		switch f := got[r]; {
+		case f == nil:
+		case f.err != nil:
+			all = append(all, value.Tuple{f.err.Error()})
+		default:
+			all = append(all, f.value)
+		}
+	}
+	data, _, _ := wire.Revealed(all) // Each value was read from a format that the wire can carry.
+	return sha256.Sum256(data)
+}
+
+// fetchFor gets the values that a stack needs from outside the store, side by
+// side. What a higher layer replaces is not needed.
+func (c *call) fetchFor(stack *resolve.Stack) fetches {
+	records, got := slices.Collect(stack.Records), fetches{}
 	// A value may turn out to be a dict, which merges with those under it.
 	for {
 		var needed []*model.Record
 		for i, r := range records {
 			if r.Elsewhere() && got[r] == nil && !slices.ContainsFunc(records[i+1:], func(over *model.Record) bool {
-				v, _ := valueOf(over)
-				return replaces(over.Name, v, r.Name)
+				return model.Within(r.Name, over.Name) && got.replaces(over, r.Name)
 			}) {
 				needed = append(needed, r)
 			}
 		}
 		if len(needed) == 0 {
-			break
+			return got
 		}
 		var group sync.WaitGroup
 		for _, r := range needed {
@@ -74,18 +94,12 @@ func (c *call) fetchFor(stack *resolve.Stack) func(*model.Record) (value.Value, 
 		}
 		group.Wait()
 	}
-	if len(got) == 0 {
-		return nil
-	}
-	return valueOf
 }
 
-// replaces reports whether v, at the name outer, leaves nothing of what lower layers have at name.
-func replaces(outer string, v value.Value, name string) bool {
-	if !model.Within(name, outer) {
-		return false
-	}
-	path := model.Path(name)[len(model.Path(outer)):]
+// replaces reports whether a record leaves nothing of what lower layers have at a name within its own.
+func (got fetches) replaces(over *model.Record, name string) bool {
+	v, _ := got.valueOf(over)
+	path := model.Path(name)[len(model.Path(over.Name)):]
 	for n := range len(path) + 1 {
 		inner, found := resolve.Lookup(v, path[:n])
 		if secret, ok := inner.(value.Secret); ok {

@@ -60,12 +60,18 @@ func (c *call) answer(req ops.PillarRequest) (*answer, error) {
 		return known, nil
 	}
 	elsewhere := c.fetchFor(stack)
-	outcome := stack.Resolve(resolve.Input{Base: base, Value: elsewhere})
+	if len(elsewhere) > 0 {
+		key.stack = elsewhere.digest(stack)
+		if known := c.answers.get(key); known != nil {
+			return known, nil
+		}
+	}
+	outcome := stack.Resolve(resolve.Input{Base: base, Value: elsewhere.valueOf})
 	if len(outcome.Errors) > 0 {
 		c.log.Warn("a minion's pillar has errors", "minion", req.Minion, "errors", errorsInFull(base, outcome))
 	}
 	answer, err := c.newAnswer(outcome, base)
-	if err == nil && base.ID != 0 && elsewhere == nil {
+	if err == nil && base.ID != 0 {
 		c.answers.add(key, answer)
 	}
 	return answer, err
