@@ -12,6 +12,8 @@ from collections.abc import Mapping
 from typing import Any
 
 import salt.loader
+import salt.utils.jid
+from salt.returners.local_cache import LOAD_P
 
 from . import client, masking
 
@@ -23,7 +25,6 @@ _ENVELOPE = frozenset(
     ("jid", "id", "fun", "cmd", "user", "retcode", "success", "out", "nocache", "ret")
     + ("tgt_type", "delimiter", "minions", "missing", "master_id", "_stamp")
 )
-_JOBS_REMEMBERED = 1024
 
 
 class JobCache:
@@ -34,7 +35,8 @@ class JobCache:
         self._masker.guard_logs()
         self._name = opts.get("pillard.job_cache", "local_cache")
         self._modules = salt.loader.returners(opts, functions)
-        self._saved: set[str] = set()
+        self._bound: dict[str, Any] = {}
+        self._jobs = (os.path.join(opts["cachedir"], "jobs"), opts["hash_type"])
 
     def functions(self) -> list[str]:
         """The wrapped returner's functions. Salt asks which ones exist."""
@@ -54,19 +56,16 @@ class JobCache:
             args = (jid, self._masked(load), *rest)
         elif function == "event_return":
             args = ([{**event, "data": self._masked(event["data"])} for event in args[0]],)
-        return self._modules[f"{self._name}.{function}"](*args, **kwargs)
+        if function not in self._bound:
+            self._bound[function] = self._modules[f"{self._name}.{function}"]
+        return self._bound[function](*args, **kwargs)
 
     def _keeps_load(self, jid: str) -> bool:
         """Salt saves each return over the job's load, unless it finds local_cache by its name."""
         if self._name != "local_cache":
             return False
-        if jid not in self._saved:
-            if not self._modules["local_cache.get_load"](jid):
-                return False
-            if len(self._saved) >= _JOBS_REMEMBERED:
-                self._saved.clear()
-            self._saved.add(jid)
-        return True
+        # Much quicker than reading the load as Salt does, which pays for the call to the daemon.
+        return os.path.exists(os.path.join(salt.utils.jid.jid_dir(jid, *self._jobs), LOAD_P))
 
     def _masked(self, load: dict[str, Any]) -> dict[str, Any]:
         body = {key: value for key, value in load.items() if key not in _ENVELOPE}
