@@ -124,11 +124,15 @@ func (c *cli) root() *cobra.Command {
 	)
 	section("The daemon and the master",
 		c.statusCommand(),
+		c.statsCommand(),
+		c.metricsCommand(),
 		c.verifyCommand(),
 		c.setupCommand(),
 		c.auditCommand(),
 		c.uiCommand(),
 		c.keyCommand(),
+		c.backupCommand(),
+		c.checkCommand(),
 		c.gpgCommand(),
 	)
 	return root

@@ -14,6 +14,7 @@ import (
 	"pillard/daemon/config"
 	"pillard/daemon/refs"
 	"pillard/daemon/resolve"
+	"pillard/daemon/stats"
 	"pillard/daemon/store"
 	"pillard/daemon/watch"
 	"pillard/saltbridge/sls"
@@ -29,7 +30,7 @@ type API struct {
 	started time.Time
 
 	operations map[string]operation
-	// tree is nil when Salt renders the files itself.
+	// tree has no roots when Salt renders the files itself. A reload may change them, and never config.
 	tree     *watch.Tree
 	compiler *sls.Compiler
 	index    atomic.Pointer[resolve.Index]
@@ -43,7 +44,8 @@ type API struct {
 	keyCache   keyCache
 	known      *known
 
-	requests, failed, handedBack atomic.Int64
+	stats   *stats.Recorder
+	damaged atomic.Int64
 
 	stop       context.CancelFunc
 	background sync.WaitGroup
@@ -57,9 +59,7 @@ func New(c *config.Config, s *store.Store, log *slog.Logger, version string) *AP
 	}
 	a.refs, a.known = refs.New(c, log), newKnown()
 	a.host, _ = os.Hostname()
-	if len(c.PillarRoots) > 0 {
-		a.tree = watch.New(c.PillarRoots, c.StateDir)
-	}
+	a.tree, a.stats = watch.New(c.PillarRoots, c.StateDir), stats.New()
 	a.pillarOps()
 	a.maskOps()
 	a.valueOps()
@@ -75,6 +75,8 @@ func New(c *config.Config, s *store.Store, log *slog.Logger, version string) *AP
 	a.daemonOps()
 	a.loginOps()
 	a.browseOps()
+	a.statsOps()
+	a.backupOps()
 	a.gpgOps()
 	a.leakOps()
 
@@ -83,6 +85,8 @@ func New(c *config.Config, s *store.Store, log *slog.Logger, version string) *AP
 	a.background.Go(func() { a.keepJournal(ctx) })
 	a.background.Go(func() { a.keepSweeping(ctx) })
 	a.background.Go(func() { a.recall(ctx) })
+	a.background.Go(func() { a.keepSampling(ctx) })
+	a.background.Go(a.reportDamage)
 	return a
 }
 
@@ -96,9 +100,7 @@ func (a *API) Close() {
 	a.stop()
 	a.background.Wait()
 	a.refs.Close()
-	if a.tree != nil {
-		a.tree.Close()
-	}
+	a.tree.Close()
 }
 
 func (a *API) indexOf(view *store.View) *resolve.Index {
@@ -112,9 +114,10 @@ func (a *API) indexOf(view *store.View) *resolve.Index {
 
 // files returns the pillar roots with every change so far applied, or nil.
 func (a *API) files() sls.Tree {
-	if a.tree == nil {
+	files := a.tree.Rooted()
+	if len(files.Envs()) == 0 {
 		return nil
 	}
 	a.tree.Sync()
-	return a.tree
+	return files
 }

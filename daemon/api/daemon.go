@@ -19,9 +19,10 @@ func (a *API) daemonOps() {
 }
 
 func (c *call) status(ops.None) (ops.State, error) {
+	totals, roots := c.stats.Totals(), c.tree.Envs()
 	state := ops.State{
-		Version: c.version, Started: c.started, Renders: c.tree != nil, UID: os.Geteuid(), Caller: c.Name, Admin: c.Admin,
-		Requests: c.requests.Load(), Failed: c.failed.Load(), HandedBack: c.handedBack.Load(),
+		Version: c.version, Started: c.started, Renders: len(roots) > 0, UID: os.Geteuid(), Caller: c.Name, Admin: c.Admin,
+		Requests: totals.Requests, Failed: totals.Failed, HandedBack: totals.HandedBack,
 	}
 	if !c.Admin {
 		return state, nil
@@ -31,11 +32,11 @@ func (c *call) status(ops.None) (ops.State, error) {
 	}
 	state.Records, state.Minions = store.Records().Stats(c.view).Rows, store.Minions().Stats(c.view).Rows
 	state.Key = c.view.KeyID().String()
-	for _, env := range c.config.PillarRoots {
+	for _, env := range roots {
 		state.Roots = append(state.Roots, ops.Root{Env: env.Name, Paths: env.Paths})
 	}
 	state.Warnings = append(state.Warnings, c.secretWarnings()...)
-	if c.tree != nil {
+	if state.Renders {
 		for _, reason := range c.tree.Status().Reasons {
 			state.Warnings = append(state.Warnings, "some files are checked on each request, which is slower: "+reason)
 		}

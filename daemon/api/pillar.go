@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
@@ -17,11 +18,9 @@ func (a *API) pillarOps() { read(a, ops.Pillar, masters, (*call).pillar) }
 
 // pillar answers the master. It is the only operation whose result holds secrets in clear.
 func (c *call) pillar(req ops.PillarRequest) (wire.Raw, error) {
-	c.requests.Add(1)
+	began := time.Now()
 	answer, err := c.answer(req)
-	if err != nil || len(answer.errors) > 0 {
-		c.failed.Add(1)
-	}
+	c.stats.Request(time.Since(began), err != nil || len(answer.errors) > 0)
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +49,7 @@ func (c *call) answer(req ops.PillarRequest) (*answer, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.handedBack.Add(int64(len(base.HandBacks)))
+	c.stats.HandedBack(base.HandBacks)
 	if base.NeedsSalt {
 		return nil, needsSalt(req.Minion, base)
 	}

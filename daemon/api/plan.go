@@ -64,13 +64,13 @@ func (c *call) planRoots(req ops.PlanRequest) (ops.Plan, error) {
 
 // replaceRoots returns the configured roots, with those of some environments replaced.
 func (c *call) replaceRoots(roots map[string][]string) ([]sls.Env, error) {
-	envs := slices.Clone(c.config.PillarRoots)
+	envs := slices.Clone(c.tree.Envs())
 	if len(envs) == 0 {
 		return nil, invalid("pillard renders no SLS files, so it has none to compare with").WithHint("move pillar_roots into its config first")
 	}
 	for _, name := range slices.Sorted(maps.Keys(roots)) {
 		env := sls.Env{Name: cmp.Or(name, model.BaseEnv), Paths: roots[name]}
-		if name == "" && len(c.config.PillarRoots) == 1 {
+		if name == "" && len(envs) == 1 {
 			env.Name = envs[0].Name
 		}
 		for _, path := range env.Paths {

@@ -35,6 +35,11 @@ type Config struct {
 	LogLevel    slog.Level `yaml:"log_level"`
 	Limits      Limits     `yaml:"limits"`
 
+	// KeyCredential names a systemd credential that is the key file.
+	KeyCredential string `yaml:"key_credential"`
+	RecoveryKey   string `yaml:"recovery_key"`
+	MetricsListen string `yaml:"metrics_listen"`
+
 	Sources map[string]*Source `yaml:"sources"`
 	Web     Web                `yaml:"web"`
 }

@@ -33,6 +33,7 @@ type Store struct {
 	NewKey, NewStore bool
 
 	keyFile string
+	escrow  atomic.Pointer[escrow]
 	view    atomic.Pointer[View]
 	writing sync.Mutex
 	file    *file
@@ -90,7 +91,7 @@ func (s *Store) loadKeys(storePath string) (*envelope.Keyring, error) {
 	}
 	if !s.NewStore {
 		return nil, wire.Errorf(wire.NotFound, "the store %s exists, but its key file %s does not", storePath, s.keyFile).
-			WithHint("put the key file back from your backup; no other key can open this store")
+			WithHint("put the key file back from your backup, or with a recovery key run: pillard recover --recovery-key FILE")
 	}
 	s.NewKey, keys = true, keys.Extended()
 	if err := keys.Save(s.keyFile); err != nil {
@@ -115,6 +116,9 @@ func (s *Store) Close() error {
 
 // View returns the store with every write that returned before the call.
 func (s *Store) View(context.Context) (*View, error) { return s.view.Load(), nil }
+
+// Last returns the newest view that this process has, at once.
+func (s *Store) Last() *View { return s.view.Load() }
 
 // Changes maps row keys to their new data, which is nil for a deletion.
 type Changes map[string][]byte
@@ -189,7 +193,7 @@ func (s *Store) RotateKey(_ context.Context, also func(tx *Tx, rewrapped int)) e
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	keys := s.view.Load().keys.Extended()
-	if err := keys.Save(s.keyFile); err != nil {
+	if err := s.saveKeys(keys); err != nil {
 		return fmt.Errorf("can't write the key file, so the key stays as it was: %w", err)
 	}
 	return s.update(func(tx *Tx) error {

@@ -14,11 +14,11 @@ func (t *Tree) survey() { t.Walk(func(fs.FS, string, string) {}) }
 // Walk visits each regular file in the roots, outside .git, with its name in
 // its root and its whole path. It follows links, and enters no folder twice.
 func (t *Tree) Walk(visit func(root fs.FS, name, path string)) {
-	seen := map[uint64]bool{}
-	for _, env := range t.roots {
+	seen, roots := map[uint64]bool{}, t.Rooted().roots
+	for _, env := range roots {
 		for _, pattern := range env.Paths {
 			for _, root := range t.instances(pattern) {
-				if dir, ok := t.locate(root); ok {
+				if dir, ok := roots.locate(root); ok {
 					folder{t, dir}.walk(".", seen, visit)
 				}
 			}

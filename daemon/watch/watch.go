@@ -9,7 +9,6 @@
 package watch
 
 import (
-	"io/fs"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -19,7 +18,7 @@ import (
 
 // A Tree is an sls.Tree that notices changes. It is safe for concurrent use.
 type Tree struct {
-	roots
+	rooted     atomic.Pointer[Rooted]
 	private    string
 	generation atomic.Uint64
 	// wake says that events wait to be applied, and changed that a file really changed.
@@ -55,9 +54,10 @@ type Status struct {
 // private. It can't fail: without events it falls back on stat.
 func New(envs []sls.Env, private string) *Tree {
 	t := &Tree{
-		roots: envs, private: private, distrust: distrustFileSystem,
+		private: private, distrust: distrustFileSystem,
 		wake: make(chan struct{}, 1), changed: make(chan struct{}, 1), closed: make(chan struct{}),
 	}
+	t.rooted.Store(&Rooted{envs, t})
 	t.start()
 	go func() {
 		for {
@@ -84,17 +84,6 @@ func (t *Tree) Close() {
 
 // Generation changes whenever a path that was used may have.
 func (t *Tree) Generation() uint64 { return t.generation.Load() }
-
-// Open returns the folder at one of the paths of Envs, with __env__ filled in.
-// Beside the methods of fs.StatFS, fs.ReadFileFS and fs.ReadDirFS it has
-// Version(name string) uint64.
-func (t *Tree) Open(path string) fs.FS {
-	dir, ok := t.locate(path)
-	if !ok {
-		return refused{}
-	}
-	return folder{t, dir}
-}
 
 // Sync returns once every change that was made before the call is accounted for.
 func (t *Tree) Sync() {

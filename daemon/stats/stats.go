@@ -1,0 +1,138 @@
+// Package stats counts the master's requests, for people and for Prometheus.
+//
+// Counting a request takes a few atomic additions: no lock and no allocation.
+// All other work is done by whoever reads the figures. No figure names a minion.
+package stats
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"pillard/daemon/ops"
+	"pillard/saltbridge/sls"
+)
+
+const (
+	// Step is the time between two points of the series.
+	Step   = 10 * time.Second
+	points = int(time.Hour / Step)
+	// Minions' grains can choose among files and reasons, so their number is bounded.
+	maxReasons = 1000
+)
+
+// A Recorder is safe for concurrent use.
+type Recorder struct {
+	latency                   [buckets]atomic.Int64
+	nanos, failed, handedBack atomic.Int64
+	registry                  *prometheus.Registry
+
+	mu      sync.Mutex
+	sampled Totals
+	series  []ops.Point
+	reasons map[place]*ops.HandedBack
+}
+
+type place struct{ file, reason string }
+
+// New returns a Recorder with nothing counted.
+func New() *Recorder {
+	r := &Recorder{reasons: map[place]*ops.HandedBack{}}
+	r.registry = newRegistry(r)
+	return r
+}
+
+// Request counts one request for a pillar.
+func (r *Recorder) Request(took time.Duration, failed bool) {
+	r.latency[bucketOf(took)].Add(1)
+	r.nanos.Add(int64(took))
+	if failed {
+		r.failed.Add(1)
+	}
+}
+
+// HandedBack counts what Salt did for one request.
+func (r *Recorder) HandedBack(work []sls.HandBack) {
+	if len(work) == 0 {
+		return
+	}
+	r.handedBack.Add(int64(len(work)))
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, h := range work {
+		key := place{h.File, h.Reason}
+		if r.reasons[key] == nil {
+			if len(r.reasons) == maxReasons {
+				clear(r.reasons)
+			}
+			r.reasons[key] = &ops.HandedBack{File: h.File, Reason: h.Reason}
+		}
+		sum := r.reasons[key]
+		sum.Line, sum.Count, sum.Seconds = h.Line, sum.Count+1, sum.Seconds+h.Took.Seconds()
+	}
+}
+
+// HandBacks lists the reasons for which Salt had to work, the costliest first.
+func (r *Recorder) HandBacks() []ops.HandedBack {
+	r.mu.Lock()
+	all := make([]ops.HandedBack, 0, len(r.reasons))
+	for sum := range maps.Values(r.reasons) {
+		all = append(all, *sum)
+	}
+	r.mu.Unlock()
+	slices.SortFunc(all, func(a, b ops.HandedBack) int {
+		return cmp.Or(cmp.Compare(b.Seconds, a.Seconds), cmp.Compare(a.File, b.File))
+	})
+	return all
+}
+
+// Totals are counts since the start.
+type Totals struct {
+	Requests, Failed, HandedBack int64
+
+	spent   time.Duration
+	latency histogram
+}
+
+// Totals reads the counts.
+func (r *Recorder) Totals() Totals {
+	// Failures are counted last and read first, so they never outnumber the requests.
+	t := Totals{Failed: r.failed.Load(), HandedBack: r.handedBack.Load(), spent: time.Duration(r.nanos.Load())}
+	for i := range r.latency {
+		t.latency[i] = r.latency[i].Load()
+		t.Requests += t.latency[i]
+	}
+	return t
+}
+
+// Since sums up what was counted after before.
+func (t Totals) Since(before Totals, now time.Time) ops.Point {
+	for i, n := range before.latency {
+		t.latency[i] -= n
+	}
+	return ops.Point{
+		Time: now, Requests: t.Requests - before.Requests, Failed: t.Failed - before.Failed, HandedBack: t.HandedBack - before.HandedBack,
+		Median: t.latency.quantile(0.5), P99: t.latency.quantile(0.99),
+	}
+}
+
+// Sample ends a point of the series. Call it every Step.
+func (r *Recorder) Sample(now time.Time) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	totals := r.Totals()
+	r.series = append(r.series[max(0, len(r.series)-points+1):], totals.Since(r.sampled, now))
+	r.sampled = totals
+}
+
+// Series returns the last hour, oldest first. Its last point is still filling.
+func (r *Recorder) Series(now time.Time) []ops.Point {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return append(slices.Clone(r.series), r.Totals().Since(r.sampled, now))
+}
