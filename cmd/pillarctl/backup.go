@@ -1,0 +1,169 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/google/renameio/v2"
+	"github.com/spf13/cobra"
+
+	"pillard/daemon/ops"
+	"pillard/saltbridge/wire"
+)
+
+func (c *cli) backupCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "backup FILE", Short: "Write a sealed copy of the store", Args: takes(1, 1),
+		Long: fmt.Sprintf(`Write the whole store, as it is at one moment, to a file, or with - to standard output.
+Requests go on meanwhile. The file shows neither names nor values without the key file,
+which it does not hold: keep a copy of that in another place.
+
+An earlier backup of the same name is replaced once the new one is whole.
+The exit code is %d if the backup was written, but the store has damaged rows.`, exitFound),
+		Example: "  pillarctl backup /var/backups/pillard.backup\n  pillard restore /var/backups/pillard.backup --dry-run",
+		RunE:    func(_ *cobra.Command, args []string) error { return c.backup(args[0]) },
+	}
+}
+
+func (c *cli) backup(path string) (err error) {
+	var summary ops.BackupSummary
+	switch {
+	case path != "-":
+		summary, err = c.backupToFile(path)
+	case isTerminal(c.out):
+		err = wire.Errorf(wire.Invalid, "a backup is not for a terminal").WithHint("name a file, or pipe it to a program")
+	default:
+		summary, err = c.receiveBackup(c.out)
+		c.out, path = c.errOut, "standard output"
+	}
+	if err != nil {
+		return err
+	}
+	err = c.print(summary, func() {
+		c.say("wrote %d records (%s) to %s, sealed with key %s", summary.Records, humanize.IBytes(uint64(summary.Bytes)), path, summary.Key)
+		c.noteSome("damaged in the store, and so in the backup", summary.Damaged)
+	})
+	if err == nil && len(summary.Damaged) > 0 {
+		return exitError(exitFound)
+	}
+	return err
+}
+
+func (c *cli) receiveBackup(w io.Writer) (ops.BackupSummary, error) {
+	client, err := c.connect()
+	if err != nil {
+		return ops.BackupSummary{}, err
+	}
+	client.OnNote = func(note wire.Raw) error {
+		var piece []byte
+		err := wire.Unmarshal(note, &piece)
+		if err == nil {
+			_, err = w.Write(piece)
+		}
+		return err
+	}
+	return call(c, ops.Backup, ops.None{})
+}
+
+func (c *cli) backupToFile(path string) (summary ops.BackupSummary, err error) {
+	if err := mayHoldBackup(path); err != nil {
+		return summary, err
+	}
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return summary, fmt.Errorf("can't write the backup: %w", err)
+	}
+	defer dir.Close()
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(dir.Name()), renameio.WithPermissions(0o600))
+	if err == nil {
+		defer func() { _ = file.Cleanup() }()
+		summary, err = c.receiveBackup(file)
+	}
+	if err == nil {
+		err = file.CloseAtomicallyReplace()
+	}
+	if cause, ok := errors.AsType[*fs.PathError](err); ok {
+		return summary, fmt.Errorf("can't write %s, which stays as it was: %w", path, cause.Err)
+	} else if err != nil {
+		return summary, err
+	}
+	return summary, dir.Sync()
+}
+
+// mayHoldBackup keeps a slip of the hand from replacing the key file, or anything else.
+func mayHoldBackup(path string) error {
+	info, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if info.Mode().IsRegular() {
+		file, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		start, err := io.ReadAll(io.LimitReader(file, int64(len(ops.BackupMagic))))
+		if err != nil || strings.HasPrefix(ops.BackupMagic, string(start)) {
+			return err
+		}
+	}
+	return wire.Errorf(wire.Conflict, "%s exists, and is not a backup", path).WithHint("name a new file, or - for standard output")
+}
+
+func (c *cli) checkCommand() *cobra.Command {
+	var (
+		remove bool
+		write  ops.Write
+	)
+	cmd := writer(&cobra.Command{
+		Use: "check", Short: "Open everything in the store, and name what is damaged", Args: takes(0, 0),
+		Long: fmt.Sprintf(`Open every record and every other row of the store, and compare the file on disk with
+what the daemon serves. The exit code is %d if anything is damaged.`, exitFound),
+		Example: "  pillarctl check\n  pillarctl check --remove --dry-run",
+		RunE: func(*cobra.Command, []string) error {
+			if remove {
+				return change(c, ops.RemoveDamaged, write)
+			}
+			return c.check()
+		},
+	}, &write)
+	cmd.Flags().BoolVar(&remove, "remove", false, "delete the damaged rows, so that minions go on without them")
+	return cmd
+}
+
+func (c *cli) check() error {
+	report, err := call(c, ops.Check, ops.None{})
+	if err != nil {
+		return err
+	}
+	err = c.print(report, func() {
+		for _, name := range report.Damaged {
+			c.say("damaged: %s", name)
+		}
+		for _, fault := range report.File {
+			c.say("damaged file: %s", fault)
+		}
+		c.say("%d of %d rows open (records: %d)", report.Rows-len(report.Damaged), report.Rows, report.Records)
+		if len(report.File) > 0 {
+			c.note("the daemon serves its copy in memory: take a backup before it stops, then restore that")
+		}
+		if len(report.Damaged) > 0 {
+			c.note("restore a backup; or delete the damaged rows with pillarctl check --remove, and write them again")
+		}
+	})
+	if err == nil && len(report.Damaged)+len(report.File) > 0 {
+		return exitError(exitFound)
+	}
+	return err
+}

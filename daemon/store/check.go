@@ -1,0 +1,90 @@
+package store
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"runtime/debug"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+// Len counts the rows of all tables.
+func (v *View) Len() int { return v.rows.Len() }
+
+func (v *View) damagedRows() (rows []*row) {
+	for r := range v.scan("", "") {
+		plain, err := v.open(r)
+		if clear(plain); err != nil {
+			rows = append(rows, r)
+		}
+	}
+	return rows
+}
+
+// Damaged opens every row, and names those that fail.
+func (v *View) Damaged() []string {
+	names := []string{}
+	for _, r := range v.damagedRows() {
+		names = append(names, describe(r.key))
+	}
+	return names
+}
+
+// RemoveDamaged deletes the rows that Damaged names.
+func (tx *Tx) RemoveDamaged() []string {
+	names := []string{}
+	for _, r := range tx.damagedRows() {
+		names = append(names, describe(r.key))
+		tx.write(r.key, nil)
+	}
+	return names
+}
+
+// CheckFile says how the file differs from the rows in memory, which are
+// what requests read. Such damage would otherwise show only at the next start.
+func (s *Store) CheckFile() (faults []string) {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	return s.file.compare(s.Last())
+}
+
+func (f *file) compare(v *View) (faults []string) {
+	named, _ := os.Stat(f.db.Path())
+	if open, _ := f.raw.Stat(); named == nil || !os.SameFile(named, open) {
+		return []string{fmt.Sprintf("%s was removed or replaced while in use", f.db.Path())}
+	}
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if recover() != nil {
+			faults = append(faults, "the file's pages don't fit together")
+		}
+	}()
+	// bbolt would fault, with a lock held, on a header that is no longer there.
+	if named.Size() < int64(2*os.Getpagesize()) {
+		return []string{"the file is cut short"}
+	}
+	found := 0
+	err := f.db.View(func(tx *bolt.Tx) error {
+		if tx.Size() > named.Size() {
+			return fmt.Errorf("the file is cut short, to %d of %d bytes", named.Size(), tx.Size())
+		}
+		return tx.Bucket([]byte(rowsBucket)).ForEach(func(key, data []byte) error {
+			r, known := v.rows.Get(string(key))
+			if known {
+				found++
+			}
+			if !known || !bytes.Equal(r.data, data) {
+				faults = append(faults, describe(string(key))+" has changed on disk")
+			}
+			return nil
+		})
+	})
+	if err != nil {
+		return append(faults, err.Error())
+	}
+	if found != v.Len() {
+		faults = append(faults, fmt.Sprintf("the file has %d of the %d rows", found, v.Len()))
+	}
+	return faults
+}

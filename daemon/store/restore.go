@@ -1,0 +1,77 @@
+package store
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"pillard/daemon/envelope"
+	"pillard/saltbridge/wire"
+)
+
+// ReplacedGlob matches, in state_dir, the stores that a restore has replaced.
+const ReplacedGlob = FileName + replacedMark + "*"
+
+const replacedMark = ".replaced-"
+
+// Amend adds to the backup, in memory.
+func (b *Backup) Amend(change func(*Tx)) error {
+	tx := &Tx{View: b.View.fork(), Before: b.View, changes: Changes{}}
+	change(tx)
+	b.View = tx.View
+	return tx.err
+}
+
+// Offline is a state_dir that no daemon is using, or can begin to until Close.
+type Offline struct {
+	lock *os.File
+}
+
+// TakeOffline locks a state_dir.
+func TakeOffline(stateDir string) (*Offline, error) {
+	lock, err := lockDir(stateDir)
+	if refusal, ok := errors.AsType[*wire.Error](err); ok && refusal.Code == wire.Conflict {
+		refusal.Hint = "stop it first: systemctl stop pillard.socket pillard.service"
+	}
+	return &Offline{lock}, err
+}
+
+// Close lets a daemon start.
+func (o *Offline) Close() error { return o.lock.Close() }
+
+// Restore makes b the store, in one step. It keeps the store that was there, if any, and returns its new name.
+func (o *Offline) Restore(b *Backup) (kept string, err error) {
+	path := filepath.Join(o.lock.Name(), FileName)
+	if kept, err = KeepAside(path); err != nil {
+		return "", err
+	}
+	if err := createFile(path, b.Rows()); err != nil {
+		now, _ := os.Lstat(path)
+		if before, _ := os.Lstat(kept); os.SameFile(now, before) {
+			_ = os.Remove(kept)
+		}
+		return "", fmt.Errorf("can't write the restored store: %w", err)
+	}
+	return kept, nil
+}
+
+// KeepAside gives a file that is about to be replaced a second name, and returns that, or "" if there is no file.
+func KeepAside(path string) (string, error) {
+	kept := path + replacedMark + time.Now().UTC().Format("20060102T150405Z")
+	err := os.Link(path, kept)
+	if errors.Is(err, fs.ErrExist) {
+		kept += "-" + rand.Text()[:6]
+		err = os.Link(path, kept)
+	}
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return "", nil
+	case err != nil:
+		return "", fmt.Errorf("can't keep the file that would be replaced: %w", err)
+	}
+	return kept, envelope.SyncDir(filepath.Dir(path))
+}
