@@ -68,7 +68,8 @@ func BenchmarkLargeTree(b *testing.B) {
 }
 
 func BenchmarkFiftySecrets(b *testing.B) {
-	home, text := gpgtest.New(b, "rsa3072"), "#!yaml|gpg\n"
+	home, text := gpgtest.New(b), "#!yaml|gpg\n"
+	home.Run("", "--passphrase", "", "--quick-generate-key", "rsa3072", "rsa3072", "encrypt", "never")
 	for i := range 50 {
 		text += fmt.Sprintf("pw%d: |\n  %s\n", i, strings.ReplaceAll(home.Encrypt(fmt.Sprint("secret", i), "rsa3072"), "\n", "\n  "))
 	}

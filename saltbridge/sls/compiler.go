@@ -153,7 +153,10 @@ func (c *compile) walk() (tops []*node, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.renderMatches(matches)
+	if tops, err = c.renderMatches(matches); err != nil {
+		return nil, err
+	}
+	return tops, c.passOnGrains()
 }
 
 // finish merges the rendered files, unless the same files were merged before.

@@ -184,7 +184,7 @@ func (f *files) find(env, name string, read bool) (*file, error) {
 func (f *files) findSLS(env, sls string) (found *file, init bool, err error) {
 	name := strings.ReplaceAll(sls, ".", "/")
 	if found, err = f.find(env, name+".sls", true); found != nil || err != nil {
-		return found, path.Base(name) == "init" && name != "init", err
+		return found, path.Base(name) == "init", err
 	}
 	found, err = f.find(env, name+"/init.sls", true)
 	return found, true, err

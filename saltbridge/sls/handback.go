@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"pillard/saltbridge/value"
@@ -21,12 +22,12 @@ type handBacks struct {
 }
 
 // errHandBackAll unwinds a compile that Salt must do.
-var errHandBackAll = errors.New("Salt renders the whole tree") //nolint:staticcheck // Salt is a name.
+var errHandBackAll = errors.New("Salt renders the whole tree")
 
-// lostSalt is the failure of an ask.
-type lostSalt struct{ error }
+// askError is the failure of an ask.
+type askError struct{ error }
 
-func (l lostSalt) Unwrap() error { return l.error }
+func (l askError) Unwrap() error { return l.error }
 
 type reply struct {
 	value value.Value
@@ -44,6 +45,12 @@ func (c *compile) note(h HandBack) {
 	if i := slices.IndexFunc(*all, func(old HandBack) bool { return old.File == h.File && old.Reason == h.Reason }); i >= 0 {
 		(*all)[i].Took += h.Took
 		return
+	}
+	// Asking for a module is part of calling its function.
+	module, _, _ := strings.Cut(h.Reason, ".")
+	if last := len(*all) - 1; last >= 0 && (*all)[last].File == h.File && (*all)[last].Reason == module+": "+errMustAsk.Error() {
+		h.Took += (*all)[last].Took
+		*all = (*all)[:last]
 	}
 	*all = append(*all, h)
 	c.result.NeedsSalt = c.Salt == nil
@@ -86,7 +93,7 @@ func (c *compile) ask(op string, args *value.Dict, why HandBack) (reply, error) 
 		err = errors.New("its answer is not a map")
 	}
 	if err != nil {
-		return reply{}, lostSalt{fmt.Errorf("handing work back to Salt: %w", err)}
+		return reply{}, askError{fmt.Errorf("handing work back to Salt: %w", err)}
 	}
 	r := reply{value: field(d, "value"), secrets: items(field(d, "secrets")), tainted: value.Truth(field(d, "tainted"))}
 	r.retry, _ = field(d, "retry").(string)
@@ -98,6 +105,14 @@ func (c *compile) ask(op string, args *value.Dict, why HandBack) (reply, error) 
 	}
 	c.result.Private = c.result.Private || op == "call" || op == "file" || op == "all"
 	return r, nil
+}
+
+// passOnGrains shows later ext_pillars what templates did to the grains, as Salt does from 3008.
+func (c *compile) passOnGrains() (err error) {
+	if c.opts.pillarData && c.opts.after > 0 && c.scene.grains != c.grains && c.Salt != nil {
+		_, err = c.ask("grains", &value.Dict{}, HandBack{Reason: "a template changes the grains that a later ext_pillar sees"})
+	}
+	return err
 }
 
 func (c *compile) handBackMatch(env string, t *topTarget, why error) (bool, error) {

@@ -128,6 +128,21 @@ def roots(): return list(__opts__['pillar_roots']['base'])
 		}
 	})
 
+	t.Run("a later ext_pillar sees what it would without pillard", func(t *testing.T) {
+		for _, b := range []string{"", wholeTree, onlySalts + ": 1"} {
+			q, _ := site(t, "module_dirs: [$DIR/own]\next_pillar: [{peek: 1}]", map[string]string{
+				"pillar/a.sls": "{% do grains.update(n=1) %}a: 1", "pillar/b.sls": b,
+				"own/pillar/peek.py": "def ext_pillar(minion, pillar, arg):\n" +
+					"  return {'saw': [__grains__.get('n'), pillar['a'], __pillar__.get('a'), __salt__['pillar.get']('a')]}",
+			})
+			for _, q.args = range []*value.Dict{nil, dict(t, "pillar_override: {cli: 1}")} {
+				if _, failed, _ := r.compare(t, q); failed {
+					t.Error("Salt failed")
+				}
+			}
+		}
+	})
+
 	t.Run("a shim out of place", func(t *testing.T) {
 		one, files := `{cmd_yaml: "echo 'x: {n: 2}'"}`, map[string]string{"pillar/a.sls": "a: 1\nx: {m: 1, n: 1}"}
 		q, _ := site(t, "ext_pillar: ["+one+"]", files)

@@ -83,7 +83,7 @@ func (w *walker) expand(patterns []named) ([]named, error) {
 			all = append(all, at)
 		}
 		for _, name := range names {
-			all = append(all, named{name, at.file, at.line})
+			all = append(all, named{sls: name, file: at.file, line: at.line})
 		}
 	}
 	return all, nil
@@ -108,6 +108,9 @@ func (w *walker) visit(at named, defaults *value.Dict, depth int) (*node, error)
 	}
 	if f == nil {
 		if len(w.files.roots[w.env]) > 0 && !slices.Contains(w.ignorable[w.env], at.sls) {
+			if at.secret {
+				at.sls = value.Mask
+			}
 			message := fmt.Sprintf("Specified SLS '%s' in environment '%s' is not available on the salt master", at.sls, w.env)
 			w.report(message, Problem{at.file, at.line, message})
 		}
@@ -212,6 +215,7 @@ func (w *walker) includeAll(n *node, list []value.Value, init bool, depth int) e
 			}
 			continue
 		}
+		_, at.secret = item.(value.Secret)
 		stripped, resolved := in.patterns(n.sls, init)
 		names, err := w.glob(at, stripped)
 		more := names

@@ -236,10 +236,12 @@ func TestLimitsEndACompileWithoutSalt(t *testing.T) {
 		"depth":         "{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}",
 		"file_bytes":    strings.Repeat("#", 1<<17),
 		"the limit":     bomb,
+		"limit depth":   "include: [twins]\nt: {k: &k {} }\nu: {k: {again: *k} }",
 		"depth (20)":    "include: [{b: {key: '" + strings.Repeat("k:", 30) + "k'}}]",
 		"render_steps ": "include: [" + strings.Repeat("b, ", 9000) + "b]",
 	} {
-		tree := newLiveTree(map[string]string{"r/top.sls": "base: {'*': [a]}", "r/a.sls": text, "r/b.sls": "b: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11]"}, "r")
+		tree := newLiveTree(map[string]string{"r/top.sls": "base: {'*': [a]}", "r/a.sls": text, "r/twins.sls": "t: &t {}\nu: *t",
+			"r/b.sls": "b: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11]"}, "r")
 		result := compile(t, sls.New(sls.Config{Limits: limits, MemoryBytes: 1 << 20}), minion(t, tree, "web1", "Debian"))
 		if len(result.Problems) != 1 || !strings.Contains(result.Errors[0], setting) || len(result.HandBacks) > 0 || result.ID != 0 {
 			t.Errorf("%s: %v, %v, handed back %v", setting, result.Errors, result.Problems, result.HandBacks)

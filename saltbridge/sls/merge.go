@@ -1,6 +1,7 @@
 package sls
 
 import (
+	"cmp"
 	"errors"
 
 	"pillard/saltbridge/value"
@@ -41,6 +42,10 @@ func (c *compile) newMerge() *merge {
 
 // size estimates the memory of what was copied.
 func (m *merge) size() int {
+	if m.merger.Lists || m.merger.Strategy != value.Recurse {
+		// These copy more than they own.
+		return m.bytes + measure(m.result.Pillar, m.aliased).bytes
+	}
 	for v := range m.owned {
 		if d, ok := v.(*value.Dict); ok {
 			m.bytes += dictSize(d)
@@ -223,6 +228,9 @@ func (m *merge) complete(rendered, under *value.Dict) (err error) {
 	default:
 		pillar, err = m.merge(overlay(under, pillar).Clone(), rendered)
 	}
+	if err == nil && m.aliased {
+		err = m.bound(pillar, 0)
+	}
 	if err != nil {
 		return err
 	}
@@ -231,6 +239,23 @@ func (m *merge) complete(rendered, under *value.Dict) (err error) {
 		m.result.Twins = twins(m.result.Pillar, m.owned)
 	}
 	return nil
+}
+
+// bound holds v to the limits, as it will be sent. Merging into an alias grows
+// each of its twins, and can even make a dict hold itself.
+func (m *merge) bound(v value.Value, depth int) error {
+	err := cmp.Or(m.budget.Nest(depth), m.budget.Step(1))
+	if text, ok := value.Revealed(v).(string); ok && err == nil {
+		return m.budget.Grow(len(text))
+	}
+	if err == nil {
+		children(v, func(_ value.Value, child *value.Value) {
+			if err == nil {
+				err = m.bound(*child, depth+1)
+			}
+		})
+	}
+	return err
 }
 
 // beforeOthers puts the files under whatever the pillar so far has gained.

@@ -262,7 +262,7 @@ func (c *compile) render(j job) (p *piece, err error) {
 
 // final reports whether err ends the compile, where any other is for Salt to judge.
 func (c *compile) final(err error) bool {
-	var lost lostSalt
+	var lost askError
 	return exceeded(err) || errors.As(err, &lost) || c.ctx.Err() != nil
 }
 

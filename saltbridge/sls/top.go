@@ -36,6 +36,8 @@ type topTarget struct {
 type named struct {
 	sls, file string
 	line      int
+	// secret says that the name was read from decrypted text.
+	secret bool
 }
 
 type topKey digest
@@ -251,7 +253,7 @@ func readTarget(e value.Entry, path string) (t topTarget, ignorable, ok bool) {
 	for i := 0; ok && i < len(list.Items); i++ {
 		switch item := list.Items[i].(type) {
 		case string:
-			t.names = append(t.names, named{item, path, e.Line})
+			t.names = append(t.names, named{sls: item, file: path, line: e.Line})
 		case *value.Dict:
 			if matcher, given := item.Get("match"); given {
 				t.matcher, ok = matcher.(string)

@@ -84,6 +84,7 @@ class Answers:
             "filter": self._filter,
             "match": self._match,
             "file": self._file,
+            "grains": self._pass_on_grains,
             "all": self._all,
         }[op]
         names = self._jinja_names()
@@ -114,6 +115,10 @@ class Answers:
         packs = (self._renderers.pack, self._job.functions.pack)
         lasting = [pack[name] for pack in packs for name in ("__grains__", "__pillar__")]
         return lasting + [item for item in more if isinstance(item, (dict, list))]
+
+    def _pass_on_grains(self, _args: Any = None) -> None:
+        """Show the ext_pillars that follow what templates did to the grains."""
+        refill(self._asker.opts["grains"], self._renderers.pack["__grains__"])
 
     def _has(self, args: dict[str, Any]) -> bool:
         name, functions = args["name"], self._job.functions
@@ -154,7 +159,11 @@ class Answers:
             # Some filters read the environment's settings.
             configured = any(map(self._job.opts.get, ("jinja_env", "jinja_sls_env")))
             reads_them = hasattr(jinja.filters[ask["name"]], "jinja_pass_arg")
-            if unchanged and _stands_alone(value, [args, kwargs]) and not (configured and reads_them):
+            if (
+                unchanged
+                and _stands_alone(value, [args, kwargs])
+                and not (configured and reads_them)
+            ):
                 return value
         except Exception:  # noqa: BLE001 - rendering the file will report it
             log.debug("The filter %s is left to its file", ask["name"])
@@ -214,6 +223,7 @@ class Answers:
             cause = self._problems[-1]["cause"]
             log.critical("Compiling the pillar of %s failed: %s", job.minion_id, cause)
             return {"data": {}, "errors": [f"Salt failed to compile the pillar: {cause}"]}
+        self._pass_on_grains()
         errors = [*errors, *top_errors]
         if self._secrets or self._tainted or any(p["tainted"] for p in self._problems):
             errors = [error.partition("\n")[0] for error in errors]

@@ -51,7 +51,8 @@ def alone(master: Any, roots: Any) -> Any:
 def switched(master: Any, folder: str) -> Any:
     """Return the master's options as they would be with the pillard that serves folder."""
     opts = alone(master, {"base": [os.path.join(folder, "empty")]})
-    others, shim = list(opts["ext_pillar"]), {NAME: {}}
+    others = list(opts["ext_pillar"])
+    shim: dict[str, Any] = {NAME: {}}
     opts["ext_pillar"] = [*others, shim] if opts.get("ext_pillar_first") else [shim, *others]
     # Of two modules with one name, Salt takes the one in the later folder.
     opts["module_dirs"] = [*opts["module_dirs"], folder]
@@ -139,7 +140,9 @@ def _verify(minion: str, grains: Any, env: str | None, own: Any, through: Any) -
 
 def _gpg_keys(master: Any) -> bytes:
     """Export the keys that Salt's gpg renderer would use, but for those with a passphrase."""
-    folder = master.get("gpg_keydir") or os.path.join(os.path.dirname(master["conf_file"]), "gpgkeys")
+    folder = master.get("gpg_keydir") or os.path.join(
+        os.path.dirname(master["conf_file"]), "gpgkeys"
+    )
     if not os.path.isdir(folder) or not shutil.which("gpg"):
         return b""
     export = ["--batch", "--pinentry-mode", "error", "--export-secret-keys"]

@@ -6,6 +6,7 @@ import os
 import sys
 
 import salt.config
+import salt.loader.lazy
 import salt.utils.decorators.jinja as registry
 
 folder, scratch = sys.argv[1:]
@@ -18,6 +19,20 @@ with open(os.path.join(scratch, "master"), "w") as config:
     config.write(f"root_dir: {scratch}\n")
 master = salt.config.master_config(config.name)
 os.makedirs(master["cachedir"])
+
+# Most of Salt's set-up goes on listing its own modules again, so each listing is kept.
+list_modules, listings = salt.loader.lazy.LazyLoader._refresh_file_mapping, {}
+
+
+def list_modules_once(loader):
+    key = (loader.tag, *loader.module_dirs)
+    if key not in listings:
+        list_modules(loader)
+        listings[key] = (loader.file_mapping, loader.suffix_map, loader.suffix_order)
+    loader.file_mapping, loader.suffix_map, loader.suffix_order = map(copy.copy, listings[key])
+
+
+salt.loader.lazy.LazyLoader._refresh_file_mapping = list_modules_once
 
 
 def answer(case):
