@@ -51,7 +51,7 @@ func NewMaster(t testing.TB, d *Daemon, options Options) *Master {
 	writeConfig(t, filepath.Join(m.Etc, "master"), m.common, Options{
 		"root_dir": m.Root, "interface": "127.0.0.1", "auto_accept": true,
 		"worker_threads": 3,
-		"file_roots": Options{"base": []string{m.States}}, "pillar_roots": Options{"base": []string{m.Pillars}},
+		"file_roots":     Options{"base": []string{m.States}}, "pillar_roots": Options{"base": []string{m.Pillars}},
 	}, options)
 	t.Cleanup(m.Stop)
 	if d != nil {

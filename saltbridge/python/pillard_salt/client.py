@@ -39,7 +39,7 @@ class Connection:
     def __init__(self, opts: Mapping[str, Any]) -> None:
         self._socket = socket.socket(socket.AF_UNIX)
         try:
-            self._socket.settimeout(opts.get("pillard.timeout", DEFAULT_TIMEOUT))
+            self.set_timeout(opts.get("pillard.timeout", DEFAULT_TIMEOUT))
             self._socket.connect(socket_path(opts))
             self._check_owner(opts)
         except BaseException:
@@ -55,6 +55,10 @@ class Connection:
                 f"{socket_path(opts)} is served by user {uid}, whom this master does not trust. "
                 f"If pillard runs as that user, add 'pillard.user: {uid}' to the master's config."
             )
+
+    def set_timeout(self, seconds: float | None) -> None:
+        """Bound each wait for the daemon."""
+        self._socket.settimeout(seconds)
 
     def send(self, body: bytes) -> None:
         """Write one frame."""
@@ -139,15 +143,18 @@ def call(
     answer: Answerer | None = None,
     opaque: list[Any] | None = None,
     retry: float | None = None,
+    timeout: float | None = None,
 ) -> Any:
     """Return the result of an operation that is safe to send twice, or raise Failure.
 
-    While the daemon is away, it is tried again for `retry` seconds.
+    While the daemon is away, it is tried again for `retry` seconds. That and
+    `timeout` default to the master's settings.
     """
     path = socket_path(opts)
     idle = _idle.setdefault(path, [])
     request = wire.pack([VERSION, op, args])
     hand_backs = _HandBacks(answer, opaque)
+    timeout = timeout or opts.get("pillard.timeout", DEFAULT_TIMEOUT)
     deadline = None
     while True:
         try:
@@ -156,11 +163,12 @@ def call(
             connection, kept = None, False
         try:
             connection = connection or Connection(opts)
+            connection.set_timeout(timeout)
             kind, body = _exchange(connection, request, hand_backs, opaque)
             break
         except socket.timeout:
             raise Failure(
-                f"pillard did not answer in {opts.get('pillard.timeout', DEFAULT_TIMEOUT):g} s. "
+                f"pillard did not answer in {timeout:g} s. "
                 "See 'journalctl -u pillard' on the master."
             ) from None
         except PermissionError:

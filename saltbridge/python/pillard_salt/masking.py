@@ -12,10 +12,10 @@ import salt.payload
 from . import client
 
 WITHHELD = "withheld, because pillard could not be asked to mask secrets"
-# Jobs must go on while the daemon is down: after one wait, none waits for a while.
-_RETRY = 2.0
-_TIMEOUT = 10.0
-_NO_WAIT_FOR = 30.0
+# Jobs must go on while the daemon is down or stuck: after one long wait, the next are short.
+_PATIENT = {"retry": 2.0, "timeout": 10.0}
+_IMPATIENT = {"retry": 0.0, "timeout": 1.0}
+_IMPATIENT_FOR = 30.0
 # At debug level, these write out whole jobs and results.
 _LOGGERS = ("salt.utils.event", "salt.master", "salt.client", "salt.runner")
 
@@ -25,20 +25,21 @@ class Masker:
 
     def __init__(self, opts: Mapping[str, Any]) -> None:
         self._opts = {key: opts[key] for key in ("pillard.socket", "pillard.user") if key in opts}
-        self._opts["pillard.timeout"] = opts.get("pillard.timeout", _TIMEOUT)
-        self._no_wait_until = 0.0
+        self._impatient_until = 0.0
 
     def masked(self, value: Any) -> Any:
         """A masked copy of value, or value itself if it holds no secret. May raise Failure."""
         args = {"data": salt.payload.dumps(value, use_bin_type=True)}
-        retry = _RETRY if time.monotonic() >= self._no_wait_until else 0
+        waits: dict[str, Any] = (
+            _PATIENT if time.monotonic() >= self._impatient_until else _IMPATIENT
+        )
         try:
-            masked = client.call(self._opts, "mask", args, retry=retry)["data"]
+            masked = client.call(self._opts, "mask", args, **waits)["data"]
         except client.Failure:
-            if retry:
-                self._no_wait_until = time.monotonic() + _NO_WAIT_FOR
+            if waits is _PATIENT:
+                self._impatient_until = time.monotonic() + _IMPATIENT_FOR
             raise
-        self._no_wait_until = 0.0
+        self._impatient_until = 0.0
         return salt.payload.loads(masked, encoding="utf-8") if masked else value
 
     def guard_logs(self) -> None:

@@ -62,7 +62,7 @@ def expect(
 def reuse_cache(job: Any) -> None:
     """Spare Salt 3008 the loading of its cache driver, which it would repeat for each pillar."""
     cache = getattr(job, "cache", None)
-    if getattr(cache, "driver", None) == DRIVER:
+    if cache is not None and getattr(cache, "driver", None) == DRIVER:
         key = (os.getpid(), cache.cachedir)
         if key not in _caches:
             _caches[key] = salt.cache.Cache(cache.opts, driver=DRIVER)

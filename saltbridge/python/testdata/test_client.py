@@ -111,6 +111,16 @@ class ClientTest(unittest.TestCase):
         self.opts["pillard.timeout"] = 20
         self.assertEqual(self.call(), {"a": 1})
 
+    def test_a_kept_connection_takes_each_calls_timeout(self):
+        def slow_second(peer):
+            peer.write("ok", peer.read()[2])
+            time.sleep(1.2)
+            peer.echo()
+
+        self.serve(slow_second)
+        self.call(timeout=1)
+        self.assertEqual(self.call(), {"a": 1})
+
     def test_an_error_carries_its_hint(self):
         self.serve(
             lambda peer: peer.read() and peer.write("error", {"message": "no", "hint": "so"})
