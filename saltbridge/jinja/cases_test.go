@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -37,7 +38,7 @@ func readCases(t *testing.T, file string) []example {
 			e.comment += "\n"
 		}
 		e.template = chunk
-		if i := strings.LastIndexByte(chunk, '\n'); i >= 0 && strings.Contains("=> !! ?? ", chunk[i+1:min(i+4, len(chunk))]) {
+		if i := strings.LastIndexByte(chunk, '\n'); i >= 0 && slices.Contains([]string{"=> ", "!! ", "?? "}, chunk[i+1:min(i+4, len(chunk))]) {
 			e.template, e.result = chunk[:i], chunk[i+1:]
 		}
 		all = append(all, e)

@@ -22,16 +22,6 @@ func saltDataFilters() methods {
 			}
 			return value.NewList(v)
 		}),
-		"unique": unary(func(r *renderer, v value.Value) value.Value {
-			if r.hashable(v) {
-				return r.newSet(v)
-			}
-			return r.unique(v)
-		}),
-		"union":                setOperation(func(_, _ bool) bool { return true }, true),
-		"intersect":            setOperation(func(inA, inB bool) bool { return inA && inB }, false),
-		"difference":           setOperation(func(inA, inB bool) bool { return inA && !inB }, false),
-		"symmetric_difference": setOperation(func(inA, inB bool) bool { return inA != inB }, true),
 		"sorted_ignorecase": unary(func(r *renderer, v value.Value) *value.List {
 			return r.sorted(v, func(v value.Value) value.Value { return r.lower(r.text(v)) }, r.order, false)
 		}),
@@ -74,111 +64,6 @@ func saltDataFilters() methods {
 func (r *renderer) isCollection(v value.Value) bool {
 	_, isText := asText(v)
 	return !isText && r.iterable(v)
-}
-
-// hashable is isinstance(v, Hashable), by which Salt's filters choose between a set and a list.
-func (r *renderer) hashable(v value.Value) bool {
-	switch v := v.(type) {
-	case *value.List, *set:
-		return false
-	case *value.Dict:
-		if !v.Ordered {
-			return false
-		}
-	case *view:
-		return v.kind == "values"
-	case value.Tuple, markup, *generator, *span, *undefined:
-		return true
-	}
-	if !isScalar(v) {
-		r.refuse("whether this value is hashable")
-	}
-	return true
-}
-
-func (r *renderer) newSet(v value.Value) *set {
-	s := &set{&value.Dict{}}
-	for _, item := range r.items(v) {
-		r.setItem(s.members, item, nil)
-	}
-	return s
-}
-
-// members answers "in" for a growing list, without a search for each string.
-type members struct {
-	*renderer
-	texts  map[string]bool
-	others []value.Value
-}
-
-func (m *members) has(v value.Value) bool {
-	if s, ok := asText(v); ok && m.texts[s] {
-		return true
-	}
-	m.weigh(m.comparable(v))
-	return m.position(m.others, v) >= 0
-}
-
-func (m *members) add(v value.Value) {
-	m.grow(entryBytes)
-	if s, ok := asText(v); ok {
-		m.texts[s] = true
-	} else {
-		m.others = append(m.others, v)
-	}
-}
-
-func (r *renderer) membersOf(items []value.Value) *members {
-	m := &members{renderer: r, texts: map[string]bool{}}
-	for _, item := range items {
-		m.add(item)
-	}
-	return m
-}
-
-func (r *renderer) unique(v value.Value) *value.List {
-	seen, out := r.membersOf(nil), &value.List{}
-	for _, item := range r.items(v) {
-		if !seen.has(item) {
-			seen.add(item)
-			out.Items = r.push(out.Items, item)
-		}
-	}
-	return out
-}
-
-// setOperation keeps some items of its first input or, with both, of the two.
-func setOperation(keeps func(inA, inB bool) bool, both bool) *builtin {
-	return def("lst2", func(r *renderer, a []value.Value) value.Value {
-		x, y := a[0], a[1]
-		sets := r.hashable(x) && r.hashable(y)
-		if sets {
-			x, y = r.list(r.newSet(x).members), r.list(r.newSet(y).members)
-		}
-		candidates, inY := x, func(v value.Value) bool { return r.contains(y, v) }
-		if list, ok := y.(*value.List); ok {
-			inY = r.membersOf(list.Items).has
-		}
-		inX := func(value.Value) bool { return true }
-		if both {
-			candidates, inX = r.concatenate(x, y), r.membersOf(r.items(x)).has
-		}
-		kept := &value.List{}
-		r.any(candidates, func(v value.Value) bool {
-			// Which of 1, 1.0 and True a set keeps depends on the sets' sizes.
-			if sets && !is[string](v) && (!is[int](v) || r.any(y, func(v value.Value) bool { return !is[int](v) && !is[string](v) })) {
-				r.refuse("a set of such values")
-			}
-			if keeps(inX(v), inY(v)) {
-				kept.Items = r.push(kept.Items, v)
-			}
-			return false
-		})
-		if sets {
-			return r.newSet(kept)
-		}
-		return r.unique(kept)
-	})
 }
 
 func (r *renderer) exactly(v value.Value, want int) bool {

@@ -81,8 +81,8 @@ func tests() methods {
 
 // named finds a filter or test by a name that is a value. A site may have more than we know.
 func (r *renderer) named(table methods, name value.Value) *builtin {
-	b := table[r.text(name)]
-	if b == nil {
+	b, known := table[r.text(name)]
+	if !known {
 		r.refuse("an unknown filter or test")
 	}
 	r.require(b.since)

@@ -1,0 +1,120 @@
+package jinja
+
+import (
+	"math"
+	"math/big"
+
+	"pillard/saltbridge/value"
+)
+
+// entryBytes is the cost of one entry of a dict.
+const entryBytes = 4 * slotBytes
+
+func (r *renderer) newItems(capacity int) []value.Value {
+	r.grow(product(capacity, slotBytes) + slotBytes)
+	return make([]value.Value, 0, capacity)
+}
+
+func (r *renderer) push(items []value.Value, more ...value.Value) []value.Value {
+	r.grow(len(more) * slotBytes)
+	return append(items, more...)
+}
+
+// nest stops a descent into a value that is too deep, or holds itself.
+func (r *renderer) nest(depth int) {
+	if r.step(1); depth > pythonDepth {
+		r.refuse("a value that is nested this deeply")
+	}
+}
+
+// walk visits v and all that its lists, tuples and dicts hold, at the budget's expense.
+func (r *renderer) walk(v value.Value, depth int, visit func(value.Value)) {
+	r.nest(depth)
+	visit(v)
+	if d, ok := v.(*value.Dict); ok {
+		for _, e := range d.Entries() {
+			r.walk(e.Key, depth+1, visit)
+			r.walk(e.Value, depth+1, visit)
+		}
+	}
+	items, _ := asItems(v)
+	for _, item := range items {
+		r.walk(item, depth+1, visit)
+	}
+}
+
+// checkPlain makes sure that other packages can be given v.
+func (r *renderer) checkPlain(v value.Value) { r.walk(v, 0, r.checkOne) }
+
+func (r *renderer) checkOne(v value.Value) {
+	if !isScalar(v) && !isContainer(v) {
+		r.misuse("passed on", v)
+	}
+}
+
+// copy returns a tree like v that shares nothing. If leaf is given, it replaces
+// keys and scalars, and tuples become lists, as in Salt's data.decode.
+func (r *renderer) copy(v value.Value, depth int, leaf func(value.Value) value.Value) value.Value {
+	r.nest(depth)
+	if d, ok := v.(*value.Dict); ok {
+		r.grow(entryBytes)
+		twin := value.NewDict(d.Len())
+		for _, e := range d.Entries() {
+			r.setItem(twin, r.copy(e.Key, depth+1, leaf), r.copy(e.Value, depth+1, leaf))
+		}
+		return twin
+	}
+	items, ok := asItems(v)
+	switch {
+	case !ok && leaf == nil:
+		return v
+	case !ok:
+		return leaf(v)
+	}
+	twins := r.newItems(len(items))
+	for _, item := range items {
+		twins = append(twins, r.copy(item, depth+1, leaf))
+	}
+	if leaf == nil && is[value.Tuple](v) {
+		return value.Tuple(twins)
+	}
+	return &value.List{Items: twins}
+}
+
+// key checks that v can be looked up in a dict.
+func (r *renderer) key(v value.Value) value.Value {
+	if s, ok := v.(string); ok {
+		r.scan(len(s))
+		return v
+	}
+	v = unmarked(v)
+	r.walk(v, 0, func(v value.Value) {
+		if f, ok := v.(float64); ok && math.IsNaN(f) || !isScalar(v) && !is[value.Tuple](v) {
+			r.misuse("used as a key", v)
+		}
+		r.weigh(v)
+	})
+	return v
+}
+
+// weigh pays for going through a scalar.
+func (r *renderer) weigh(v value.Value) {
+	switch v := v.(type) {
+	case string:
+		r.scan(len(v))
+	case markup:
+		r.scan(len(v))
+	case value.Bytes:
+		r.scan(len(v))
+	case *big.Int:
+		r.scan(v.BitLen())
+	}
+}
+
+func (r *renderer) setItem(d *value.Dict, key, v value.Value) {
+	if is[markup](key) {
+		r.refuse("markup as a key")
+	}
+	r.grow(entryBytes)
+	d.Set(r.key(key), v)
+}
