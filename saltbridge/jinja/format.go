@@ -18,6 +18,9 @@ func cutAny(s, chars string) (lead, rest string) {
 
 const digits = "0123456789"
 
+// typicalFields is how much longer than its format a result tends to be.
+const typicalFields = 24
+
 // percent is Python's format % operand.
 func (r *renderer) percent(format string, operand value.Value) string {
 	args := []value.Value{operand}
@@ -26,6 +29,7 @@ func (r *renderer) percent(format string, operand value.Value) string {
 	}
 	r.grow(len(format))
 	var out strings.Builder
+	out.Grow(len(format) + typicalFields)
 	for {
 		before, rest, found := strings.Cut(format, "%")
 		if out.WriteString(before); !found {
@@ -137,6 +141,7 @@ type formatter struct {
 func (f *formatter) expand(format string, nested bool) string {
 	f.grow(len(format))
 	var out strings.Builder
+	out.Grow(len(format) + typicalFields)
 	for {
 		i := strings.IndexAny(format, "{}")
 		if i < 0 {

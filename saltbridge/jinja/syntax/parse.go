@@ -191,7 +191,7 @@ func (p *parser) statement(body []Stmt) []Stmt {
 	case "load_yaml", "load_json", "load_text":
 		p.expect("as")
 		p.hidden++
-		target, macro := p.target(p.primary), &Name{At: at, Name: "_ " + strconv.Itoa(p.hidden)}
+		target, macro := p.target(), &Name{At: at, Name: "_ " + strconv.Itoa(p.hidden)}
 		load := &Filter{At: at, X: &Call{At: at, Func: macro}, Name: tag}
 		return append(body, &Macro{At: at, Name: macro, Body: p.body("endload")}, &Set{At: at, Target: target, X: load})
 	case "profile":
@@ -205,34 +205,30 @@ func (p *parser) statement(body []Stmt) []Stmt {
 }
 
 func (p *parser) set(at At) Stmt {
-	target := p.target(func() Expr {
-		if p.tok.kind != name || !p.followedBy(".") {
-			return p.primary()
-		}
+	var target Expr
+	// Only Jinja 3.1.5 and later take a namespace's attribute as one of several targets.
+	if p.tok.kind == name && p.followedBy(".") {
 		owner := p.variable()
 		p.next()
 		field := p.take(name, "an attribute")
-		return &Attr{at, owner, field, field}
-	})
+		target = &Attr{at, owner, field, field}
+	} else {
+		target = p.target()
+	}
 	if p.skip("=") {
 		return &Set{At: at, Target: target, X: p.tuple(p.expression)}
 	}
-	if _, plain := target.(*Name); !plain {
-		Fail(int(at), "a set block with such a target is left to Salt")
+	if _, several := target.(*Sequence); several || p.is(",") {
+		Fail(int(at), "such a target is left to Salt")
 	}
 	return &Capture{At: at, Target: target, Filter: p.filters(nil), Body: p.body("endset")}
 }
 
 // target reads what can be assigned to.
-func (p *parser) target(item func() Expr) Expr {
-	return p.tuple(func() Expr {
-		bracketed := p.tok.kind != name
-		x := item()
-		if _, field := x.(*Attr); !field || bracketed {
-			checkTarget(x)
-		}
-		return x
-	})
+func (p *parser) target() Expr {
+	x := p.tuple(p.primary)
+	checkTarget(x)
+	return x
 }
 
 func checkTarget(x Expr) {
@@ -278,7 +274,7 @@ func (p *parser) branches(at At) Stmt {
 }
 
 func (p *parser) loop(at At) Stmt {
-	s := &For{At: at, Target: p.target(p.primary)}
+	s := &For{At: at, Target: p.target()}
 	p.expect("in")
 	s.Iter = p.tuple(p.or)
 	if p.skip("if") {
@@ -298,7 +294,7 @@ func (p *parser) with(at At) Stmt {
 		if len(s.Targets) > 0 {
 			p.expect(",")
 		}
-		s.Targets = append(s.Targets, p.target(p.primary))
+		s.Targets = append(s.Targets, p.target())
 		p.expect("=")
 		s.Values = append(s.Values, p.expression())
 	}

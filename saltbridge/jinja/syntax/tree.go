@@ -121,7 +121,7 @@ type Args struct {
 	Star, StarStar Expr
 }
 
-// Statements. A target is a *Name, an *Attr of a namespace, or a tuple of targets.
+// Statements. A target is a *Name, a tuple of targets or, after set, an *Attr of a namespace.
 type (
 	// Text is copied to the output.
 	Text struct {
