@@ -190,48 +190,6 @@ func (s *scope) block(n *syntax.Block) {
 	inner.run(n.Body)
 }
 
-// expression binds the names in x, and reports whether Jinja's optimiser may
-// replace x by its value. That shows in a few results.
-func (s *scope) expression(x syntax.Expr) bool {
-	switch n := x.(type) {
-	case nil, *syntax.Const:
-		return true
-	case *syntax.Name:
-		s.bind(n)
-		return false
-	}
-	var count int
-	var first, second, later bool
-	all := true
-	syntax.Operands(x, func(inner syntax.Expr) {
-		folds := s.expression(inner)
-		first, second, later = first || count == 0 && folds, second || count == 1 && folds, later || count > 0 && folds
-		all = all && folds
-		count++
-	})
-	switch n := x.(type) {
-	case *syntax.Call:
-		return false
-	case *syntax.Logic:
-		return first
-	case *syntax.Cond:
-		return first && later
-	case *syntax.Compare:
-		return first && second
-	case *syntax.Binary:
-		n.FoldsX, n.Folds = first, all
-	case *syntax.Filter:
-		s.program.use(n)
-		switch n.Name {
-		case "map", "select", "reject", "selectattr", "rejectattr", "random":
-			return false // these take the context, which does not exist yet
-		}
-		n.Folds = all && n.X != nil
-		return n.Folds
-	}
-	return all
-}
-
 func (p *Program) use(f *syntax.Filter) {
 	if !slices.ContainsFunc(p.Filters, func(seen *syntax.Filter) bool { return seen.Name == f.Name && seen.Test == f.Test }) {
 		if p.Filters = append(p.Filters, f); len(p.Filters) > 1000 {
