@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -33,7 +34,8 @@ hands back to Salt. It shows no values and leaves stored values out. The master
 is not changed, and before a switch the daemon need not run.
 
 Whatever the pillar files and the master's other external pillars run is run two
-or three times for each minion. Exits with 10 if any pillar differs.`,
+or three times for each minion. Exits with 10 if any pillar differs, and with 11
+if every minion has errors, so that nothing could be compared.`,
 		Example: "  pillarctl verify\n  pillarctl verify 'web*' --env dev",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			options.Minions = args
@@ -41,10 +43,15 @@ or three times for each minion. Exits with 10 if any pillar differs.`,
 			if err == nil {
 				err = c.print(report, func() { c.showVerified(report) })
 			}
-			if err == nil && report.Differing() > 0 {
+			switch {
+			case err != nil:
+				return err
+			case report.Differing() > 0:
 				return exitError(exitFound)
+			case !slices.ContainsFunc(report.Minions, func(m verify.Minion) bool { return !m.Fails }):
+				return exitError(exitUnsure)
 			}
-			return err
+			return nil
 		},
 	}
 	cmd.Flags().StringVar(&options.ConfigDir, "salt-config", "/etc/salt", "the folder of the master's config (`DIR`)")
@@ -124,7 +131,10 @@ func (c *cli) showVerified(report *verify.Report) {
 		c.say("")
 	}
 	total := len(report.Minions)
-	c.say("%d of %d minions get the same pillar as from Salt", total-report.Differing(), total)
+	c.say("%d of %d minions get the same pillar as from Salt", total-report.Differing()-len(failing), total)
+	if len(failing) > 0 {
+		c.say("%d get errors from both", len(failing))
+	}
 	if len(report.HandBacks) == 0 {
 		c.say("nothing is handed back to Salt")
 	}
