@@ -105,6 +105,16 @@ func TestMinionDataCache(t *testing.T) {
 		says(t, livetest.Holders(t, "role", m.Root), "own-")
 	})
 
+	t.Run("a driver for pillar alone goes on working", func(t *testing.T) {
+		modules := livetest.Write(t, t.TempDir(), files{"cache/own.py": ownDriver})
+		m := livetest.NewMaster(t, d, options{"module_dirs": []string{modules}, "pillar.cache_driver": "own", "memcache_expire_seconds": 60})
+		says(t, m.Compile(t, "web1", nil, nil), secret)
+		same(t, livetest.Holders(t, secret, m.Root), "null")
+		if m.Eval(t, "'pillar.cache_driver' in salt.config.DEFAULT_MASTER_OPTS") == true {
+			says(t, livetest.Holders(t, "role", m.Root), "own-pillar-web1")
+		}
+	})
+
 	t.Run("damaged modules fail closed", func(t *testing.T) {
 		m := livetest.NewMaster(t, d, options{"minion_data_cache": false})
 		if err := os.Remove(filepath.Join(m.Etc, "pillard_modules/pillard_salt/wire.py")); err != nil {
