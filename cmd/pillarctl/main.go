@@ -16,13 +16,15 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"pillard/cmd/internal/manual"
+	release "pillard/cmd/internal/version"
 	"pillard/daemon/nodump"
 	"pillard/daemon/ops"
 	"pillard/saltbridge/wire"
 )
 
 // version is set by the linker.
-var version = "dev"
+var version string
 
 func main() { os.Exit(run(os.Args[1:])) }
 
@@ -77,7 +79,7 @@ func run(args []string) int {
 
 func (c *cli) root() *cobra.Command {
 	root := parent("pillarctl", "Manage the values and secrets that pillard serves to Salt")
-	root.Version, root.SilenceErrors, root.SilenceUsage = version, true, true
+	root.Version, root.SilenceErrors, root.SilenceUsage = release.Of(version), true, true
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		if !slices.Contains(outputs(), c.output) {
 			return fmt.Errorf("--output is table, json or yaml, not %q", c.output)
@@ -130,11 +132,13 @@ func (c *cli) root() *cobra.Command {
 		c.setupCommand(),
 		c.auditCommand(),
 		c.uiCommand(),
+		c.reloadCommand(),
 		c.keyCommand(),
 		c.backupCommand(),
 		c.checkCommand(),
 		c.gpgCommand(),
 	)
+	root.AddCommand(manual.Command(1, manualEnd))
 	return root
 }
 

@@ -22,6 +22,9 @@ import (
 
 // An API is safe for concurrent use.
 type API struct {
+	// OnReload, if set before any call, is told of each config that a reload accepts.
+	OnReload func(*config.Config)
+
 	config  *config.Config
 	store   *store.Store
 	log     *slog.Logger
@@ -46,6 +49,10 @@ type API struct {
 
 	stats   *stats.Recorder
 	damaged atomic.Int64
+
+	reloading    sync.Mutex
+	reloaded     atomic.Pointer[config.Config]
+	reloadFailed atomic.Int32
 
 	stop       context.CancelFunc
 	background sync.WaitGroup
@@ -76,6 +83,7 @@ func New(c *config.Config, s *store.Store, log *slog.Logger, version string) *AP
 	a.loginOps()
 	a.browseOps()
 	a.statsOps()
+	a.serviceOps()
 	a.backupOps()
 	a.gpgOps()
 	a.leakOps()

@@ -45,6 +45,10 @@ func (c *call) status(ops.None) (ops.State, error) {
 }
 
 func (c *call) rotateKey(ops.None) (ops.Change, error) {
+	if c.config.KeyCredential != "" {
+		return ops.Change{}, invalid("the key is the systemd credential %s, which the daemon can't write", c.config.KeyCredential).
+			WithHint("run it from a key file for the rotation, as docs/operations.md shows")
+	}
 	change := ops.Change{Changed: true, Notes: []string{
 		fmt.Sprintf("back up %s again: earlier copies of it no longer open the store", c.config.KeyFile),
 	}}

@@ -34,7 +34,7 @@ func masters[Req any](c *call, _ Req) error {
 		return nil
 	}
 	return wire.Errorf(wire.Denied, "%s is not the Salt master's user", c.Name).
-		WithHint("if the master runs as %s, add 'master_user: %[1]s' to pillard's config and restart pillard", c.Name)
+		WithHint("if the master runs as %s, add 'master_user: %[1]s' to pillard's config and run pillarctl reload", c.Name)
 }
 
 // members lets in admins and every team. The operation must leave out what the caller may not see.

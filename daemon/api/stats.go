@@ -15,11 +15,7 @@ import (
 
 func (a *API) statsOps() {
 	read(a, ops.Stats, members, (*call).statistics)
-	// The metrics matter most while the store can't be reached, so they need no view of it.
-	register(a, ops.Metrics, func(c *call, req ops.None) (string, error) {
-		if err := c.check(admins(c, req)); err != nil {
-			return "", err
-		}
+	local(a, ops.Metrics, admins, func(c *call, _ ops.None) (string, error) {
 		var text strings.Builder
 		err := c.stats.WriteText(&text)
 		return text.String(), err

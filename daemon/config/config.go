@@ -26,6 +26,9 @@ const DefaultFile = "/etc/pillard/pillard.yaml"
 
 // Config is the whole file. docs/config.md describes each key.
 type Config struct {
+	// File is where it was read from.
+	File string `yaml:"-"`
+
 	Socket      string     `yaml:"socket"`
 	StateDir    string     `yaml:"state_dir"`
 	KeyFile     string     `yaml:"key_file"`
@@ -91,6 +94,7 @@ func Load(path string) (*Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
+	c.File = filepath.Join(dir, filepath.Base(path))
 	return c, nil
 }
 
@@ -124,6 +128,9 @@ func parse(data []byte, dir string) (*Config, error) {
 	}
 	anchorSources(dir, c.Sources)
 	if err := c.Web.complete(dir); err != nil {
+		return nil, err
+	}
+	if err := c.settle(); err != nil {
 		return nil, err
 	}
 	return c, c.check()

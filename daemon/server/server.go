@@ -22,6 +22,7 @@ const (
 	maxPerUser = 64
 	// At shutdown, calls in progress get this long to finish.
 	grace       = 5 * time.Second
+	firstCall   = 500 * time.Millisecond
 	acceptPause = 50 * time.Millisecond
 )
 
@@ -68,8 +69,9 @@ func (s *Server) Serve(ctx context.Context, l *net.UnixListener) {
 
 // serve runs one connection's calls under ctx, until accepting ends.
 func (s *Server) serve(ctx, accepting context.Context, c *net.UnixConn) {
-	p := &peer{Conn: wire.NewConn(c, int(s.Config.Limits.FrameBytes), s.Stall), limits: s.Config.Limits}
-	who, err := identify(c, s.Config)
+	p := &peer{Conn: wire.NewConn(c, int(s.Config.Limits.FrameBytes), s.Stall), limits: s.Config.Limits, fresh: true}
+	roles := s.API.Config()
+	who, err := identify(c, roles)
 	if err == nil {
 		err = s.API.Admit(ctx, who)
 	}
@@ -86,7 +88,14 @@ func (s *Server) serve(ctx, accepting context.Context, c *net.UnixConn) {
 			op   string
 			args wire.Raw
 		)
-		if op, args, err = p.ReceiveRequest(); err == nil {
+		op, args, err = p.ReceiveRequest()
+		// A role that a reload took away is gone from connections that are open, too.
+		if latest := s.API.Config(); err == nil && latest != roles {
+			roles = latest
+			who, err = identify(c, roles)
+			who.Peer = p
+		}
+		if err == nil {
 			err = p.reply(s.API.Serve(ctx, who, op, args))
 		}
 	}
@@ -116,26 +125,37 @@ type peer struct {
 
 	state   sync.Mutex
 	waiting bool
+	// fresh says that no request has begun yet.
+	fresh bool
 }
 
 // awaitRequest reports whether a request has begun.
 func (p *peer) awaitRequest(accepting context.Context) bool {
 	p.setWaiting(true)
 	defer p.setWaiting(false)
-	return accepting.Err() == nil && p.Await() == nil
+	if accepting.Err() != nil {
+		if !p.fresh {
+			return false
+		}
+		p.stopWaiting()
+	}
+	return p.Await() == nil
 }
 
 func (p *peer) setWaiting(waiting bool) {
 	p.state.Lock()
 	defer p.state.Unlock()
-	p.waiting = waiting
+	p.waiting, p.fresh = waiting, p.fresh && waiting
 }
 
-// stopWaiting ends an idle connection, and leaves a call in progress alone.
+// stopWaiting ends an idle connection, and leaves a call in progress alone. A client
+// that has only just connected gets to make its call, as the next in the queue would.
 func (p *peer) stopWaiting() {
 	p.state.Lock()
 	defer p.state.Unlock()
-	if p.waiting {
+	if p.waiting && p.fresh {
+		_ = p.SetReadDeadline(time.Now().Add(firstCall))
+	} else if p.waiting {
 		_ = p.SetReadDeadline(time.Now())
 	}
 }
