@@ -76,6 +76,10 @@ func (a *attempt) filter(name string, args []value.Value, kwargs *value.Dict) (v
 	if f, ok := modules.Filter(name); ok {
 		return a.native(f)(args, kwargs)
 	}
+	if name == "http_query" {
+		// Salt's journal holds calls and files, so only so can a request be sent just once.
+		return nil, errors.New("the filter http_query is Salt's")
+	}
 	return a.call("filter", name, args, kwargs)
 }
 
