@@ -1,0 +1,130 @@
+package api_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"pillard/daemon/api"
+	"pillard/daemon/apitest"
+	"pillard/daemon/model"
+	"pillard/daemon/ops"
+	"pillard/saltbridge/wire"
+)
+
+// A permit says which roles get past the gate with one request.
+type permit struct {
+	op, roles string
+	try       func(*apitest.Rig, api.Caller) error
+}
+
+func only[Req, Res any](roles string, op ops.Op[Req, Res], req Req) permit {
+	return permit{string(op), roles, func(r *apitest.Rig, who api.Caller) error {
+		_, err := apitest.Try(r, who, op, req)
+		return err
+	}}
+}
+
+// The roles: reader, writer and runner have that right in the project shop, and
+// rival has every right in the project bank.
+const (
+	admins  = "admin"
+	writers = "admin writer"
+	readers = "admin reader writer runner"
+	teams   = "admin reader writer runner rival"
+)
+
+func permits() []permit {
+	table := []permit{
+		only("master", ops.Pillar, ops.PillarRequest{Minion: "shop1"}),
+		only(teams+" master", ops.Status, ops.None{}),
+		only(admins, ops.KeyRotate, ops.None{}),
+		only(teams, ops.Audit, ops.AuditRequest{}),
+		only(teams, ops.List, ops.ListRequest{}),
+
+		only(readers, ops.Render, ops.MinionRequest{Minion: "shop1"}),
+		only(admins, ops.Render, ops.MinionRequest{Minion: "stray"}),
+		only(admins, ops.Render, ops.MinionRequest{Minion: "shop1", Grains: new("{}")}),
+		only(readers, ops.Explain, ops.ExplainRequest{MinionRequest: ops.MinionRequest{Minion: "shop1"}}),
+		only(admins, ops.Explain, ops.ExplainRequest{MinionRequest: ops.MinionRequest{Minion: "shop1", Grains: new("{}")}}),
+		only(admins, ops.PlanRoots, ops.PlanRequest{}),
+
+		only(admins, ops.ProjectCreate, ops.ProjectRequest{Name: "new"}),
+		only(admins, ops.ProjectUpdate, ops.ProjectRequest{Name: "shop"}),
+		only(admins, ops.ProjectGrant, ops.GrantRequest{Project: "shop", Group: "nobody"}),
+		only(admins, ops.ProjectRemove, ops.Removal{Name: "shop"}),
+		only(teams, ops.ProjectList, ops.None{}),
+
+		only(writers, ops.VarsetCreate, ops.VarsetRequest{Name: "new", Project: "shop"}),
+		only(admins, ops.VarsetCreate, ops.VarsetRequest{Name: "new"}),
+		only(teams, ops.VarsetList, ops.None{}),
+
+		only(admins, ops.Declare, ops.DeclareRequest{UndeclareRequest: ops.UndeclareRequest{Name: "a", Project: "shop"}}),
+		only(admins, ops.Undeclare, ops.UndeclareRequest{Name: "a", Project: "shop"}),
+		only(teams, ops.Declarations, ops.None{}),
+	}
+	for set, roles := range map[string]string{"ours": writers, "everyones": admins, "missing": admins} {
+		attach := ops.AttachRequest{Name: set, Reach: model.Reach{Minions: []string{"shop1"}}}
+		table = append(table,
+			only(roles, ops.VarsetUpdate, ops.VarsetRequest{Name: set}),
+			only(roles, ops.VarsetAttach, attach),
+			only(roles, ops.VarsetDetach, attach),
+			only(roles, ops.VarsetRemove, ops.VarsetRemoval{Removal: ops.Removal{Name: set, Write: ops.Write{DryRun: true}}}),
+		)
+	}
+	for target, ours := range map[model.Target]bool{
+		model.OnMinion("shop1"): true, model.InSet("ours"): true,
+		model.Root(): false, model.InSet("everyones"): false, model.OnMinion("stray"): false,
+	} {
+		see, change := admins, admins
+		if ours {
+			see, change = readers, writers
+		}
+		set, at := apitest.Plain(target, "a", "1"), apitest.At(target, "a")
+		dry := set
+		dry.DryRun = true
+		table = append(table,
+			only(change, ops.Set, set),
+			only(change, ops.Set, dry),
+			only(change, ops.Rotate, set),
+			only(change, ops.Seal, set.RecordRequest),
+			only(change, ops.Remove, set.RecordRequest),
+			only(change, ops.Rollback, ops.RollbackRequest{RecordRequest: set.RecordRequest}),
+			only(change, ops.Import, ops.ImportRequest{Place: at.Place}),
+			only(see, ops.Get, at),
+			only(see, ops.History, at),
+			only(see, ops.List, ops.ListRequest{Place: at.Place}),
+			only(see, ops.Export, ops.ExportRequest{Place: at.Place}),
+		)
+	}
+	return table
+}
+
+func TestEveryOperationAgainstEveryRole(t *testing.T) {
+	r := apitest.New(t)
+	r.Team("shop", "shop*")
+	r.Team("bank", "bank*", model.Write, model.Run)
+	for group, right := range map[string]model.Right{"reader": model.Read, "writer": model.Write, "runner": model.Run} {
+		apitest.Do(r, ops.ProjectGrant, ops.GrantRequest{Project: "shop", Group: group, Rights: []model.Right{right}})
+	}
+	r.Varset("ours", "shop", false, model.Reach{})
+	r.Varset("everyones", "", false, model.Reach{All: true})
+	callers := map[string]api.Caller{
+		"admin": apitest.Admin(), "master": apitest.Master(), "stranger": apitest.Member("stranger"), "rival": apitest.Member("bank"),
+		"reader": apitest.Member("reader"), "writer": apitest.Member("writer"), "runner": apitest.Member("runner"),
+	}
+	untested := r.API.Operations()
+	for _, p := range permits() {
+		untested = slices.DeleteFunc(untested, func(op string) bool { return op == p.op })
+		for role, who := range callers {
+			err := p.try(r, who)
+			refused := err != nil && wire.AsError(err).Code == wire.Denied
+			if allowed := slices.Contains(strings.Fields(p.roles), role); refused == allowed {
+				t.Errorf("%s is for %q, but %s got: %v", p.op, p.roles, role, err)
+			}
+		}
+	}
+	if len(untested) > 0 {
+		t.Errorf("the table of roles lacks these operations: %v", untested)
+	}
+}
