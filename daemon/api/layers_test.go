@@ -165,7 +165,7 @@ func TestATeamSeesNothingOfAnotherProject(t *testing.T) {
 	r.Team("web", "*web*", model.Write)
 	r.Team("bank", "*bank*", model.Write)
 	// One minion is in both projects.
-	const shared = "web-and-b\u0061nk"
+	const shared = "web-and-bank"
 	theirs := r.Varset("bank-set", "bank", true, model.Reach{Projects: []string{"bank"}})
 	apitest.Do(r, ops.Set, apitest.Plain(theirs, "colour", "bank-value"))
 	apitest.Do(r, ops.Set, apitest.Secret(model.OnMinion("bank1"), "bank-key", "x"))
@@ -259,7 +259,7 @@ func TestAudit(t *testing.T) {
 	for _, e := range apitest.Do(r, ops.Audit, ops.AuditRequest{Name: "db"}) {
 		counts[fmt.Sprint(e.Kind, " ", e.Who, " ", e.Op, " ", e.Target, e.Names)] += max(e.Count, 1)
 	}
-	if got := fmt.Sprint(counts); got != "map[change admin set minion web1[db:password]:1 delivery salt pillar minion web1[db:password]:3]" {
+	if got := fmt.Sprint(counts); got != "map[change admin set minion web1 [db:password]:1 delivery salt pillar minion web1 [db:password]:3]" {
 		t.Errorf("after a flood of refusals: %s", got)
 	}
 	refusals := apitest.Do(r, ops.Audit, ops.AuditRequest{Who: "stranger", Limit: 1000})

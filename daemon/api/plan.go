@@ -196,11 +196,7 @@ func (p *planner) judge(row store.Row[model.Minion]) (*verdict, error) {
 }
 
 func (p *planner) compare(was, will *resolve.Stack, base, next *sls.Result) (*verdict, error) {
-	// Both sides hide other projects' values behind one and the same stand-in.
-	in := p.before.input(base)
-	old := was.Resolve(in)
-	in.Base = next
-	now := will.Resolve(in)
+	old, now := was.Resolve(p.before.input(base)), will.Resolve(p.after.input(next))
 	v := &verdict{}
 	switch oldErrors, newErrors := p.before.errors(base, old), p.after.errors(next, now); {
 	case len(newErrors) > 0:

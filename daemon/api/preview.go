@@ -56,17 +56,7 @@ func (p *preview) compile(m *model.Minion) (*sls.Result, error) {
 
 // input hides from a team the values that other projects give its minions.
 func (p *preview) input(base *sls.Result) resolve.Input {
-	in := resolve.Input{Base: base}
-	if !p.Admin {
-		hidden := value.Conceal(nil)
-		in.Value = func(r *model.Record) (value.Value, error) {
-			if r.Target.Kind == model.KindSet && !p.sees(r.Target) {
-				return hidden, nil
-			}
-			return r.Value.V, nil
-		}
-	}
-	return in
+	return resolve.Input{Base: base, Withhold: func(project string) bool { return !p.may(model.Read, project) }}
 }
 
 // errors gives files and lines to admins. A team gets what its minions get.

@@ -187,7 +187,7 @@ func TestBadWritesAreRefusedByCause(t *testing.T) {
 		"is a pattern":         apitest.Plain(model.OnMinion("web*"), "a", "1"),
 		"must be a string":     apitest.Plain(root, "pillard_env:A", "1"),
 		"can't name an":        apitest.Plain(root, "pillard_env:A:B", "x"),
-		"line 1":               apitest.Plain(root, "a", "{"),
+		"a: line ":             apitest.Plain(root, "a", "{"),
 		"can't be edited by h": apitest.Plain(model.Target{Kind: model.KindTask, ID: "x"}, "a", "1"),
 	} {
 		apitest.Refused(r, ops.Set, req, wire.Invalid, want)

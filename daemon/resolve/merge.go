@@ -15,6 +15,15 @@ type Input struct {
 	Base *sls.Result
 	// Value, if set, gives a record's value in place of the stored one.
 	Value func(*model.Record) (value.Value, error)
+	// Withhold, if set, chooses the projects whose values are shown only as an unknown secret.
+	Withhold func(project string) bool
+}
+
+func (in Input) of(project string, v value.Value) value.Value {
+	if project != "" && in.Withhold != nil && in.Withhold(project) {
+		return value.Secret{}
+	}
+	return v
 }
 
 // An Outcome is a whole pillar or errors, never both. Pillar shares its parts
@@ -32,7 +41,7 @@ func (s *Stack) resolve(in Input, t *tracer) Outcome {
 	var parts []part
 	for _, d := range s.declarations {
 		if d.Default != nil {
-			parts = append(parts, part{&Origin{Rank: RankDefault, Declaration: d.Declaration}, model.Path(d.Name), d.Default.V, 0, false})
+			parts = append(parts, part{&Origin{Rank: RankDefault, Declaration: d.Declaration}, model.Path(d.Name), in.of(d.Project, d.Default.V), 0, false})
 		}
 	}
 	if t != nil {
@@ -51,6 +60,9 @@ func (s *Stack) resolve(in Input, t *tracer) Outcome {
 			if v, err = in.Value(r); err != nil {
 				problems = append(problems, err.Error())
 			}
+		}
+		if r.Target.Kind == model.KindSet {
+			v = in.of(s.groups.sets[r.Target.ID].Project, v)
 		}
 		parts = append(parts, part{from: &Origin{Rank: s.groups.Rank(r.Target), Record: r}, path: model.Path(r.Name), v: v})
 	}

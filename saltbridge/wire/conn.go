@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/vmihailenco/msgpack/v5"
+	"github.com/vmihailenco/msgpack/v5/msgpcode"
 )
 
 // Version is the protocol's version, which each request names.
@@ -170,7 +171,41 @@ func (c *Conn) ReceiveRequest() (op string, args Raw, err error) {
 		return "", nil, Errorf(Protocol, "the client speaks protocol version %d, and this pillard version %d", version, Version).
 			WithHint("install the same release of both, run pillarctl setup, and restart pillard and the master")
 	}
+	if err == nil && !complete(args) {
+		err = Errorf(Protocol, "a request's arguments are cut short, or are not msgpack")
+	}
 	return op, args, err
+}
+
+// complete reports whether data holds all that its headers announce. The
+// library would allocate on their word alone.
+func complete(data []byte) bool {
+	rest := bytes.NewReader(data)
+	dec := msgpack.GetDecoder()
+	defer msgpack.PutDecoder(dec)
+	dec.Reset(rest)
+	for pending := 1; pending > 0; pending-- {
+		var items, size int
+		c, err := dec.PeekCode()
+		switch {
+		case isMap(c):
+			items, err = dec.DecodeMapLen()
+			items *= 2
+		case isArray(c):
+			items, err = dec.DecodeArrayLen()
+		case msgpcode.IsString(c), msgpcode.IsBin(c):
+			size, err = dec.DecodeBytesLen()
+		case msgpcode.IsExt(c):
+			_, size, err = dec.DecodeExtHeader()
+		default:
+			err = dec.Skip()
+		}
+		if pending += items; err != nil || size > rest.Len() {
+			return false
+		}
+		_, _ = rest.Seek(int64(size), io.SeekCurrent)
+	}
+	return true
 }
 
 // split decodes an array's leading items into lead, and returns its one remaining item.

@@ -147,9 +147,9 @@ func (d decoder) read(depth int) (value.Value, error) {
 		return nil, errTooDeep
 	case msgpcode.IsString(c):
 		return d.DecodeString()
-	case msgpcode.IsFixedMap(c), c == msgpcode.Map16, c == msgpcode.Map32:
+	case isMap(c):
 		return d.dict(depth)
-	case msgpcode.IsFixedArray(c), c == msgpcode.Array16, c == msgpcode.Array32:
+	case isArray(c):
 		return d.list(depth)
 	case msgpcode.IsBin(c):
 		s, err := d.DecodeString()
@@ -170,6 +170,12 @@ func (d decoder) read(depth int) (value.Value, error) {
 		return int(n), err
 	}
 	return d.DecodeInt()
+}
+
+func isMap(c byte) bool { return msgpcode.IsFixedMap(c) || c == msgpcode.Map16 || c == msgpcode.Map32 }
+
+func isArray(c byte) bool {
+	return msgpcode.IsFixedArray(c) || c == msgpcode.Array16 || c == msgpcode.Array32
 }
 
 // fits refuses a length that the rest of the message can't hold.

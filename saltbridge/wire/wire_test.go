@@ -69,19 +69,28 @@ func framed(body string) []byte {
 	return append(binary.BigEndian.AppendUint32(nil, uint32(len(body))), body...)
 }
 
+func request(args string) []byte { return framed("\x93\x01\xa1x" + args) }
+
+// serve decodes a stream as the daemon does.
+func serve(stream []byte) error {
+	_, args, err := receive(stream)
+	if err != nil {
+		return err
+	}
+	return Unmarshal(args, &struct {
+		List  []string            `json:"l"`
+		Bytes []byte              `json:"b"`
+		Map   map[string][]string `json:"m"`
+		Flag  *bool               `json:"f"`
+	}{})
+}
+
 func TestLengthsAreNotTakenOnTrust(t *testing.T) {
 	const most = "\xff\xff\xff\xff"
-	type args struct {
-		List []string          `json:"l"`
-		Raw  []byte            `json:"b"`
-		Map  map[string]string `json:"m"`
-	}
-	cases := []func() error{
-		func() error { _, _, err := receive([]byte("\x07\x00\x00\x00\x93")); return err },
-		func() error { return Unmarshal([]byte("\x81\xa1l\xdd"+most), &args{}) },
-		func() error { return Unmarshal([]byte("\x81\xa1b\xc6"+most), &args{}) },
-		func() error { return Unmarshal([]byte("\x81\xa1m\xdf"+most), &args{}) },
-		func() error { return Unmarshal([]byte("\x81\xa1?"+strings.Repeat("\x91", 1<<20)), &args{}) },
+	cases := []func() error{func() error { _, _, err := receive([]byte("\x07\x00\x00\x00\x93")); return err }}
+	for _, args := range []string{"\x81\xa1l\xdd" + most, "\x81\xa1b\xc6" + most, "\x81\xa1m\xdf" + most, "\x81\xa1?" + strings.Repeat("\x91", 1<<20) + "\x00"} {
+		stream := request(args)
+		cases = append(cases, func() error { return serve(stream) })
 	}
 	for _, data := range []string{"\xdd" + most, "\xdf" + most, "\xdb" + most, "\xc6" + most, "\xc9" + most + "\x01", strings.Repeat("\x91", 1<<20)} {
 		cases = append(cases, func() error { _, err := Decode([]byte(data), value.MaxDepth); return err })
@@ -121,13 +130,7 @@ func FuzzRequest(f *testing.F) {
 	f.Add(seed)
 	f.Add([]byte("\x82\xa1l\x91\xa1a\xa1m\x81\xa1a\xa1b"))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		_, _, _ = receive(data)
-		_, _, _ = receive(framed(string(data)))
-		_ = Unmarshal(data, &struct {
-			List []string            `json:"l"`
-			Map  map[string][]string `json:"m"`
-			Flag *bool               `json:"f"`
-		}{})
+		_, _, _ = serve(data), serve(framed(string(data))), serve(request(string(data)))
 		v, err := Decode(data, value.MaxDepth)
 		if err != nil {
 			return
