@@ -29,7 +29,7 @@ func parent(use, short string, children ...*cobra.Command) *cobra.Command {
 			if len(args) == 0 {
 				return nil
 			}
-			err := wire.Errorf(wire.Invalid, "%s has no command %q", cmd.CommandPath(), args[0])
+			err := wire.Errorf(wire.Invalid, "there is no command %q", args[0])
 			if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
 				err.Hint = "did you mean " + strings.Join(near, " or ") + "?"
 			}

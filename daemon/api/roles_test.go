@@ -41,6 +41,11 @@ func permits() []permit {
 		only(admins, ops.KeyRotate, ops.None{}),
 		only(teams, ops.Audit, ops.AuditRequest{}),
 		only(teams, ops.List, ops.ListRequest{}),
+		only(admins, ops.GPGImport, ops.GPGImportRequest{}),
+		only(admins, ops.GPGList, ops.None{}),
+		only(admins, ops.GPGRemove, ops.Removal{}),
+		only(admins, ops.Leaks, ops.LeaksRequest{}),
+		only("master", ops.Mask, ops.Packed{}),
 
 		only(readers, ops.Render, ops.MinionRequest{Minion: "shop1"}),
 		only(admins, ops.Render, ops.MinionRequest{Minion: "stray"}),
