@@ -75,6 +75,7 @@ func TestNoFileHoldsACanary(t *testing.T) {
 	t.Run("with the settings that setup writes", func(t *testing.T) {
 		m := livetest.NewMaster(t, s.daemon, options{"gpg_keydir": s.keydir, "log_level": "debug", "log_level_logfile": "debug"})
 		work(t, m, canaries)
+		s.daemon.Ctl(t, "backup", filepath.Join(s.daemon.Dir, "backup"))
 		for name, canary := range canaries {
 			if found := livetest.Holders(t, canary, s.daemon.Dir, m.Root, m.Etc); found != nil {
 				t.Errorf("the %s secret is in %v", name, found)

@@ -34,3 +34,15 @@ func anchorSources(dir string, sources map[string]*Source) {
 		}
 	}
 }
+
+// SecretFiles lists the daemon's own keys and tokens, which no reference may read.
+func (c *Config) SecretFiles() []string {
+	files := []string{c.KeyFile, c.Web.TLSKey}
+	if c.Web.OIDC != nil {
+		files = append(files, c.Web.OIDC.ClientSecretFile)
+	}
+	for _, s := range c.Sources {
+		files = append(files, s.TokenFile)
+	}
+	return files
+}

@@ -22,10 +22,7 @@ type files struct {
 }
 
 func newFiles(s *config.Source, c *config.Config) (*files, error) {
-	f := &files{dir: s.Dir, maxBytes: int64(c.Limits.ValueBytes), own: []string{c.KeyFile}}
-	for _, other := range c.Sources {
-		f.own = append(f.own, other.TokenFile)
-	}
+	f := &files{dir: s.Dir, maxBytes: int64(c.Limits.ValueBytes), own: c.SecretFiles()}
 	if s.Type == "systemd" {
 		f.dir = os.Getenv("CREDENTIALS_DIRECTORY")
 	} else if f.dir == "" {
