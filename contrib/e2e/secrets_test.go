@@ -156,17 +156,18 @@ func TestGPGKeys(t *testing.T) {
 	home.Run("", "--passphrase", "locked", "--quick-generate-key", "locked", curve, "default", "never")
 	roots := livetest.Write(t, t.TempDir(), files{
 		"top.sls": "base:\n  '*': [a]\n", "a.sls": gpgFile("url", "db://u:", home.Encrypt("from-gpg", curve)),
+		"b.sls": "#!gpg|yaml\n" + home.Encrypt("key: in-a-document", curve),
 	})
 	d := livetest.StartDaemon(t, options{"pillar_roots": options{"base": []string{roots}}})
 	_, err := d.Try("", "leaks", roots)
-	says(t, err.Error(), "exit status 11", "no imported key decrypts 1")
+	says(t, err.Error(), "exit status 11", "no imported key decrypts 2")
 	_, err = d.Try("", "gpg", "import", "--homedir", t.TempDir()+"/absent")
 	says(t, err.Error(), "can't read the key folder")
 
 	d.Ctl(t, "gpg", "import", "--homedir", home.Dir)
 	d.Stop()
 	d.Start(t)
-	masks(t, d, "from-gpg")
+	masks(t, d, "from-gpg", "in-a-document")
 	says(t, sent(t, d, "web1"), "db://u:from-gpg")
 	says(t, d.Ctl(t, "render", "web1"), "*******")
 	d.Ctl(t, "leaks", roots)

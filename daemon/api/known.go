@@ -3,12 +3,14 @@ package api
 import (
 	"context"
 	"io/fs"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"pillard/daemon/formats"
 	"pillard/daemon/model"
 	"pillard/daemon/redact"
 	"pillard/daemon/store"
@@ -118,6 +120,9 @@ func (c *call) currentValues(records []*model.Record) (secrets []redact.Secret, 
 	return secrets, problems
 }
 
+// In such a file a message is a document, and each value in it a secret.
+var decryptsFirst = regexp.MustCompile(`^#!.*gpg.*\|.*(yaml|json)`)
+
 // gpgSecrets decrypts the messages in the roots, and names the places of those that it can't.
 func (c *call) gpgSecrets() (secrets []redact.Secret, undecided []string) {
 	if c.files() == nil {
@@ -133,11 +138,18 @@ func (c *call) gpgSecrets() (secrets []redact.Secret, undecided []string) {
 		for from, to := range gpg.Messages(text) {
 			line, counted = line+strings.Count(text[counted:from], "\n"), from
 			place := fileAndLine(path, line)
-			if plain, _, err := gpg.Render(keys, text[from:to]); err == nil {
-				secrets = append(secrets, redact.Secret{Name: "the GPG message at " + place, Value: value.Conceal(plain)})
-			} else {
+			plain, plaintexts, err := gpg.Render(keys, text[from:to])
+			if err != nil {
 				undecided = append(undecided, place)
+				continue
 			}
+			if decryptsFirst.MatchString(text) {
+				document, _ := formats.Value([]byte(plaintexts[0]), formats.YAML) // A part of one has only its text.
+				plain = value.NewList(plain, document)
+			}
+			secret := redact.Secret{Name: "the GPG message at " + place, Value: value.Conceal(plain)}
+			c.known.all.Note(secret)
+			secrets = append(secrets, secret)
 		}
 	})
 	return secrets, undecided
