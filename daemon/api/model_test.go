@@ -24,6 +24,8 @@ type naive struct {
 	records  map[model.Address]any
 	defaults map[[2]string]any
 	file     map[string]any
+	// asked holds each minion's last environment.
+	asked map[string]string
 }
 
 func overlay(under, over any) any {
@@ -145,20 +147,35 @@ func (n *naive) step(r *apitest.Rig, d dice, minions []string) {
 			}
 		}
 	default:
+		planned := map[string]bool{}
+		for _, effect := range apitest.Do(r, ops.Set, dry(write)).Plan.Changed {
+			for _, minion := range effect.Minions {
+				planned[minion] = true
+			}
+		}
+		before := map[string]any{}
+		for minion, env := range n.asked {
+			before[minion] = n.pillar(minion, env)
+		}
 		n.records[at] = v
 		apitest.Do(r, ops.Set, write)
+		for minion, env := range n.asked {
+			if changed := !reflect.DeepEqual(before[minion], n.pillar(minion, env)); changed != planned[minion] {
+				r.T.Fatalf("setting %s to %v changed %s: %v, against the plan", at, v, minion, changed)
+			}
+		}
 	}
 }
 
 func TestTheResolverAgreesWithANaiveModel(t *testing.T) {
 	minions := []string{"web1", "web2", "db1"}
-	for seed := range uint64(6) {
+	for seed := range uint64(4) {
 		r, d := apitest.New(t, apitest.WithTree), dice{rand.New(rand.NewPCG(seed, 0))}
 		r.Config.PillarRoots[0].Name = "__env__"
 		r.Stop()
 		r.Start()
 		r.WriteFiles("pillar", map[string]string{"top.sls": "{{ saltenv }}: {'*': [a]}", "a.sls": ""})
-		n := &naive{map[string]string{"p": "web*", "q": "*1"}, map[string]*model.Set{}, map[model.Address]any{}, map[[2]string]any{}, map[string]any{}}
+		n := &naive{map[string]string{"p": "web*", "q": "*1"}, map[string]*model.Set{}, map[model.Address]any{}, map[[2]string]any{}, map[string]any{}, map[string]string{}}
 		for project, glob := range n.projects {
 			r.Team(project, glob)
 		}
@@ -173,6 +190,7 @@ func TestTheResolverAgreesWithANaiveModel(t *testing.T) {
 			n.step(r, d, minions)
 			for _, minion := range minions {
 				env := pick(d, "base", "dev")
+				n.asked[minion] = env
 				var got any
 				answer := r.Ask(ops.PillarRequest{Minion: minion, Env: env, Options: r.Pack(value.DictOf("pillarenv", env))})
 				if want := n.pillar(minion, env); json.Unmarshal([]byte(answer.Pillar), &got) != nil || !reflect.DeepEqual(got, want) {

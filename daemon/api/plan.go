@@ -101,6 +101,7 @@ type planner struct {
 	before, after side
 	// verdicts holds one for each pair of answerKeys, which many minions may share.
 	verdicts sync.Map
+	narrower resolve.Narrower
 }
 
 // Minions are planned in runs of this many, with a note of progress after each.
@@ -184,6 +185,7 @@ func (p *planner) judge(row store.Row[model.Minion]) (*verdict, error) {
 	case base.NeedsSalt:
 		return unplanned(whySalt(base)), nil
 	}
+	was, will = p.narrower.Narrow(was, will, base.Pillar, next.Pillar)
 	key := [2]answerKey{{base.ID, was.ID}, {next.ID, will.ID}}
 	if known, ok := p.verdicts.Load(key); ok {
 		return known.(*verdict), nil

@@ -76,9 +76,8 @@ func (x *Index) stronger(a, b model.Address) bool {
 
 // replaces reports whether merging over onto under loses some of under.
 func replaces(over, under *model.Record) bool {
-	lower, upper := &Origin{Rank: RankRoot, Record: under}, &Origin{Rank: RankMinion, Record: over}
 	t := &tracer{stories: new([]Story)}
-	merge([]part{{from: lower, path: model.Path(under.Name), v: under.Value.V}, {from: upper, path: model.Path(over.Name), v: over.Value.V}}, t)
+	merge([]part{partOf(under, RankRoot), partOf(over, RankMinion)}, t)
 	for _, story := range *t.stories {
 		if story.Offers[len(story.Offers)-1].Lost != "" {
 			return true

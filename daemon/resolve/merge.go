@@ -1,6 +1,7 @@
 package resolve
 
 import (
+	"iter"
 	"slices"
 	"strconv"
 
@@ -38,10 +39,14 @@ func (s *Stack) Resolve(in Input) Outcome { return s.resolve(in, nil) }
 
 func (s *Stack) resolve(in Input, t *tracer) Outcome {
 	problems := slices.Concat(in.Base.Errors, s.groups.damaged)
-	var parts []part
+	size := len(s.declarations) + len(in.Base.Sources) + 1
+	for _, l := range s.layers {
+		size += len(l.parts)
+	}
+	parts := make([]part, 0, size)
 	for _, d := range s.declarations {
 		if d.Default != nil {
-			parts = append(parts, part{&Origin{Rank: RankDefault, Declaration: d.Declaration}, model.Path(d.Name), in.of(d.Project, d.Default.V), 0, false})
+			parts = append(parts, part{&Origin{Rank: RankDefault, Declaration: d.Declaration}, keys(d.Name), in.of(d.Project, d.Default.V), 0, false})
 		}
 	}
 	if t != nil {
@@ -52,19 +57,16 @@ func (s *Stack) resolve(in Input, t *tracer) Outcome {
 	parts = append(parts, part{from: &Origin{Rank: RankSLS}, v: in.Base.Pillar})
 	for _, l := range s.layers {
 		problems = append(problems, l.damaged...)
-	}
-	for r := range s.Records {
-		v := r.Value.V
-		if in.Value != nil {
-			var err error
-			if v, err = in.Value(r); err != nil {
-				problems = append(problems, err.Error())
+		for _, p := range l.parts {
+			if in.Value != nil {
+				var err error
+				if p.v, err = in.Value(p.from.Record); err != nil {
+					problems = append(problems, err.Error())
+				}
 			}
+			p.v = in.of(l.project, p.v)
+			parts = append(parts, p)
 		}
-		if r.Target.Kind == model.KindSet {
-			v = in.of(s.groups.sets[r.Target.ID].Project, v)
-		}
-		parts = append(parts, part{from: &Origin{Rank: s.groups.Rank(r.Target), Record: r}, path: model.Path(r.Name), v: v})
 	}
 	pillar, _ := merge(parts, t).(*value.Dict)
 	if len(problems) == 0 && !in.Base.NeedsSalt {
@@ -80,7 +82,7 @@ func (s *Stack) resolve(in Input, t *tracer) Outcome {
 func Nest(records []*model.Record) *value.Dict {
 	parts := []part{{from: &Origin{}, v: &value.Dict{}}}
 	for _, r := range records {
-		parts = append(parts, part{from: parts[0].from, path: model.Path(r.Name), v: r.Value.V})
+		parts = append(parts, partOf(r, RankRoot))
 	}
 	nested, _ := merge(parts, nil).(*value.Dict)
 	return nested
@@ -96,11 +98,23 @@ func Over(under value.Value, over *value.Dict) *value.Dict {
 // A part is what one origin has at one position in the tree: v, under the keys of path.
 type part struct {
 	from *Origin
-	path []string
+	path []value.Value
 	v    value.Value
 	line int
 	// A beaten part has no say in the value. It is carried along for the trace.
 	beaten bool
+}
+
+func partOf(r *model.Record, rank Rank) part {
+	return part{from: &Origin{Rank: rank, Record: r}, path: keys(r.Name), v: r.Value.V}
+}
+
+func keys(name string) []value.Value {
+	var path []value.Value
+	for _, key := range model.Path(name) {
+		path = append(path, key)
+	}
+	return path
 }
 
 // asDict looks through a secret for a dict.
@@ -161,39 +175,76 @@ func merge(parts []part, t *tracer) value.Value {
 	return v
 }
 
+// A turn is when a part's keys get their place. Keys keep the order of the
+// files, those that only a default has come last, and beaten parts add none.
+const (
+	firstTurn = iota
+	defaultsTurn
+	beatenTurn
+)
+
+func (p *part) turn() int {
+	switch {
+	case p.beaten:
+		return beatenTurn
+	case p.from.Rank == RankDefault:
+		return defaultsTurn
+	}
+	return firstTurn
+}
+
 func mergeDicts(parts []part, t *tracer) *value.Dict {
 	merged := &value.Dict{}
-	var groups [][]part
-	add := func(key value.Value, i int, p part) {
-		if i < 0 && p.beaten {
-			return
-		}
-		if i < 0 {
-			i, groups = len(groups), append(groups, nil)
+	children, places := make([]part, 0, len(parts)), make([]int, 0, len(parts))
+	add := func(key value.Value, place int, child part) {
+		if place < 0 && !child.beaten {
+			place = merged.Len()
 			merged.Set(key, nil)
 		}
-		groups[i] = append(groups[i], p)
+		if place >= 0 {
+			children, places = append(children, child), append(places, place)
+		}
 	}
-	// Keys keep the order of the files. Those that only a default has come last.
-	for _, turn := range [...]func(part) bool{
-		func(p part) bool { return !p.beaten && p.from.Rank != RankDefault },
-		func(p part) bool { return !p.beaten && p.from.Rank == RankDefault },
-		func(p part) bool { return p.beaten && t != nil && !p.isSecret() },
-	} {
-		for _, p := range parts {
-			if turn(p) {
+	for turn := range beatenTurn + 1 {
+		for i := range parts {
+			if p := &parts[i]; p.turn() == turn && (!p.beaten || t != nil && !p.isSecret()) {
 				p.children(merged, add)
 			}
 		}
 	}
-	for i, group := range groups {
+	for i, group := range grouped(children, places, merged.Len()) {
 		entry := &merged.Entries()[i]
-		if len(group) > 1 {
-			slices.SortStableFunc(group, weakerPart)
-		}
+		slices.SortStableFunc(group, weakerPart)
 		entry.Value = merge(group, t.enter(entry.Key))
 	}
 	return merged
+}
+
+// grouped yields, for each of count places, the parts that have it, in their order.
+func grouped(parts []part, places []int, count int) iter.Seq2[int, []part] {
+	// This is a counting sort. next ends up holding where each group ends.
+	next := make([]int, count+1)
+	for _, place := range places {
+		next[place+1]++
+	}
+	for place := range count {
+		next[place+1] += next[place]
+	}
+	if !slices.IsSorted(places) {
+		sorted := make([]part, len(parts))
+		for i, place := range places {
+			sorted[next[place]] = parts[i]
+			next[place]++
+		}
+		parts = sorted
+	} else {
+		next = next[1:]
+	}
+	return func(yield func(int, []part) bool) {
+		for place, start := 0, 0; place < count && yield(place, parts[start:next[place]]); place++ {
+			start = next[place]
+		}
+	}
 }
 
 // weakerPart restores the order that mergeDicts' turns disturb. Within a rank, beaten parts are the weaker.
@@ -222,9 +273,9 @@ func (p part) children(merged *value.Dict, add func(key value.Value, place int, 
 }
 
 // findName finds one key of a name. As in pillar.get, "80" finds the number 80 too.
-func findName(d *value.Dict, key string) int {
-	i := d.Find(key)
-	if i < 0 && key != "" && key[0] <= '9' {
+func findName(d *value.Dict, name value.Value) int {
+	i := d.Find(name)
+	if key, _ := name.(string); i < 0 && key != "" && key[0] <= '9' {
 		if n, err := strconv.Atoi(key); err == nil && strconv.Itoa(n) == key {
 			return d.Find(n)
 		}

@@ -74,9 +74,27 @@ type layerKey struct {
 
 // A layer is the records of one target in one environment, by name.
 type layer struct {
-	records []*model.Record
+	parts []part
+	// serials has one for each part.
+	serials []uint64
 	damaged []string
+	// project owns the target, if that is a project's set.
+	project string
 	digest  [sha256.Size]byte
+}
+
+func (l *layer) add(p part, serial uint64) {
+	l.parts, l.serials = append(l.parts, p), append(l.serials, serial)
+}
+
+// finished gives l its digest, or returns nil if it is empty.
+func (l *layer) finished() *layer {
+	if len(l.parts)+len(l.damaged) == 0 {
+		return nil
+	}
+	text, _ := binary.Append([]byte(strings.Join(l.damaged, "")), binary.BigEndian, l.serials)
+	l.digest = sha256.Sum256(text)
+	return l
 }
 
 func (x *Index) layer(target model.Target, env string) *layer {
@@ -85,16 +103,13 @@ func (x *Index) layer(target model.Target, env string) *layer {
 	if ok {
 		return l
 	}
-	var (
-		read    layer
-		serials []byte
-	)
-	each(store.Records().Scan(x.view, target.Kind, target.ID, env), &read.damaged, func(r *model.Record, serial uint64) {
-		read.records, serials = append(read.records, r), binary.BigEndian.AppendUint64(serials, serial)
-	})
-	if len(read.records)+len(read.damaged) > 0 {
-		l = &layer{read.records, read.damaged, sha256.Sum256(append(serials, strings.Join(read.damaged, "")...))}
+	l = &layer{}
+	if target.Kind == model.KindSet {
+		l.project = x.sets[target.ID].Project
 	}
+	rank := x.Rank(target)
+	each(store.Records().Scan(x.view, target.Kind, target.ID, env), &l.damaged, func(r *model.Record, serial uint64) { l.add(partOf(r, rank), serial) })
+	l = l.finished()
 	// A minion's own layer is held by its stack alone.
 	if target.Kind != model.KindMinion {
 		x.layers.Add(key, l)
@@ -127,12 +142,10 @@ func (x *Index) Stack(scope Scope) *Stack {
 	slices.SortStableFunc(targets, func(a, b model.Target) int { return cmp.Compare(x.Rank(a), x.Rank(b)) })
 
 	s := &Stack{groups: x.groups}
-	parts := []byte(strings.Join(x.damaged, ""))
 	for _, target := range targets {
 		for _, env := range slices.Compact([]string{model.AnyEnv, cmp.Or(scope.Env, model.BaseEnv)}) {
 			if l := x.layer(target, env); l != nil {
 				s.layers = append(s.layers, l)
-				parts = append(parts, l.digest[:]...)
 			}
 		}
 	}
@@ -140,20 +153,31 @@ func (x *Index) Stack(scope Scope) *Stack {
 	for _, d := range x.declarations {
 		if d.Project == "" || slices.Contains(projects, d.Project) {
 			s.declarations = append(s.declarations, d)
-			parts = binary.BigEndian.AppendUint64(parts, d.serial)
 		}
 	}
 	slices.SortStableFunc(s.declarations, weakerDefault)
-	s.ID = sha256.Sum256(parts)
-	x.stacks.Add(scope, s)
+	x.stacks.Add(scope, s.finished())
+	return s
+}
+
+// finished gives s its ID.
+func (s *Stack) finished() *Stack {
+	text := []byte(strings.Join(s.groups.damaged, ""))
+	for _, l := range s.layers {
+		text = append(text, l.digest[:]...)
+	}
+	for _, d := range s.declarations {
+		text = binary.BigEndian.AppendUint64(text, d.serial)
+	}
+	s.ID = sha256.Sum256(text)
 	return s
 }
 
 // Records yields the stack's records, weakest first.
 func (s *Stack) Records(yield func(*model.Record) bool) {
 	for _, l := range s.layers {
-		for _, r := range l.records {
-			if !yield(r) {
+		for _, p := range l.parts {
+			if !yield(p.from.Record) {
 				return
 			}
 		}

@@ -1,0 +1,93 @@
+package resolve
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"pillard/daemon/model"
+	"pillard/saltbridge/value"
+)
+
+// A Narrower cuts stacks down to what a comparison needs. Minions that differ
+// only in other keys then have stacks of one ID, and can share the work. It
+// keeps what it has cut, so it is for one job. The zero Narrower is ready, and
+// is safe for concurrent use.
+type Narrower struct {
+	layers sync.Map // from cut to *layer
+}
+
+type cut struct {
+	layer *layer
+	heads string
+}
+
+// Narrow returns two stacks with only the records under the first keys at which
+// they or their files differ, or that are declared. Resolved over those files,
+// they give the same errors and the same Diff as the whole stacks.
+func (n *Narrower) Narrow(was, will *Stack, filesWas, filesWill *value.Dict) (*Stack, *Stack) {
+	heads := map[string]bool{}
+	for _, d := range slices.Concat(was.declarations, will.declarations) {
+		heads[head(d.Name)] = true
+	}
+	if filesWas != filesWill {
+		for _, d := range Diff(filesWas, filesWill, true) {
+			heads[d.Path[0]] = true
+		}
+	}
+	differingHeads(was.layers, will.layers, heads)
+	sorted := slices.Sorted(maps.Keys(heads))
+	return n.only(was, sorted), n.only(will, sorted)
+}
+
+func differingHeads(a, b []*layer, heads map[string]bool) {
+	a, b = trimCommon(a, b, func(x, y *layer) bool { return x.digest == y.digest })
+	var parts []part
+	if len(a) == 1 && len(b) == 1 {
+		was, will := trimCommon(a[0].parts, b[0].parts, func(x, y part) bool { return x.from.Record == y.from.Record })
+		parts = slices.Concat(was, will)
+	} else {
+		for _, l := range slices.Concat(a, b) {
+			parts = append(parts, l.parts...)
+		}
+	}
+	for _, p := range parts {
+		heads[head(p.from.Record.Name)] = true
+	}
+}
+
+// trimCommon drops what a and b both begin or end with.
+func trimCommon[T any](a, b []T, same func(T, T) bool) ([]T, []T) {
+	for len(a) > 0 && len(b) > 0 && same(a[0], b[0]) {
+		a, b = a[1:], b[1:]
+	}
+	for len(a) > 0 && len(b) > 0 && same(a[len(a)-1], b[len(b)-1]) {
+		a, b = a[:len(a)-1], b[:len(b)-1]
+	}
+	return a, b
+}
+
+func (n *Narrower) only(s *Stack, heads []string) *Stack {
+	narrow, joined := &Stack{groups: s.groups, declarations: s.declarations}, strings.Join(heads, model.Separator)
+	for _, l := range s.layers {
+		known, ok := n.layers.Load(cut{l, joined})
+		if !ok {
+			known, _ = n.layers.LoadOrStore(cut{l, joined}, l.only(heads))
+		}
+		if kept := known.(*layer); kept != nil {
+			narrow.layers = append(narrow.layers, kept)
+		}
+	}
+	return narrow.finished()
+}
+
+func (l *layer) only(heads []string) *layer {
+	kept := &layer{damaged: l.damaged, project: l.project}
+	for i, p := range l.parts {
+		if _, wanted := slices.BinarySearch(heads, head(p.from.Record.Name)); wanted {
+			kept.add(p, l.serials[i])
+		}
+	}
+	return kept.finished()
+}
