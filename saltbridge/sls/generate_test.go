@@ -238,6 +238,10 @@ func TestGeneratedTreesAreAsInSalt(t *testing.T) {
 		q.minion, q.grains = g.minion(t)
 		q.opts, q.args = g.master(t)
 		g.dev = get[*value.Dict](q.opts, "pillar_roots").Find("dev") >= 0
+		if g.dev && r.oracle.Version == 3007 && q.args.Find("pillarenv") < 0 {
+			// This release takes the environments in the order of a set.
+			q.args.Set("pillarenv", "dev")
+		}
 		dir, files := t.TempDir(), g.files("pillar", "dev")
 		write(t, dir, files)
 		if q.tree = treeOf(dir, q.opts); g.OneIn(15) {

@@ -11,10 +11,10 @@ import (
 )
 
 // A search finds the SLS names that match a pattern. Salt lists every file
-// first; this enters only the folders that the pattern's start allows. The options
-// file_ignore_glob and file_ignore_regex have no effect on Salt's list.
+// first; this enters only the folders that the pattern's start allows.
 type search struct {
 	*files
+	options *options
 	budget  *budget.Budget
 	pattern string
 	// literal is the pattern up to its first wildcard.
@@ -24,8 +24,8 @@ type search struct {
 
 const wildcards = "*?["
 
-func (f *files) glob(env, pattern string, b *budget.Budget) ([]string, error) {
-	s := search{files: f, budget: b, pattern: pattern, literal: pattern}
+func (f *files) glob(env, pattern string, o *options, b *budget.Budget) ([]string, error) {
+	s := search{files: f, options: o, budget: b, pattern: pattern, literal: pattern}
 	if i := strings.IndexAny(pattern, wildcards); i >= 0 {
 		s.literal = pattern[:i]
 	}
@@ -87,6 +87,9 @@ func (s *search) entry(r root, dir, prefix string, entry fs.DirEntry) error {
 	if s.literal == s.pattern && len(inner) > len(s.pattern)+1 {
 		return nil
 	}
+	if skip, err := s.ignores(name); skip || err != nil {
+		return err
+	}
 	return s.folder(r, path.Join(dir, name), inner)
 }
 
@@ -102,6 +105,32 @@ func (s *search) offer(sls string) error {
 		s.names = append(s.names, sls)
 	}
 	return err
+}
+
+type regexpKey string
+
+// ignores applies file_ignore_regex and file_ignore_glob, which Salt holds
+// against the bare names of a pillar's folders and not against its files.
+func (s *search) ignores(name string) (bool, error) {
+	for _, pattern := range s.options.names("file_ignore_regex") {
+		re, ok := recall[*pyre.Regexp](s.memory, regexpKey(pattern))
+		if !ok {
+			var err error
+			if re, err = pyre.Compile(pattern, 0, s.limits.Time); err != nil {
+				return false, err
+			}
+			s.memory.keep(regexpKey(pattern), re, 4096)
+		}
+		if groups, err := re.Search(name); groups != nil || err != nil {
+			return true, err
+		}
+	}
+	for _, pattern := range s.options.names("file_ignore_glob") {
+		if matched, err := pyre.Fnmatch(name, pattern); matched || err != nil {
+			return true, err
+		}
+	}
+	return false, nil
 }
 
 func byName(e fs.DirEntry, name string) int { return strings.Compare(e.Name(), name) }

@@ -143,6 +143,11 @@ def roots(): return list(__opts__['pillar_roots']['base'])
 		}
 	})
 
+	t.Run("a template changes the master's pillar option", func(t *testing.T) {
+		q, _ := site(t, "pillar: {x: 0}", map[string]string{"pillar/a.sls": wholeTree + "a: 1"})
+		r.compare(t, q)
+	})
+
 	t.Run("a shim out of place", func(t *testing.T) {
 		one, files := `{cmd_yaml: "echo 'x: {n: 2}'"}`, map[string]string{"pillar/a.sls": "a: 1\nx: {m: 1, n: 1}"}
 		q, _ := site(t, "ext_pillar: ["+one+"]", files)

@@ -90,7 +90,7 @@ func (w *walker) expand(patterns []named) ([]named, error) {
 }
 
 func (w *walker) glob(at named, pattern string) ([]string, error) {
-	names, err := w.files.glob(w.env, pattern, w.budget)
+	names, err := w.files.glob(w.env, pattern, w.opts, w.budget)
 	if err != nil && !w.final(err) {
 		return nil, w.giveUp(at.file, at.line, "Go can't list the files that a name matches: "+err.Error())
 	}

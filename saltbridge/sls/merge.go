@@ -62,14 +62,14 @@ func (m *merge) files(tops []*node) (*value.Dict, error) {
 		if err == nil && data != nil {
 			pillar, err = m.merge(pillar, data)
 		}
+		if m.spoiled && !m.literal {
+			*m = *m.newMerge()
+			m.literal = true
+			return m.files(tops)
+		}
 		if err != nil {
 			return nil, err
 		}
-	}
-	if m.spoiled && !m.literal {
-		*m = *m.newMerge()
-		m.literal = true
-		return m.files(tops)
 	}
 	if m.literal && m.aliased {
 		pillar = m.adopt(pillar)
@@ -157,6 +157,15 @@ const stepsPerCopy = 1 << 12
 
 // merge is dictupdate.merge. It may use up a.
 func (m *merge) merge(a, b *value.Dict) (*value.Dict, error) {
+	merged, err := m.byStrategy(a, b)
+	if err != nil && m.ctx.Err() == nil {
+		// A limit, or a dict that holds itself, on which Salt fails too.
+		return nil, &fault{cause: err}
+	}
+	return merged, err
+}
+
+func (m *merge) byStrategy(a, b *value.Dict) (*value.Dict, error) {
 	switch m.merger.Strategy {
 	case value.Recurse:
 		if !m.literal {
@@ -261,18 +270,21 @@ func (m *merge) bound(v value.Value, depth int) error {
 // beforeOthers puts the files under whatever the pillar so far has gained.
 func (m *merge) beforeOthers(soFar, rendered, under *value.Dict) (*value.Dict, error) {
 	o := m.opts
-	overridden := func(d *value.Dict) (*value.Dict, error) {
-		if d = overlay(under, d); o.override.Len() == 0 {
+	overridden := func(under, d *value.Dict) (*value.Dict, error) {
+		if o.pillarData {
+			d = overlay(under, d)
+		}
+		if o.override.Len() == 0 {
 			return d, nil
 		}
 		return m.merge(d.Clone(), o.override)
 	}
-	pillar, err := overridden(rendered)
+	pillar, err := overridden(under, rendered)
 	if err != nil {
 		return nil, err
 	}
 	// What Salt holds without files or other ext_pillars.
-	bare, err := overridden(o.override)
+	bare, err := overridden(o.pillar, o.override)
 	if err != nil {
 		return nil, err
 	}

@@ -134,7 +134,7 @@ func readOptions(d *value.Dict) *options {
 	o.strategy = o.text("pillar_source_merging_strategy", "smart")
 	o.merger = value.NewMerger(o.strategy, o.renderer, o.on("pillar_merge_lists"))
 	o.topSyntax, o.slsSyntax = o.syntax("jinja_env"), o.syntax("jinja_sls_env")
-	for _, name := range []string{"renderer_blacklist", "renderer_whitelist", "env_order"} {
+	for _, name := range []string{"renderer_blacklist", "renderer_whitelist", "env_order", "file_ignore_glob", "file_ignore_regex"} {
 		o.list(name)
 	}
 	for _, name := range []string{"disable_renders", "disable_matchers", "yaml_without_libyaml"} {

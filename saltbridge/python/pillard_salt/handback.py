@@ -9,11 +9,22 @@ from typing import Any
 import salt
 import salt.pillar
 import salt.utils.json
+import salt.utils.path
 import salt.version
 import yaml
 from salt.utils.decorators.jinja import JinjaFilter, JinjaGlobal, JinjaTest
 
 from . import jobs, shape, wire
+
+_SALT_FOLDER = os.path.dirname(salt.__file__) + os.sep
+
+
+def _listing_skips_folders() -> bool:
+    """Say whether file_ignore_glob and file_ignore_regex have any effect on a pillar."""
+    walk = salt.utils.path.os_walk(_SALT_FOLDER)
+    next(walk)[1].clear()
+    return next(walk, None) is None
+
 
 # The master's options that bear on a pillar. The daemon knows Salt's defaults.
 _OPTIONS = (
@@ -45,9 +56,9 @@ _OPTIONS = (
     "ext_pillar_first",
     # Only later releases of each line order a pillar's environments by it.
     *{"env_order"}.intersection(salt.pillar.Pillar.render_pillar.__code__.co_consts),
+    *(("file_ignore_glob", "file_ignore_regex") if _listing_skips_folders() else ()),
 )
 _RELEASE = list(salt.version.__version_info__[:2])
-_SALT_FOLDER = os.path.dirname(salt.__file__) + os.sep
 # The json renderer prefers ujson or yajl, which differ from Python's module.
 _OTHER_JSON = [] if salt.utils.json.import_json().__name__ == "json" else ["json"]
 _JINJA_TABLES = (
