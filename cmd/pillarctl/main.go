@@ -116,6 +116,8 @@ func (c *cli) root() *cobra.Command {
 		c.renderCommand(),
 		c.explainCommand(),
 		c.planCommand(),
+		c.minionsCommand(),
+		c.refreshCommand(),
 	)
 	section("Sets, projects and declarations",
 		c.varsetCommand(),
@@ -123,6 +125,10 @@ func (c *cli) root() *cobra.Command {
 		c.declareCommand(),
 		c.undeclareCommand(),
 		c.declarationsCommand(),
+	)
+	section("Tasks",
+		c.templateCommand(),
+		c.taskCommand(),
 	)
 	section("The daemon and the master",
 		c.statusCommand(),

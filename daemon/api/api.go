@@ -30,6 +30,8 @@ type API struct {
 	log     *slog.Logger
 	version string
 	host    string
+	// name tells this daemon from others that share the store.
+	name    string
 	started time.Time
 
 	operations map[string]operation
@@ -39,6 +41,8 @@ type API struct {
 	index    atomic.Pointer[resolve.Index]
 	answers  *answers
 	journal  *journal
+	engine   *engine
+	fleet    *fleet
 	sieves   *sieves
 	logins   logins
 
@@ -66,6 +70,7 @@ func New(c *config.Config, s *store.Store, log *slog.Logger, version string) *AP
 	}
 	a.refs, a.known = refs.New(c, log), newKnown()
 	a.host, _ = os.Hostname()
+	a.name, a.engine, a.fleet = a.host+":"+c.Socket, newEngine(), newFleet()
 	a.tree, a.stats = watch.New(c.PillarRoots, c.StateDir), stats.New()
 	a.pillarOps()
 	a.maskOps()
@@ -87,12 +92,17 @@ func New(c *config.Config, s *store.Store, log *slog.Logger, version string) *AP
 	a.backupOps()
 	a.gpgOps()
 	a.leakOps()
+	a.templateOps()
+	a.taskOps()
+	a.minionOps()
+	a.engineOps()
 
 	ctx, stop := context.WithCancel(context.Background())
 	a.stop = stop
 	a.background.Go(func() { a.keepJournal(ctx) })
 	a.background.Go(func() { a.keepSweeping(ctx) })
 	a.background.Go(func() { a.recall(ctx) })
+	a.background.Go(func() { a.keepTending(ctx) })
 	a.background.Go(func() { a.keepSampling(ctx) })
 	a.background.Go(a.reportDamage)
 	return a

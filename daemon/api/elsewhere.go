@@ -99,7 +99,15 @@ func (c *call) fetchFor(stack *resolve.Stack) fetches {
 // replaces reports whether a record leaves nothing of what lower layers have at a name within its own.
 func (got fetches) replaces(over *model.Record, name string) bool {
 	v, _ := got.valueOf(over)
-	path := model.Path(name)[len(model.Path(over.Name)):]
+	return replaces(over.Name, v, name)
+}
+
+// replaces is that for a value v at the name outer, and any name.
+func replaces(outer string, v value.Value, name string) bool {
+	if !model.Within(name, outer) {
+		return false
+	}
+	path := model.Path(name)[len(model.Path(outer)):]
 	for n := range len(path) + 1 {
 		inner, found := resolve.Lookup(v, path[:n])
 		if secret, ok := inner.(value.Secret); ok {

@@ -51,6 +51,12 @@ func (e *ephemerals) empty() bool {
 	return len(e.held) == 0
 }
 
+func (e *ephemerals) drop(id string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	delete(e.held, id)
+}
+
 // keep drops what has expired, and what was put before a time and is not in use.
 func (e *ephemerals) keep(inUse map[string]bool, before time.Time) {
 	e.mu.Lock()
@@ -76,6 +82,9 @@ func (c *call) makeEphemeral(r, old *model.Record, ttl time.Duration) error {
 func (a *API) lost(r *model.Record) bool { return r.Ephemeral != nil && a.atHand(r) == nil }
 
 func lostError(r *model.Record) error {
+	if r.Target.Kind == model.KindTask {
+		return fmt.Errorf("the ephemeral parameter %s is not on this master, or was lost when pillard restarted: run the task again", r.Name)
+	}
 	why := "was lost when pillard restarted"
 	if ttl := r.Ephemeral.TTL; ttl > 0 && time.Since(r.Time) >= ttl-time.Second {
 		why = "has expired"

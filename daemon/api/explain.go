@@ -46,7 +46,7 @@ func (c *call) subject(req ops.MinionRequest, trace bool) (*subject, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &subject{minion: *cmp.Or(known, &model.Minion{ID: req.Minion}), known: known != nil}
+	s := &subject{minion: *cmp.Or(known, &model.Minion{ID: req.Minion}), known: known != nil && len(known.Grains) > 0}
 	s.minion.Env = cmp.Or(req.Env, s.minion.Env)
 	if req.Grains != nil {
 		if s.minion.Grains, err = c.readGrains(req.Minion, *req.Grains); err != nil {
@@ -58,8 +58,10 @@ func (c *call) subject(req ops.MinionRequest, trace bool) (*subject, error) {
 	}
 	s.request.Trace = trace
 	s.stack = c.index.Stack(resolve.Scope{Minion: req.Minion, Env: s.minion.Env})
-	s.base, err = s.compile(&s.minion)
-	return s, err
+	if s.base, err = s.compile(&s.minion); err != nil {
+		return nil, err
+	}
+	return s, s.borrow(req)
 }
 
 // readGrains also takes the output of "salt ID grains.items", which has the ID as its one key.

@@ -49,6 +49,8 @@ type call struct {
 	tx     *store.Tx
 	dryRun bool
 	event  model.Event
+	// makings are what a pillar request was answered from.
+	makings makings
 	// committed runs once the write is on disk.
 	committed []func()
 	// notes are what committed has to add to the result.

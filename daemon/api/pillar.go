@@ -20,9 +20,13 @@ func (a *API) pillarOps() { read(a, ops.Pillar, masters, (*call).pillar) }
 func (c *call) pillar(req ops.PillarRequest) (wire.Raw, error) {
 	began := time.Now()
 	answer, err := c.answer(req)
+	c.noteDelivery(req, answer, err)
 	c.stats.Request(time.Since(began), err != nil || len(answer.errors) > 0)
 	if err != nil {
 		return nil, err
+	}
+	if req.Purpose == ops.PurposeTrial {
+		return answer.data, nil
 	}
 	if req.Task == "" && !req.OneOff {
 		c.journal.saw(req)
@@ -39,12 +43,13 @@ func (c *call) answer(req ops.PillarRequest) (*answer, error) {
 	if req.Minion == "" || len(req.Minion) > maxName || len(req.Env) > maxName || strings.ContainsRune(req.Minion, 0) {
 		return nil, invalid("a minion's ID and pillarenv must be text of at most %d bytes", maxName)
 	}
-	scope := resolve.Scope{Minion: req.Minion, Env: req.Env}
-	if req.Task != "" {
-		return nil, wire.Errorf(wire.NotFound, "no task with this ID is running for minion %s", req.Minion)
+	scope, err := c.scopeOf(req)
+	if err != nil {
+		return nil, err
 	}
+	c.makings.revision = revisionOf(c.files())
 	base, err := c.compiler.Compile(c.ctx, sls.Request{
-		Minion: req.Minion, Grains: req.Grains, Pillar: req.Pillar, Options: req.Options, Tree: c.files(), Salt: c.Peer, Keys: c.keys(),
+		Minion: req.Minion, Grains: req.Grains, Pillar: req.Pillar, Options: req.Options, Tree: c.makings.tree, Salt: c.Peer, Keys: c.keys(),
 	})
 	if err != nil {
 		return nil, err
@@ -54,6 +59,7 @@ func (c *call) answer(req ops.PillarRequest) (*answer, error) {
 		return nil, needsSalt(req.Minion, base)
 	}
 	stack := c.index.Stack(scope)
+	c.makings.base, c.makings.stack = base, stack
 	key := answerKey{base.ID, stack.ID}
 	if known := c.answers.get(key); known != nil {
 		return known, nil

@@ -88,7 +88,7 @@ func (c *call) removeProject(req ops.Removal) (ops.Change, error) {
 		_, err := c.findProject(req.Name)
 		return ops.Change{}, err
 	}
-	var users []string
+	users := c.templatesUsing(req.Name)
 	for name := range lastParts(store.Sets().Scan(c.view), nil) {
 		if set := c.index.Set(name); set != nil && (set.Project == req.Name || slices.Contains(set.Attached.Projects, req.Name)) {
 			users = append(users, "set "+name)

@@ -64,6 +64,8 @@ func (c *call) owners(target model.Target) []string {
 	switch target.Kind {
 	case model.KindMinion:
 		return c.index.ProjectsOf(target.ID)
+	case model.KindTask, model.KindTemplate:
+		return c.taskOwners(target)
 	case model.KindSet:
 		if set := c.index.Set(target.ID); set != nil && set.Project != "" {
 			return []string{set.Project}

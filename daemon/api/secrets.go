@@ -144,7 +144,7 @@ func (a *API) secretState(r *model.Record) ops.SecretState {
 func (c *call) secretWarnings() (warnings []string) {
 	records, _ := secretRecords(c.view)
 	for _, r := range records {
-		if c.lost(r) {
+		if c.lost(r) && r.Target.Kind != model.KindTask {
 			warnings = append(warnings, lostError(r).Error())
 		}
 	}

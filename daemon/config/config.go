@@ -43,6 +43,9 @@ type Config struct {
 	RecoveryKey   string `yaml:"recovery_key"`
 	MetricsListen string `yaml:"metrics_listen"`
 
+	Tasks   Tasks   `yaml:"tasks"`
+	Refresh Refresh `yaml:"refresh"`
+
 	Sources map[string]*Source `yaml:"sources"`
 	Web     Web                `yaml:"web"`
 }
@@ -71,7 +74,8 @@ func Default() *Config {
 	render := budget.Defaults()
 	return &Config{
 		Socket: wire.DefaultSocket, StateDir: "/var/lib/pillard", KeyFile: "/etc/pillard/keys/kek",
-		Web: defaultWeb(),
+		Web:   defaultWeb(),
+		Tasks: defaultTasks(), Refresh: defaultRefresh(),
 		Limits: Limits{
 			ValueBytes: 4 << 20, FrameBytes: 128 << 20, MemoryBytes: 96 << 20, AuditBytes: 48 << 20, History: 20,
 			FileBytes: Size(render.FileBytes), Depth: render.Depth, RenderTime: render.Time,
@@ -159,7 +163,7 @@ func (c *Config) check() error {
 	case l.FrameBytes > math.MaxUint32:
 		return errors.New("frame_bytes must be under 4 GiB")
 	}
-	return nil
+	return c.checkEngine()
 }
 
 // Roots is pillar_roots, in the file's order.

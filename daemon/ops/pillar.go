@@ -25,6 +25,8 @@ type PillarRequest struct {
 	Task    string `json:"task"`
 	// OneOff says that the request has a pillar= argument, and so does not show the minion's usual pillar.
 	OneOff bool `json:"one_off,omitempty"`
+	// Purpose is PurposeRefresh, PurposeTrial or empty.
+	Purpose string `json:"purpose,omitempty"`
 }
 
 // A MinionRequest asks about one minion, as it last presented itself.

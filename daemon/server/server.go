@@ -45,6 +45,7 @@ func (s *Server) Serve(ctx context.Context, l *net.UnixListener) {
 	defer cancel()
 	context.AfterFunc(ctx, func() {
 		_ = l.Close()
+		s.API.Drain()
 		time.AfterFunc(grace, cancel)
 	})
 	var connections sync.WaitGroup

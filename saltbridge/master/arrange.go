@@ -23,7 +23,7 @@ const (
 )
 
 const header = `# Written by "pillarctl setup", which replaces this file each time.
-# Run it again after changing ext_pillar, module_dirs, cache or master_job_cache elsewhere.
+# Run it again after changing ext_pillar, engines, module_dirs, cache or master_job_cache elsewhere.
 `
 
 func withoutOurs(dir string) overlay {

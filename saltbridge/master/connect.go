@@ -14,7 +14,7 @@ import (
 	"pillard/saltbridge/python"
 )
 
-// The name of the ext_pillar, the cache driver and the returner.
+// The name of the ext_pillar, the cache driver, the returner and the engine.
 const module = "pillard"
 
 // Options say what to connect to what.
@@ -126,7 +126,7 @@ func (c *Config) wishes(o Options) ([]wish, error) {
 	if o.Renders && !extFirst {
 		shim.place = first
 	}
-	for _, w := range []wish{{key: "module_dirs", entry: node(o.Modules)}, shim} {
+	for _, w := range []wish{{key: "module_dirs", entry: node(o.Modules)}, shim, {key: "engines", entry: shim.entry}} {
 		items, err := c.list(w.key)
 		if err != nil {
 			return nil, err
@@ -157,6 +157,14 @@ func (c *Config) list(key string) ([]*yaml.Node, error) {
 	s, ok := c.settings[key]
 	if !ok || s.node.ShortTag() == "!!null" {
 		return nil, nil
+	}
+	// Salt takes a map of engines too.
+	if key == "engines" && s.node.Kind == yaml.MappingNode {
+		var items []*yaml.Node
+		for pair := range slices.Chunk(s.node.Content, 2) {
+			items = append(items, &yaml.Node{Kind: yaml.MappingNode, Content: pair})
+		}
+		return items, nil
 	}
 	if s.node.Kind != yaml.SequenceNode {
 		return nil, fmt.Errorf("%s:%d: %s must be a list", s.file, s.node.Line, key)

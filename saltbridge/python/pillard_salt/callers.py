@@ -15,3 +15,10 @@ def locals_of(function: str, module: str) -> dict[str, Any]:
             return frame.f_locals
         frame = frame.f_back
     return {}
+
+
+def is_refresh() -> bool:
+    """Only a minion that will hold on to its pillar sends clean_cache. pillar.items does not."""
+    # Salt 3008 has a second handler, for workers that are not asynchronous.
+    caller = locals_of("_sync_pillar", "salt.master") or locals_of("_pillar", "salt.master")
+    return bool(caller.get("load", {}).get("clean_cache"))

@@ -197,7 +197,7 @@ def _foreign(env: Any, before: dict[str, Any]) -> bool:
     """
     if before.get(_ENV_KEY, env) == env:
         return False
-    return not callers.locals_of("_pillar", "salt.master").get("load", {}).get("clean_cache")
+    return not callers.is_refresh()
 
 
 def _wrapped(opts: Mapping[str, Any], bank: str = "") -> str:

@@ -42,6 +42,7 @@ def ext_pillar(
             "env": "" if env is None else str(env),
             "task": "" if task is None else str(task),
             "one_off": one_off,
+            "purpose": _purpose(job),
         }
         result = client.call(opts, "pillar", args, answer=request.answer, opaque=opaque)
         minion_data.expect(minion_id, opts, result, one_off=one_off)
@@ -53,6 +54,11 @@ def ext_pillar(
     finally:
         request.close()
     return returned
+
+
+def _purpose(job: Any) -> str:
+    """Say whether the minion will hold on to the pillar, or the engine only tries it out."""
+    return "refresh" if callers.is_refresh() else getattr(job, "pillard_purpose", "")
 
 
 def _refuse_pillar_cache(opts: Mapping[str, Any]) -> None:

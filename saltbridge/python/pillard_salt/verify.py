@@ -24,9 +24,8 @@ import salt.payload
 import salt.pillar
 import salt.utils.minions
 import salt.utils.user
-import salt.version
 
-from . import client
+from . import client, roster
 
 NAME = "pillard"
 
@@ -108,12 +107,6 @@ def _judge(want: dict[Any, Any], got: dict[Any, Any]) -> dict[str, str]:
     return {k: how for k, how in differences(want, got) if not (dumped and k.startswith("master"))}
 
 
-def _cached_grains(cache: Any, minion: str) -> Any:
-    if salt.version.__version_info__[0] >= 3008:
-        return cache.fetch("grains", minion)
-    return (cache.fetch(f"minions/{minion}", "data") or {}).get("grains")
-
-
 def _verify(minion: str, grains: Any, env: str | None, own: Any, through: Any) -> dict[str, Any]:
     def run(opts: Any) -> Compiled:
         return compile_pillar(opts, minion, grains or {"id": minion}, pillarenv=env)
@@ -179,7 +172,7 @@ def main(config_dir: str, folder: str) -> None:
         if i == 0:
             # Salt's first compile in a process spends most of its time on imports.
             compile_pillar(alone({**own, "ext_pillar": []}, {}), minion, {"id": minion})
-        report = _verify(minion, _cached_grains(cache, minion), plan["env"] or None, own, through)
+        report = _verify(minion, roster.cached_grains(cache, minion), plan["env"] or None, own, through)
         client.call(through, "verified", report)
 
 

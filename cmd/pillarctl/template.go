@@ -1,0 +1,135 @@
+package main
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"pillard/daemon/model"
+	"pillard/daemon/ops"
+)
+
+func (c *cli) templateCommand() *cobra.Command {
+	return parent("template", "Name the states that may be run as tasks",
+		c.templateWrite("create", "Allow a state to be run", ops.TemplateCreate),
+		c.templateWrite("update", "Change a template; a list that is given replaces the old one", ops.TemplateUpdate),
+		c.templateForget(),
+		c.templateRemove(),
+		&cobra.Command{
+			Use: "list", Short: "List the templates that you may see", Args: takes(0, 0),
+			RunE: func(*cobra.Command, []string) error {
+				return query(c, ops.TemplateList, ops.None{}, func(templates []*model.Template) {
+					listing(c, templates, "there are no templates", []any{"NAME", "STATE", "PROJECTS", "DESCRIPTION"}, func(t *model.Template) []any {
+						return []any{t.Name, t.State, whoMayRun(t), t.Description}
+					})
+				})
+			},
+		},
+		&cobra.Command{
+			Use: "show NAME", Short: "Show a template with its saved defaults", Args: takes(1, 1), ValidArgsFunction: c.completeTemplates,
+			RunE: func(_ *cobra.Command, args []string) error {
+				return query(c, ops.TemplateShow, ops.Named{Name: args[0]}, c.showTemplate)
+			},
+		},
+	)
+}
+
+func whoMayRun(t *model.Template) string {
+	return cmp.Or(strings.Join(t.Projects, ", "), "(admins only)")
+}
+
+func (c *cli) showTemplate(t ops.TemplateView) {
+	c.facts(
+		"template", t.Name, "description", t.Description, "state", t.State, "saltenv", t.Saltenv,
+		"projects", whoMayRun(t.Template), "parameters", cmp.Or(strings.Join(t.Params, ", "), "(any)"),
+	)
+	rows := [][]any{{"PROJECT", "SAVED DEFAULT", "VALUE", "BY", "WHEN"}}
+	for _, defaults := range t.Defaults {
+		for _, r := range defaults.Values {
+			rows = append(rows, []any{cmp.Or(defaults.Project, "(none)"), r.Name, brief(r.Value), r.Author, age(r.Time)})
+		}
+	}
+	if len(rows) > 1 {
+		c.say("")
+		c.table(rows...)
+	}
+}
+
+// facts prints labels and texts, given by turns, and leaves out the empty texts.
+func (c *cli) facts(pairs ...string) {
+	var rows [][]any
+	for pair := range slices.Chunk(pairs, 2) {
+		if pair[1] != "" {
+			rows = append(rows, []any{pair[0], pair[1]})
+		}
+	}
+	c.table(rows...)
+}
+
+func (c *cli) completeTemplates(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+	var templates []*model.Template
+	if len(args) == 0 {
+		templates, _ = call(c, ops.TemplateList, ops.None{})
+	}
+	return completions(templates, func(t *model.Template) string { return t.Name })
+}
+
+// optionalList adds a flag that may be repeated, and whose empty value gives an empty list.
+func optionalList(cmd *cobra.Command, list **[]string, name, usage string) {
+	cmd.Flags().Func(name, usage+"; may be repeated, and '' is none", func(item string) error {
+		if *list = cmp.Or(*list, &[]string{}); item != "" {
+			**list = append(**list, item)
+		}
+		return nil
+	})
+}
+
+func (c *cli) templateWrite(verb, short string, op ops.Op[ops.TemplateRequest, ops.Change]) *cobra.Command {
+	var req ops.TemplateRequest
+	cmd := &cobra.Command{
+		Use: verb + " NAME", Short: short, Args: takes(1, 1), ValidArgsFunction: c.completeTemplates,
+		Example: "  pillarctl template " + verb + " deploy --state app.deploy --project shop --param version",
+		RunE: func(_ *cobra.Command, args []string) error {
+			req.Name = args[0]
+			return change(c, op, req)
+		},
+	}
+	optionalText(cmd, &req.State, "state", "the `SLS` to apply")
+	optionalText(cmd, &req.Saltenv, "saltenv", "the `ENV` of file_roots that has it")
+	optionalList(cmd, &req.Projects, "project", "let the teams of this project run it (`NAME`)")
+	optionalList(cmd, &req.Params, "param", "let a run set only this `KEY` (default any)")
+	descriptionFlag(cmd, &req.Description)
+	_ = cmd.RegisterFlagCompletionFunc("project", c.completeProjects)
+	if op == ops.TemplateCreate {
+		_ = cmd.MarkFlagRequired("state")
+	}
+	return writer(cmd, &req.Write)
+}
+
+func (c *cli) templateForget() *cobra.Command {
+	var req ops.ForgetRequest
+	cmd := &cobra.Command{
+		Use: "forget NAME [KEY...]", Short: "Remove saved defaults: those named, or all", Args: takes(1, math.MaxInt), ValidArgsFunction: c.completeTemplates,
+		Example: "  pillarctl template forget deploy db:password --project shop",
+		RunE: func(_ *cobra.Command, args []string) error {
+			req.Name, req.Keys = args[0], args[1:]
+			return change(c, ops.TemplateForget, req)
+		},
+	}
+	c.projectFlag(cmd, &req.Project, "the project that they were saved for (`NAME`, default none)")
+	return writer(cmd, &req.Write)
+}
+
+func (c *cli) templateRemove() *cobra.Command {
+	var req ops.Removal
+	return writer(&cobra.Command{
+		Use: "rm NAME", Short: "Remove a template and its saved defaults", Args: takes(1, 1), ValidArgsFunction: c.completeTemplates,
+		RunE: func(_ *cobra.Command, args []string) error {
+			req.Name = args[0]
+			return change(c, ops.TemplateRemove, req)
+		},
+	}, &req.Write)
+}

@@ -1,0 +1,201 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"pillard/daemon/model"
+	"pillard/daemon/ops"
+	"pillard/daemon/store"
+)
+
+// A task goes from queued to running to its end, each step in a transaction
+// that first reads its status. The engine is told to start it only after the
+// step to running is on disk, and that step is never undone. So a crash can
+// leave a task unstarted, but can't start it twice.
+
+func openTasks(view *store.View) (tasks []*model.Task) {
+	for row := range store.OpenTasks().Scan(view) {
+		if task, _ := store.Tasks().Get(view, row.Last()); task != nil {
+			tasks = append(tasks, task)
+		}
+	}
+	return tasks
+}
+
+func jobOf(view *store.View, task *model.Task) *ops.Job {
+	return &ops.Job{
+		Task: task.ID, JID: task.JID, State: task.State, Saltenv: task.Saltenv, Test: task.Test,
+		Minions: slices.Collect(lastParts(store.Seats().Scan(view, task.ID), nil)),
+	}
+}
+
+// claim makes the oldest queued task this daemon's to start. It returns nil if there is none.
+func (c *call) claim() (job *ops.Job, err error) {
+	claimable := func(view *store.View) *model.Task {
+		for _, task := range openTasks(view) {
+			if task.Status == model.Queued && c.overdue(task, time.Now()) == "" && !slices.ContainsFunc(ephemeralParams(view, task.ID), c.lost) {
+				return task
+			}
+		}
+		return nil
+	}
+	if err := c.look(); err != nil || claimable(c.view) == nil {
+		return nil, err
+	}
+	err = c.store.Update(c.ctx, func(tx *store.Tx) error {
+		job = nil
+		if found := claimable(tx.View); found != nil {
+			task := *found
+			// A minion runs no JID twice, so Salt's own retries of a publish are harmless.
+			task.JID = strings.Replace(time.Now().UTC().Format("20060102150405.000000"), ".", "", 1)
+			task.Status, task.Daemon = model.Running, c.name
+			store.Tasks().Put(tx, &task, task.ID)
+			job = jobOf(tx.View, &task)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return job, nil
+}
+
+func ephemeralParams(view *store.View, task string) (records []*model.Record) {
+	for row := range store.Records().Scan(view, model.KindTask, task) {
+		if r, err := row.Open(); err == nil && r.Ephemeral != nil {
+			records = append(records, r)
+		}
+	}
+	return records
+}
+
+// release forgets the ephemeral parameters of a task that has ended, and tells those who wait for it.
+func (a *API) release(view *store.View, task string) {
+	for _, r := range ephemeralParams(view, task) {
+		a.ephemerals.drop(r.Ephemeral.ID)
+	}
+	a.engine.news.tell()
+}
+
+// putResults gives results to those of a task's minions that have none. The last one ends the task.
+func putResults(tx *store.Tx, id string, results []*model.Result) (ended bool) {
+	stored, _ := store.Tasks().Get(tx.View, id)
+	if stored == nil || !stored.Open() {
+		return false
+	}
+	task := *stored
+	for _, result := range results {
+		if store.Seats().Delete(tx, id, result.Minion) == 0 {
+			continue
+		}
+		store.Results().Put(tx, result, resultKey(id, task.Done())...)
+		switch result.Status {
+		case model.Succeeded:
+			task.Succeeded++
+		case model.NoAnswer:
+			task.NoAnswer++
+		default:
+			task.Failed++
+		}
+	}
+	if task.Done() == task.Minions {
+		task.Status, task.Ended = model.Failed, time.Now()
+		if task.Succeeded == task.Minions {
+			task.Status = model.Succeeded
+		}
+		store.OpenTasks().Delete(tx, id)
+	}
+	if task.Done() > stored.Done() {
+		store.Tasks().Put(tx, &task, id)
+	}
+	return !task.Open()
+}
+
+// overdue says why an open task must end now, if it must.
+func (a *API) overdue(task *model.Task, now time.Time) string {
+	const unknown = "; the state may have run, or may still be running"
+	switch wait := a.config.Tasks.EngineWait; {
+	case task.Status == model.Queued && (now.After(task.Deadline) || now.Sub(task.Time) > wait):
+		return "the task was never started, because no engine could take it in time"
+	case now.After(task.Deadline):
+		return fmt.Sprintf("no result came within the timeout of %s", task.Deadline.Sub(task.Time)) + unknown
+	case task.Daemon == a.name && a.engine.absence(now) > wait:
+		return fmt.Sprintf("the master's engine has been away for %s", wait) + unknown
+	}
+	return ""
+}
+
+// tendTasks ends the tasks that are overdue, and removes those that have expired.
+func (a *API) tendTasks(ctx context.Context, now time.Time) error {
+	view, err := a.store.View(ctx)
+	if err != nil {
+		return err
+	}
+	var expired, ended []string
+	for row := range store.Tasks().Scan(view) {
+		task, err := row.Open()
+		if err == nil && now.Sub(task.Time) < a.config.Tasks.Keep {
+			break
+		}
+		if err == nil && !task.Open() && now.Sub(task.Ended) >= a.config.Tasks.Keep {
+			expired = append(expired, task.ID)
+		}
+	}
+	if len(expired) == 0 && !slices.ContainsFunc(openTasks(view), func(task *model.Task) bool { return a.overdue(task, now) != "" }) {
+		return nil
+	}
+	err = a.store.Update(ctx, func(tx *store.Tx) error {
+		ended = nil
+		for _, task := range openTasks(tx.View) {
+			if why := a.overdue(task, now); why != "" {
+				var results []*model.Result
+				for _, minion := range jobOf(tx.View, task).Minions {
+					results = append(results, &model.Result{Minion: minion, Status: model.NoAnswer, Time: now, Messages: []string{why}})
+				}
+				putResults(tx, task.ID, results)
+				ended = append(ended, task.ID)
+			}
+		}
+		for _, id := range expired {
+			deleteTask(tx, id)
+		}
+		return nil
+	})
+	for i := 0; err == nil && i < len(ended); i++ {
+		a.release(view, ended[i])
+	}
+	return err
+}
+
+// keepTending does the upkeep of tasks and minions that needs no engine.
+func (a *API) keepTending(ctx context.Context) {
+	tick := time.NewTicker(time.Second)
+	defer tick.Stop()
+	for ctx.Err() == nil {
+		select {
+		case <-tick.C:
+		case <-ctx.Done():
+		}
+		a.chore(context.WithoutCancel(ctx), "note which pillars minions hold", func(c *call) error {
+			if !a.fleet.inbox.waiting() {
+				return nil
+			}
+			return c.survey(nil)
+		})
+		a.chore(ctx, "end or expire tasks", func(*call) error { return a.tendTasks(ctx, time.Now()) })
+	}
+}
+
+// chore does work that no caller waits for, and logs its failure.
+func (a *API) chore(ctx context.Context, what string, do func(*call) error) {
+	c := &call{API: a, Caller: Caller{Name: "pillard", Admin: true}, ctx: ctx, op: what}
+	var err error
+	defer c.contain(&err)
+	if err = do(c); err != nil && ctx.Err() == nil {
+		a.log.Warn("background work failed, and will be tried again", "work", what, "error", err)
+	}
+}

@@ -1,0 +1,129 @@
+package api
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"pillard/daemon/model"
+	"pillard/daemon/ops"
+	"pillard/daemon/store"
+)
+
+func (a *API) minionOps() {
+	read(a, ops.Minions, members, (*call).minions)
+	read(a, ops.Refresh, admins, (*call).refresh)
+}
+
+// A census is the members by state. While nothing changes, a page of it costs no more for a larger fleet.
+type census struct {
+	revision
+	serials [6]uint64
+	// counts is nil once any member's verdict is. Otherwise it has, for all and
+	// for each list of projects that a team has asked with, the members in each state.
+	counts map[string]map[string][]*member
+}
+
+// serialsOf changes whenever a stored input of pillars does.
+func serialsOf(v *store.View) [6]uint64 {
+	return [6]uint64{
+		store.Records().Stats(v).Serial, store.Sets().Stats(v).Serial, store.Projects().Stats(v).Serial,
+		store.Declarations().Stats(v).Serial, store.Masters().Stats(v).Serial, store.GPGKeys().Stats(v).Serial,
+	}
+}
+
+// count returns the members of some projects, or all for nil, in order and by state. The empty state has all.
+func (s *survey) count(projects []string) map[string][]*member {
+	c := &s.fleet.census
+	if now := (census{revision: s.watch(), serials: serialsOf(s.view)}); c.revision != now.revision || c.serials != now.serials {
+		*c = now
+		for _, m := range s.fleet.sorted {
+			m.verdict = nil
+		}
+	}
+	key := strings.Join(projects, " ")
+	if known := c.counts[key]; known != nil {
+		return known
+	}
+	byState := map[string][]*member{}
+	for _, m := range s.fleet.sorted {
+		if projects != nil && !slices.ContainsFunc(s.index.ProjectsOf(m.id), func(p string) bool { return slices.Contains(projects, p) }) {
+			continue
+		}
+		if m.verdict == nil {
+			want := s.want(m)
+			if s.err = cmp.Or(s.err, s.ctx.Err()); s.err != nil {
+				return nil
+			}
+			m.verdict, m.state = want, s.stateOf(m, want)
+		}
+		byState[m.state], byState[""] = append(byState[m.state], m), append(byState[""], m)
+	}
+	if c.counts == nil {
+		c.counts = map[string]map[string][]*member{}
+	}
+	c.counts[key] = byState
+	return byState
+}
+
+func (c *call) minions(req ops.MinionsRequest) (ops.MinionPage, error) {
+	for _, state := range req.States {
+		if !slices.Contains(ops.MinionStates(), state) {
+			return ops.MinionPage{}, invalid("%.40q is not a state: they are %s", state, strings.Join(ops.MinionStates(), ", "))
+		}
+	}
+	var projects []string
+	if req.Project != "" {
+		if projects = []string{req.Project}; !c.may(model.Read, req.Project) {
+			return ops.MinionPage{}, c.check(admins(c, req))
+		}
+		if _, err := c.findProject(req.Project); err != nil {
+			return ops.MinionPage{}, err
+		}
+	} else if !c.Admin {
+		projects = slices.AppendSeq([]string{}, lastParts(store.Projects().Scan(c.view), func(p string) bool { return c.may(model.Read, p) }))
+	}
+	page := ops.MinionPage{Minions: []ops.Minion{}, Counts: map[string]int{}, Engine: c.engine.connected()}
+	limit, search := pageSize(req.Limit), strings.ToLower(req.Search)
+	err := c.survey(func(s *survey) {
+		byState, found := s.count(projects), map[string]*member{}
+		for _, state := range ops.MinionStates() {
+			page.Counts[state] = len(byState[state])
+		}
+		if len(req.States) == 0 {
+			req.States = []string{""}
+		}
+		// The page lies within the first of each state.
+		for _, state := range req.States {
+			list, room := byState[state], limit+1
+			from, _ := slices.BinarySearchFunc(list, req.From, func(m *member, id string) int { return strings.Compare(m.id, id) })
+			for i := from; i < len(list) && room > 0; i++ {
+				if m := list[i]; search == "" || strings.Contains(strings.ToLower(m.id), search) {
+					found[m.id], room = m, room-1
+				}
+			}
+		}
+		for _, id := range slices.Sorted(maps.Keys(found)) {
+			if len(page.Minions) == limit {
+				page.Next = id
+				break
+			}
+			page.Minions = append(page.Minions, c.shownMinion(found[id], found[id].state, found[id].verdict))
+		}
+	})
+	return page, err
+}
+
+func (c *call) shownMinion(m *member, state string, want *finding) ops.Minion {
+	shown := ops.Minion{ID: m.id, State: state, Projects: []string{}, Env: m.env(), Since: m.standing.Since, Errors: want.errors}
+	if c.Admin {
+		shown.Errors = want.inFull
+	}
+	for _, project := range c.index.ProjectsOf(m.id) {
+		if c.may(model.Read, project) {
+			shown.Projects = append(shown.Projects, project)
+		}
+	}
+	return shown
+}

@@ -1,0 +1,133 @@
+package api
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"pillard/daemon/model"
+	"pillard/daemon/ops"
+	"pillard/daemon/redact"
+	"pillard/daemon/store"
+	"pillard/saltbridge/value"
+	"pillard/saltbridge/wire"
+	"pillard/saltbridge/yaml"
+)
+
+// A minion chooses what it returns, and the store is held in memory.
+const (
+	maxResultBytes = 256 << 10
+	maxTextBytes   = 16 << 10
+	// What one step or message counts for, beside its text.
+	entryBytes = 64
+)
+
+// takeReturns stores minions' results. One that its task does not wait for is dropped.
+func (c *call) takeReturns(returns []ops.Return) error {
+	if len(returns) == 0 {
+		return nil
+	}
+	secrets, err := c.knownSecrets()
+	if err != nil {
+		return err
+	}
+	byTask := map[string][]*model.Result{}
+	for _, r := range returns {
+		byTask[r.Task] = append(byTask[r.Task], (&editor{secrets: secrets, depth: c.config.Limits.Depth, room: maxResultBytes}).result(r))
+	}
+	var ended []string
+	err = c.store.Update(c.ctx, func(tx *store.Tx) error {
+		ended = nil
+		for id, results := range byTask {
+			if putResults(tx, id, results) {
+				ended = append(ended, id)
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for _, id := range ended {
+		c.release(c.view, id)
+	}
+	c.engine.news.tell()
+	return nil
+}
+
+// An editor masks one result, and then cuts it to size: half a secret would not be found.
+type editor struct {
+	secrets     *redact.Set
+	depth, room int
+}
+
+func (e *editor) result(r ops.Return) *model.Result {
+	result := &model.Result{Minion: r.Minion, Status: r.Status, Time: time.Now()}
+	if r.Status != model.Succeeded && r.Status != model.NoAnswer {
+		result.Status = model.Failed
+	}
+	for i := 0; i < len(r.Messages) && e.room > 0; i++ {
+		result.Messages, e.room = append(result.Messages, e.text(r.Messages[i])), e.room-entryBytes
+	}
+	// The steps that failed get their room first, then those that changed something.
+	steps := make([]*model.Step, len(r.Steps))
+	for _, wanted := range []func(ops.ReturnedStep) bool{
+		func(s ops.ReturnedStep) bool { return s.Result != nil && !*s.Result },
+		func(s ops.ReturnedStep) bool { return s.Result == nil || len(s.Changes) > 0 },
+		func(ops.ReturnedStep) bool { return true },
+	} {
+		for i, s := range r.Steps {
+			if steps[i] == nil && e.room > 0 && wanted(s) {
+				steps[i] = e.step(s)
+			}
+		}
+	}
+	for _, step := range slices.DeleteFunc(steps, func(s *model.Step) bool { return s == nil }) {
+		result.Steps = append(result.Steps, *step)
+	}
+	if left := len(r.Steps) - len(result.Steps); left > 0 {
+		result.Messages = append(result.Messages, fmt.Sprintf("%d more steps are left out for their size; Salt's job cache has them", left))
+	}
+	return result
+}
+
+func (e *editor) step(s ops.ReturnedStep) *model.Step {
+	e.room -= entryBytes
+	return &model.Step{
+		ID: e.text(s.ID), Function: e.text(s.Function), Name: e.text(s.Name), Result: s.Result,
+		Comment: e.text(s.Comment), Changes: e.changes(s.Changes), Milliseconds: s.Milliseconds,
+	}
+}
+
+func (e *editor) text(raw []byte) string {
+	masked, _ := e.secrets.Mask(raw)
+	return e.cut(string(masked))
+}
+
+func (e *editor) cut(text string) string {
+	if len(text) > maxTextBytes {
+		text = text[:maxTextBytes] + " (cut short)"
+	}
+	e.room -= len(text)
+	return strings.ToValidUTF8(text, "\uFFFD")
+}
+
+// changes masks values before they are printed, since YAML may fold or escape them.
+func (e *editor) changes(packed []byte) string {
+	if len(packed) == 0 {
+		return ""
+	}
+	var v value.Value
+	masked, err := e.secrets.MaskPacked(packed)
+	if masked != nil {
+		packed = masked
+	}
+	if err == nil {
+		v, err = wire.Decode(packed, e.depth)
+	}
+	if err != nil {
+		return "(changes that pillard can't read)"
+	}
+	return e.cut(strings.TrimSuffix(yaml.Print(v), "\n"))
+}

@@ -1,0 +1,213 @@
+package api
+
+import (
+	"cmp"
+	"crypto/rand"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"pillard/daemon/model"
+	"pillard/daemon/ops"
+	"pillard/daemon/store"
+	"pillard/saltbridge/wire"
+)
+
+// A run is a request for a task that has been checked.
+type run struct {
+	template model.Template
+	params   []param
+	// minions groups them by the project whose saved defaults they get.
+	minions map[string][]string
+}
+
+func runsTasks(c *call, _ ops.RunRequest) error {
+	for row := range store.Projects().Scan(c.view) {
+		if c.may(model.Run, row.Last()) {
+			return nil
+		}
+	}
+	if c.Admin {
+		return nil
+	}
+	return wire.Errorf(wire.Denied, "%s may not run tasks", c.Name).WithHint("an admin can give a group the right run with pillarctl project grant")
+}
+
+func (c *call) runTask(req ops.RunRequest) (started ops.Started, err error) {
+	// An engine that has just connected brings the list of minions, so its absence is reported last.
+	_, noEngine := c.awaitEngine()
+	if err := c.catchUp(); err != nil {
+		return started, err
+	}
+	err = c.store.Update(c.ctx, func(tx *store.Tx) error {
+		c.tx, c.view, c.index, c.event = tx, tx.Before, c.indexOf(tx.Before), model.Event{}
+		r, err := c.checkRun(req)
+		if err = cmp.Or(c.check(err), noEngine); err == nil {
+			started, err = c.putTask(r, req)
+		}
+		return err
+	})
+	if err != nil {
+		return ops.Started{}, err
+	}
+	c.engine.news.tell()
+	return started, nil
+}
+
+func (c *call) checkRun(req ops.RunRequest) (r run, err error) {
+	if req.Timeout < 0 {
+		return r, invalid("the timeout must be above zero")
+	}
+	if r.template, err = c.findTemplate(req.Template); err != nil {
+		return r, err
+	}
+	if r.minions, err = c.chooseMinions(&r.template, req); err != nil {
+		return r, err
+	}
+	if r.params, err = c.readParams(&r.template, req.Params); err != nil {
+		return r, err
+	}
+	projects := slices.Sorted(maps.Keys(r.minions))
+	if len(projects) > 1 && !c.Admin {
+		return r, invalid("the minions are of the projects %s, and a team's task is for one", strings.Join(projects, " and ")).
+			WithHint("run it once for each")
+	}
+	if c.may(model.Write, projects[0]) {
+		return r, nil
+	}
+	if req.Save {
+		return r, wire.Errorf(wire.Denied, "%s may not write in project %s, which saving defaults needs", c.Name, projects[0])
+	}
+	// A variable such as LD_PRELOAD would turn the right to run one state into the right to run anything.
+	for _, p := range r.params {
+		if model.Within(p.name, model.EnvKey) && len(r.template.Params) == 0 {
+			return r, wire.Errorf(wire.Denied, "%s may not write in project %s, which setting environment variables needs", c.Name, projects[0])
+		}
+	}
+	return r, nil
+}
+
+func (c *call) chooseMinions(t *model.Template, req ops.RunRequest) (map[string][]string, error) {
+	ids := sortedSet(req.Minions)
+	if req.Project != "" {
+		if !c.mayRun(t, req.Project) {
+			return nil, c.mayNotRun(t, "in project "+req.Project)
+		}
+		var err error
+		if ids, err = c.minionsOf(req.Project, ids); err != nil {
+			return nil, err
+		}
+		return map[string][]string{req.Project: ids}, nil
+	}
+	if len(ids) == 0 {
+		return nil, invalid("a task needs minions").WithHint("add --minion ID or --project NAME")
+	}
+	saved, chosen := c.savedProjects(t.Name), map[string][]string{}
+	for _, id := range ids {
+		if err := checkMinion(id); err != nil {
+			return nil, err
+		}
+		projects := c.projectsFor(t, id)
+		switch {
+		case len(projects) == 0 && !c.Admin:
+			return nil, c.mayNotRun(t, "on minion "+id)
+		case len(projects) > 1 && (req.Save || !c.Admin || slices.ContainsFunc(projects, func(p string) bool { return slices.Contains(saved, p) })):
+			return nil, invalid("minion %s is in the projects %s, and each has its own saved defaults", id, strings.Join(projects, " and ")).
+				WithHint("choose one with --project")
+		}
+		project := cmp.Or(projects...)
+		chosen[project] = append(chosen[project], id)
+	}
+	return chosen, nil
+}
+
+// projectsFor names a minion's projects in which the caller may run t, and of those the ones that t names, if any.
+func (c *call) projectsFor(t *model.Template, minion string) []string {
+	all := slices.DeleteFunc(slices.Clone(c.index.ProjectsOf(minion)), func(p string) bool { return !c.mayRun(t, p) })
+	if named := slices.DeleteFunc(slices.Clone(all), func(p string) bool { return !slices.Contains(t.Projects, p) }); len(named) > 0 {
+		return named
+	}
+	return all
+}
+
+// minionsOf returns ids if all are in a project or, for none, its known minions.
+func (c *call) minionsOf(project string, ids []string) ([]string, error) {
+	if _, err := c.findProject(project); err != nil {
+		return nil, err
+	}
+	holds := func(id string) bool { return slices.Contains(c.index.ProjectsOf(id), project) }
+	for _, id := range ids {
+		if err := checkMinion(id); err != nil {
+			return nil, err
+		}
+		if !holds(id) {
+			return nil, invalid("minion %s is not in project %s", id, project)
+		}
+	}
+	if len(ids) == 0 {
+		ids = slices.Collect(lastParts(store.Minions().Scan(c.view), holds))
+	}
+	if len(ids) == 0 {
+		return nil, wire.Errorf(wire.NotFound, "no known minion is in project %s", project).WithHint("see them with: pillarctl minions")
+	}
+	return ids, nil
+}
+
+func (c *call) mayNotRun(t *model.Template, where string) error {
+	return wire.Errorf(wire.Denied, "%s may not run template %s %.200s", c.Name, t.Name, where).
+		WithHint("that needs the right run in a project that the template names; see pillarctl template show %s", t.Name)
+}
+
+// newTaskID is the time, so that IDs sort by it, and 130 random bits.
+func newTaskID(now time.Time) string {
+	return strconv.FormatInt(now.UnixMilli(), 36) + "-" + strings.ToLower(rand.Text())
+}
+
+func (c *call) putTask(r run, req ops.RunRequest) (ops.Started, error) {
+	task := &model.Task{Stamp: c.stamp(), Template: r.template.Name, State: r.template.State, Saltenv: r.template.Saltenv, Test: req.Test, Status: model.Queued}
+	task.ID, task.Deadline = newTaskID(task.Time), task.Time.Add(cmp.Or(req.Timeout, c.config.Tasks.Timeout))
+	var all []string
+	for project, ids := range r.minions {
+		all = append(all, ids...)
+		for _, id := range ids {
+			store.Seats().Put(c.tx, &model.Seat{Project: project}, task.ID, id)
+		}
+		if len(r.minions) == 1 && slices.Contains(r.template.Projects, project) {
+			task.Project, c.event.Projects = project, []string{project}
+		}
+	}
+	slices.Sort(all)
+	task.Minions = len(all)
+	store.Tasks().Put(c.tx, task, task.ID)
+	store.OpenTasks().Put(c.tx, &struct{}{}, task.ID)
+
+	started := ops.Started{Task: task, Notes: c.beaten(r.params, all)}
+	for _, p := range r.params {
+		c.event.Names = append(c.event.Names, p.name)
+		if err := c.putParam(p, model.InTask(task.ID), model.Reach{Minions: all}, 1); err != nil {
+			return started, err
+		}
+		if req.Save && p.ephemeral {
+			started.Notes = append(started.Notes, p.name+" is ephemeral, so it is not saved")
+		} else if req.Save {
+			for project, ids := range r.minions {
+				if err := c.saveDefault(p, model.SavedFor(task.Template, project), model.Reach{Minions: ids}); err != nil {
+					return started, err
+				}
+			}
+		}
+	}
+	what := fmt.Sprintf("ran template %s (state %s)", task.Template, task.State)
+	if req.Test {
+		what += " as a test"
+	}
+	if req.Save {
+		what += ", saving its parameters,"
+	}
+	c.event.Target = model.InTask(task.ID)
+	c.audit(c.tx, fmt.Sprintf("%s on %d minions: %s", what, len(all), strings.Join(all, " ")))
+	return started, nil
+}

@@ -1,0 +1,143 @@
+package api
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"pillard/daemon/model"
+	"pillard/daemon/ops"
+	"pillard/daemon/resolve"
+	"pillard/daemon/store"
+	"pillard/saltbridge/wire"
+)
+
+func (a *API) taskOps() {
+	read(a, ops.TaskRun, runsTasks, (*call).runTask)
+	read(a, ops.TaskShow, members, (*call).showTask)
+	read(a, ops.TaskList, members, (*call).tasks)
+	write(a, ops.TaskRemove, func(c *call, req ops.TaskRemoval) error { return c.need(model.Run, model.InTask(req.Name)) }, (*call).removeTask)
+}
+
+// scopeOf returns the layers that a request sees. Every wrong use of a task's ID gets the same error.
+func (c *call) scopeOf(req ops.PillarRequest) (resolve.Scope, error) {
+	scope := resolve.Scope{Minion: req.Minion, Env: req.Env}
+	if req.Task == "" {
+		return scope, nil
+	}
+	task, err := store.Tasks().Get(c.view, req.Task)
+	seat, seatErr := store.Seats().Get(c.view, req.Task, req.Minion)
+	if err := cmp.Or(err, seatErr); err != nil {
+		return scope, err
+	}
+	if task == nil || seat == nil || task.Status != model.Running || time.Now().After(task.Deadline) {
+		refusal := wire.Errorf(wire.NotFound, "no task with this ID is running for minion %s", req.Minion)
+		c.about(model.OnMinion(req.Minion))
+		c.journal.record(c.newEvent(model.EventRefusal, refusal.Message))
+		return scope, refusal
+	}
+	scope.Task, scope.Template = task.ID, model.SavedFor(task.Template, seat.Project).ID
+	return scope, nil
+}
+
+// findTask does not tell another team's task from none.
+func (c *call) findTask(id string) (*model.Task, error) {
+	task, err := store.Tasks().Get(c.view, id)
+	if err == nil && (task == nil || !c.may(model.Read, task.Project)) {
+		err = wire.Errorf(wire.NotFound, "there is no task %.120q", id).WithHint("see the tasks with: pillarctl task list")
+	}
+	return task, err
+}
+
+const (
+	// A call that waits for a result returns after this long at the latest.
+	longestWait = 10 * time.Second
+	// What another daemon wrote comes without news, so it is looked for this often.
+	pollEvery = 500 * time.Millisecond
+)
+
+func (c *call) showTask(req ops.TaskRequest) (ops.TaskView, error) {
+	for until := time.Now().Add(longestWait); ; {
+		news := c.engine.news.next()
+		if err := c.look(); err != nil {
+			return ops.TaskView{}, err
+		}
+		task, err := c.findTask(req.ID)
+		if err != nil {
+			return ops.TaskView{}, err
+		}
+		if !req.Wait || !task.Open() || task.Done() > req.After || time.Now().After(until) || !c.pause(news, pollEvery) {
+			return c.taskView(task, req)
+		}
+	}
+}
+
+func resultKey(task string, place int) []string { return []string{task, fmt.Sprintf("%09d", place)} }
+
+func (c *call) taskView(task *model.Task, req ops.TaskRequest) (ops.TaskView, error) {
+	view := ops.TaskView{Task: task, Params: c.shownParams(model.InTask(task.ID)), Results: []*model.Result{}, Waiting: []string{}}
+	limit, size := pageSize(req.Limit), 0
+	for row := range store.Results().From(c.view, resultKey(task.ID, max(req.After, 0)), task.ID) {
+		if len(view.Results) == limit || size > pageBytes {
+			break
+		}
+		result, err := row.Open()
+		if err != nil {
+			return view, err
+		}
+		view.Results, size = append(view.Results, result), size+row.Size()
+	}
+	for row := range store.Seats().Scan(c.view, task.ID) {
+		if view.Waiting = append(view.Waiting, row.Last()); len(view.Waiting) == limit {
+			break
+		}
+	}
+	return view, nil
+}
+
+func (c *call) tasks(req ops.TaskListRequest) (ops.TaskPage, error) {
+	page, limit := ops.TaskPage{Tasks: []*model.Task{}}, pageSize(req.Limit)
+	for row := range store.Tasks().Backward(c.view) {
+		if req.From != "" && row.Last() > req.From {
+			continue
+		}
+		// One damaged task must not hide the rest. pillarctl check names it.
+		task, err := row.Open()
+		if err != nil || !c.may(model.Read, task.Project) ||
+			req.Template != "" && req.Template != task.Template || req.Project != "" && req.Project != task.Project {
+			continue
+		}
+		if len(page.Tasks) == limit {
+			page.Next = task.ID
+			break
+		}
+		page.Tasks = append(page.Tasks, task)
+	}
+	return page, nil
+}
+
+func (c *call) removeTask(req ops.TaskRemoval) (ops.Change, error) {
+	change := ops.Change{Summary: "removed task " + req.Name}
+	switch task, err := c.findTask(req.Name); {
+	case err != nil && wire.AsError(err).Code == wire.Damaged:
+		// Removal is how a damaged task is mended.
+	case err != nil:
+		return ops.Change{}, err
+	case task.Open() && !req.Force:
+		return ops.Change{}, wire.Errorf(wire.Conflict, "task %s is %s", task.ID, task.Status).WithHint("wait until it has ended, or add --force")
+	case task.Status == model.Running:
+		change.Notes = []string{fmt.Sprintf("a state that has begun goes on; stop it with: salt '*' saltutil.term_job %s", task.JID)}
+	}
+	c.about(model.InTask(req.Name))
+	deleteTask(c.tx, req.Name)
+	c.committed = append(c.committed, func() { c.release(c.view, req.Name) })
+	return change, nil
+}
+
+func deleteTask(tx *store.Tx, id string) {
+	deleteRecords(tx, model.InTask(id))
+	store.Results().Delete(tx, id)
+	store.Seats().Delete(tx, id)
+	store.OpenTasks().Delete(tx, id)
+	store.Tasks().Delete(tx, id)
+}
