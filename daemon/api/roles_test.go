@@ -67,6 +67,27 @@ func permits() []permit {
 		only(admins, ops.Declare, ops.DeclareRequest{UndeclareRequest: ops.UndeclareRequest{Name: "a", Project: "shop"}}),
 		only(admins, ops.Undeclare, ops.UndeclareRequest{Name: "a", Project: "shop"}),
 		only(teams, ops.Declarations, ops.None{}),
+
+		only(admins, ops.TemplateCreate, ops.TemplateRequest{Name: "deploy", State: new("app"), Projects: &[]string{"shop"}}),
+		only(admins, ops.TemplateUpdate, ops.TemplateRequest{Name: "deploy"}),
+		only(admins, ops.TemplateRemove, ops.Removal{Name: "missing"}),
+		only(writers, ops.TemplateForget, ops.ForgetRequest{Name: "deploy", Project: "shop"}),
+		only(admins, ops.TemplateForget, ops.ForgetRequest{Name: "deploy"}),
+		only(teams, ops.TemplateList, ops.None{}),
+		only(teams, ops.TemplateShow, ops.Named{}),
+		// To the rival, the template does not exist.
+		only("admin runner rival", ops.TaskRun, ops.RunRequest{Template: "deploy", Minions: []string{"shop1"}}),
+		only("admin rival", ops.TaskRun, ops.RunRequest{Template: "deploy", Minions: []string{"stray"}}),
+		only(teams, ops.TaskList, ops.TaskListRequest{}),
+		only(teams, ops.TaskShow, ops.TaskRequest{}),
+		only(admins, ops.TaskRemove, ops.TaskRemoval{}),
+		only(teams, ops.Minions, ops.MinionsRequest{}),
+		only(readers, ops.Minions, ops.MinionsRequest{Project: "shop"}),
+		only(admins, ops.Refresh, ops.RefreshRequest{}),
+		only("master", ops.EngineServe, ops.None{}),
+		only("master", ops.EngineReport, ops.Report{}),
+		only("master", ops.EngineLend, ops.Loan{}),
+		only("master", ops.EngineExpect, ops.None{}),
 	}
 	for set, roles := range map[string]string{"ours": writers, "everyones": admins, "missing": admins} {
 		attach := ops.AttachRequest{Name: set, Reach: model.Reach{Minions: []string{"shop1"}}}

@@ -87,6 +87,8 @@ func checkConnects(t *testing.T, salt *salttest.Oracle, tree files, renders bool
 	if want["module_dirs"] == nil {
 		want["module_dirs"] = []any{}
 	}
+	// Engines run side by side, so their order is free.
+	want["engines"], got["engines"] = engines(want["engines"], "map[pillard:map[]]"), engines(got["engines"])
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("from %q\nSalt reads %v\nand not    %v", tree, got, want)
 	}
@@ -95,6 +97,20 @@ func checkConnects(t *testing.T, salt *salttest.Oracle, tree files, renders bool
 	}
 	slices.Sort(changed)
 	return changed
+}
+
+// engines adds to all those of a setting, which is a list or a map.
+func engines(setting any, all ...string) []string {
+	list, _ := setting.([]any)
+	byName, _ := setting.(map[string]any)
+	for name, options := range byName {
+		list = append(list, map[string]any{name: options})
+	}
+	for _, engine := range list {
+		all = append(all, fmt.Sprint(engine))
+	}
+	slices.Sort(all)
+	return all
 }
 
 func TestSaltReadsTheMastersSettingsAndOurs(t *testing.T) {
@@ -116,6 +132,8 @@ func TestSaltReadsTheMastersSettingsAndOurs(t *testing.T) {
 		"earlier, rendering": {files{"master.d/a.conf": own}, true, []string{early, conf}},
 		"later, store":       {files{"master.d/z.conf": own}, false, []string{conf, late}},
 		"later, rendering":   {files{"master.d/z.conf": own}, true, []string{conf, late}},
+		"a map of engines":   {files{"master": "engines: {reactor: {a: 1}, thorium: {}}\n"}, true, []string{conf}},
+		"engines, later":     {files{"master.d/z.conf": "engines: {reactor: {a: 1}}\n"}, true, []string{conf, late}},
 		"hidden file":        {files{"master.d/.z.conf": own}, true, []string{conf}},
 		"nested include":     {files{"master.d/z.conf": "include: ../more\n", "more": own}, true, []string{conf, late}},
 		"pillar driver":      {files{"master": "pillar.cache_driver: mmap_cache\n"}, true, []string{conf}},
@@ -137,7 +155,7 @@ func TestSaltReadsTheMastersSettingsAndOurs(t *testing.T) {
 		for range salttest.Cases(30) {
 			tree := files{"master": []string{"", "include: [inc/*]\n"}[r.IntN(2)]}
 			for _, name := range []string{"master", "master.d/a.conf", "master.d/q.conf", "master.d/z.conf", "inc/1", "inc/2"} {
-				for _, line := range []string{"ext_pillar: [{p%d: x}]", "module_dirs: [/m%d]", "cache: c%d", "master_job_cache: j%d", "pillar_cache: yes # %d"} {
+				for _, line := range []string{"ext_pillar: [{p%d: x}]", "module_dirs: [/m%d]", "engines: [e%d]", "cache: c%d", "master_job_cache: j%d", "pillar_cache: yes # %d"} {
 					if r.IntN(4) == 0 {
 						tree[name] += fmt.Sprintf(line+"\n", r.IntN(3))
 					}
