@@ -114,7 +114,7 @@ func (c *call) currentValues(records []*model.Record) (secrets []redact.Secret, 
 		if f.err != nil {
 			problems = append(problems, f.err.Error())
 		} else if f.value != nil {
-			secrets = append(secrets, redact.Secret{Name: records[i].Address.String(), Value: value.Conceal(f.value)})
+			secrets = append(secrets, redact.Secret{Name: records[i].String(), Value: value.Conceal(f.value)})
 		}
 	}
 	return secrets, problems
