@@ -61,7 +61,6 @@ class Answers:
         else:
             self._job = jobs.borrowed(self._asker, args["roots"], args["resolved"], self._cleanup)
         self._past_top = False
-        self._watch_renderers()
 
     def close(self) -> None:
         """Give back what the job borrowed or opened."""
@@ -77,7 +76,7 @@ class Answers:
         if args.get("past_top"):
             self._leave_top()
         if "grains" in args:
-            refill(self._renderers.pack["__grains__"], args["grains"])
+            refill(jobs.template_dicts(self._job)[0], args["grains"])
         work = {
             "has": self._has,
             "call": self._call,
@@ -107,18 +106,16 @@ class Answers:
             return
         self._past_top = True
         jobs.show_pillar(self._job, copy.deepcopy(self._so_far))
-        if not isinstance(self._job.rend, _Wrapped):
-            self._watch_renderers()
 
     def _state(self, *more: Any) -> list[Any]:
         """List the containers that outlast a file, then those among more."""
-        packs = (self._renderers.pack, self._job.functions.pack)
-        lasting = [pack[name] for pack in packs for name in ("__grains__", "__pillar__")]
+        pack = self._job.functions.pack
+        lasting = [*jobs.template_dicts(self._job), pack["__grains__"], pack["__pillar__"]]
         return lasting + [item for item in more if isinstance(item, (dict, list))]
 
     def _pass_on_grains(self, _args: Any = None) -> None:
         """Show the ext_pillars that follow what templates did to the grains."""
-        refill(self._asker.opts["grains"], self._renderers.pack["__grains__"])
+        refill(self._asker.opts["grains"], jobs.template_dicts(self._job)[0])
 
     def _has(self, args: dict[str, Any]) -> bool:
         name, functions = args["name"], self._job.functions
@@ -180,6 +177,7 @@ class Answers:
 
     def _file(self, args: dict[str, Any]) -> Any:
         job, path = self._job, args["path"]
+        self._watch_renderers()
         try:
             data = salt.template.compile_template(
                 path,
@@ -215,8 +213,10 @@ class Answers:
     def _all(self, _args: dict[str, Any]) -> dict[str, Any]:
         job = self._job
         try:
+            self._watch_renderers()
             top, top_errors = job.get_top()
             self._leave_top()
+            self._watch_renderers()
             data, errors = job.render_pillar(job.top_matches(top, reload=self._first))
         except Exception as error:  # noqa: BLE001 - Salt alone would fail the request
             self._problems.append(self._problem("", error))
@@ -249,9 +249,10 @@ class Answers:
 
     def _watch_renderers(self) -> None:
         job = self._job
-        self._renderers = job.rend._dict
-        self._renderers.pack["__salt__"] = _Wrapped(job.functions, self._replaying)
-        job.rend = _Wrapped(job.rend, self._watching)
+        jobs.load_renderers(job)
+        if not isinstance(job.rend, _Wrapped):
+            job.rend._dict.pack["__salt__"] = _Wrapped(job.functions, self._replaying)
+            job.rend = _Wrapped(job.rend, self._watching)
 
     def _replaying(self, name: str, function: Any) -> Any:
         def call(*args: Any, **kwargs: Any) -> Any:

@@ -47,8 +47,8 @@ def borrowed(asker: Any, roots: Any, resolved: Any, cleanup: ExitStack) -> Any:
     job.opts["grains"] = asker.opts["grains"]
     job.client = object.__new__(type(asker.client))
     vars(job.client).update(vars(asker.client), opts=job.opts)
-    job.rend = salt.loader.render(job.opts, job.functions)
-    job.rend._dict.pack["__file_client__"] = job.client
+    # A call needs no renderers, so they are left to load_renderers().
+    job.rend = None
 
     seen = job.functions.opts
     # Modules get the minion's options in some releases, and the master's in others.
@@ -61,25 +61,44 @@ def borrowed(asker: Any, roots: Any, resolved: Any, cleanup: ExitStack) -> Any:
     if hasattr(job, "pillar_data"):
         # asker's already holds the pillar so far.
         job.pillar_data = copy.deepcopy(job.opts.get("pillar") or {})
-        job.rend._dict.pack["__pillar__"] = job.pillar_data
         job.functions.pack["__pillar__"] = job.pillar_data
     return job
+
+
+def load_renderers(job: Any) -> None:
+    """Give job its renderers, unless it has them."""
+    if job.rend is None:
+        job.rend = salt.loader.render(job.opts, job.functions)
+        job.rend._dict.pack["__file_client__"] = job.client
+        if hasattr(job, "pillar_data"):
+            job.rend._dict.pack["__pillar__"] = job.pillar_data
+
+
+def template_dicts(job: Any) -> list[Any]:
+    """Return the grains and the pillar that job's templates get."""
+    if job.rend is None:
+        return [job.opts["grains"], {}]
+    return [job.rend._dict.pack[name] for name in ("__grains__", "__pillar__")]
 
 
 def show_pillar(job: Any, so_far: Any) -> None:
     """Do what Salt does after the top file with ext_pillar_first."""
     if hasattr(job, "pillar_data"):
         job.pillar_data.update(so_far)
-    else:
-        job.opts["pillar"] = so_far
-        if MODULES_SEE_SO_FAR:
-            job.functions.pack["__pillar__"] = so_far
-        job.rend = salt.loader.render(job.opts, job.functions)
-        job.rend._dict.pack["__file_client__"] = job.client
+        return
+    job.opts["pillar"] = so_far
+    if not MODULES_SEE_SO_FAR:
+        job.rend = None
+        return
+    job.functions.pack["__pillar__"] = so_far
+    if job.rend is not None:
+        job.rend._dict.pack["__pillar__"] = so_far
 
 
 def _with_roots(opts: Any, roots: Any) -> Any:
-    opts = copy.deepcopy(opts)
+    # Salt 3008's options copy on write, and older loaders copy what they are given.
+    child = getattr(opts, "from_parent", dict)
+    opts = child(opts)
     opts["pillar_roots"] = copy.deepcopy(roots)
     opts["ext_pillar"] = [run for run in copy.deepcopy(opts["ext_pillar"]) if "pillard" not in run]
     return opts
