@@ -64,16 +64,22 @@ func (o overlay) grant(dir string, wishes []wish) error {
 }
 
 func sameItems(a, b *yaml.Node) bool {
-	return a != nil && len(a.Content) == len(b.Content) && len(merge(a, b).Content) == len(a.Content)
+	return a != nil && a.Kind == b.Kind && len(a.Content) == len(b.Content) && len(merge(a, b).Content) == len(a.Content)
 }
 
 // within gives what pillard's file must say in a stage. A list that the stage
 // already has is merged with pillard's entry, and one from before it is replaced.
 func (w wish) within(st stage) *yaml.Node {
-	if _, merges := st.merged[w.key]; merges && w.entry != nil {
+	if w.mergesIn(st) {
 		return w.among(nil)
 	}
 	return w.value
+}
+
+// mergesIn says whether a stage has a list to add to. A map or a null there replaces, or is replaced.
+func (w wish) mergesIn(st stage) bool {
+	s, ok := st.merged[w.key]
+	return ok && w.entry != nil && s.node.Kind == yaml.SequenceNode
 }
 
 func (c *Config) inMasterD(dir string, wishes []wish) (overlay, error) {
@@ -90,9 +96,9 @@ func (c *Config) inMasterD(dir string, wishes []wish) (overlay, error) {
 		switch {
 		case w.entry == nil && after:
 			names = append(names, lateFile)
-		case w.place == last && after:
+		case after && (w.place == last || !w.mergesIn(c.defaults)):
 			names = []string{lateFile}
-		case w.place == first && before:
+		case w.place == first && before && w.mergesIn(c.defaults):
 			names = []string{earlyFile}
 		}
 		for _, name := range names {
@@ -110,7 +116,7 @@ func (c *Config) includedLast(dir string, wishes []wish) (overlay, error) {
 	for _, w := range wishes {
 		pairs = append(pairs, node(w.key), w.within(c.includes))
 		// An entry that is merged twice keeps its first place.
-		if _, merges := c.includes.merged[w.key]; merges && w.place == first {
+		if w.place == first && w.mergesIn(c.includes) {
 			patterns = slices.Insert(patterns, 0, confFile)
 		}
 	}

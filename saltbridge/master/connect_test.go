@@ -134,6 +134,8 @@ func TestSaltReadsTheMastersSettingsAndOurs(t *testing.T) {
 		"later, rendering":   {files{"master.d/z.conf": own}, true, []string{conf, late}},
 		"a map of engines":   {files{"master": "engines: {reactor: {a: 1}, thorium: {}}\n"}, true, []string{conf}},
 		"engines, later":     {files{"master.d/z.conf": "engines: {reactor: {a: 1}}\n"}, true, []string{conf, late}},
+		"engines, earlier":   {files{"master.d/a.conf": "engines: {reactor: {a: 1}}\n"}, true, []string{conf}},
+		"null lists, later":  {files{"master": own, "master.d/z.conf": "ext_pillar:\nmodule_dirs:\n"}, true, []string{conf, late}},
 		"hidden file":        {files{"master.d/.z.conf": own}, true, []string{conf}},
 		"nested include":     {files{"master.d/z.conf": "include: ../more\n", "more": own}, true, []string{conf, late}},
 		"pillar driver":      {files{"master": "pillar.cache_driver: mmap_cache\n"}, true, []string{conf}},
@@ -155,7 +157,7 @@ func TestSaltReadsTheMastersSettingsAndOurs(t *testing.T) {
 		for range salttest.Cases(30) {
 			tree := files{"master": []string{"", "include: [inc/*]\n"}[r.IntN(2)]}
 			for _, name := range []string{"master", "master.d/a.conf", "master.d/q.conf", "master.d/z.conf", "inc/1", "inc/2"} {
-				for _, line := range []string{"ext_pillar: [{p%d: x}]", "module_dirs: [/m%d]", "engines: [e%d]", "cache: c%d", "master_job_cache: j%d", "pillar_cache: yes # %d"} {
+				for _, line := range []string{"ext_pillar: [{p%d: x}]", "module_dirs: [/m%d]", "engines: " + []string{"[e%d]", "{e%d: {}}"}[r.IntN(2)], "cache: c%d", "master_job_cache: j%d", "pillar_cache: yes # %d"} {
 					if r.IntN(4) == 0 {
 						tree[name] += fmt.Sprintf(line+"\n", r.IntN(3))
 					}
