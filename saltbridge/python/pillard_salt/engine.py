@@ -126,7 +126,9 @@ class Engine:
         elif tag in ("salt/key", "salt/auth"):
             self._later(self._on_key, minion, tag == "salt/auth")
         # A minion may send an event with any tag, but the master marks it as such.
-        elif tag == f"salt/job/{data.get('jid')}/ret/{minion}" and data.get("cmd") != "_minion_event":
+        elif (
+            tag == f"salt/job/{data.get('jid')}/ret/{minion}" and data.get("cmd") != "_minion_event"
+        ):
             self._later(self._tasks.on_return, minion, data)
 
     def _run_errands(self) -> None:

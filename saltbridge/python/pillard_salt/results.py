@@ -25,7 +25,9 @@ def of(data: Mapping[str, Any]) -> dict[str, Any]:
         ordered = sorted(returned.items(), key=lambda item: _number(item[1].get("__run_num__")))
         steps = [_step(str(key), step) for key, step in ordered]
     else:
-        messages = [_text(line) for line in (returned if isinstance(returned, list) else [returned])]
+        messages = [
+            _text(line) for line in (returned if isinstance(returned, list) else [returned])
+        ]
     # Salt's retcode knows of failures that an onfail made good, which the steps alone don't show.
     if "retcode" in data:
         failed = bool(data["retcode"])

@@ -172,7 +172,9 @@ def main(config_dir: str, folder: str) -> None:
         if i == 0:
             # Salt's first compile in a process spends most of its time on imports.
             compile_pillar(alone({**own, "ext_pillar": []}, {}), minion, {"id": minion})
-        report = _verify(minion, roster.cached_grains(cache, minion), plan["env"] or None, own, through)
+        report = _verify(
+            minion, roster.cached_grains(cache, minion), plan["env"] or None, own, through
+        )
         client.call(through, "verified", report)
 
 
