@@ -22,6 +22,7 @@ func (c *cli) showStatus(s ops.State) {
 		{"started", fmt.Sprintf("%s (%s)", moment(s.Started), age(s.Started))},
 		{"requests", fmt.Sprintf("%d, of which %d failed", s.Requests, s.Failed)},
 		{"handed back", s.HandedBack},
+		{"Salt engine", map[bool]string{true: "connected", false: "not connected, so no task runs and no minion is refreshed"}[s.Engine]},
 	}
 	if !s.Renders {
 		rows = append(rows, []any{"pillar roots", "none: Salt renders the SLS files"})

@@ -3,6 +3,7 @@ package e2e
 import (
 	"crypto/rand"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -74,9 +75,10 @@ func TestNoFileHoldsACanary(t *testing.T) {
 
 	t.Run("with the settings that setup writes", func(t *testing.T) {
 		m := livetest.NewMaster(t, s.daemon, options{"gpg_keydir": s.keydir, "log_level": "debug", "log_level_logfile": "debug"})
-		work(t, m, canaries)
+		params := work(t, s.daemon, m, canaries)
+		maps.Copy(params, canaries)
 		s.daemon.Ctl(t, "backup", filepath.Join(s.daemon.Dir, "backup"))
-		for name, canary := range canaries {
+		for name, canary := range params {
 			if found := livetest.Holders(t, canary, s.daemon.Dir, m.Root, m.Etc); found != nil {
 				t.Errorf("the %s secret is in %v", name, found)
 			}
@@ -86,7 +88,11 @@ func TestNoFileHoldsACanary(t *testing.T) {
 	t.Run("with the protections off", func(t *testing.T) {
 		m := livetest.NewMaster(t, s.daemon, options{"gpg_keydir": s.keydir})
 		livetest.Write(t, m.Etc, files{"master.d/z.conf": "master_job_cache: local_cache\ncache: localfs\nminion_data_cache: false\n"})
-		work(t, m, canaries)
+		for name, canary := range work(t, s.daemon, m, canaries) {
+			if livetest.Holders(t, canary, m.Root) == nil {
+				t.Errorf("the %s secret is nowhere", name)
+			}
+		}
 		for name, canary := range canaries {
 			// pillar.items, pillar.get and the diff
 			if found := livetest.Holders(t, canary, m.Root); len(found) < 3 {
@@ -97,7 +103,8 @@ func TestNoFileHoldsACanary(t *testing.T) {
 }
 
 // work runs the jobs that spill secrets, and checks that their live results are whole.
-func work(t *testing.T, m *livetest.Master, canaries map[string]string) {
+// It returns the canaries that it made itself, as a task's parameters.
+func work(t *testing.T, d *livetest.Daemon, m *livetest.Master, canaries map[string]string) map[string]string {
 	t.Helper()
 	out := t.TempDir()
 	var state strings.Builder
@@ -125,9 +132,25 @@ func work(t *testing.T, m *livetest.Master, canaries map[string]string) {
 		// An admin who pastes a secret puts it in the job's load.
 		m.Call(t, "web1", "test.echo", fmt.Sprintf("text=%q", fmt.Sprint(got)))
 	}
+	params := spillParameters(t, d, m)
 	// A result reaches its caller before it is stored.
 	m.Call(t, "web1", "test.echo", "the last job")
 	livetest.WaitFor(t, "the last result", func() bool {
 		return strings.Contains(fmt.Sprint(livetest.Holders(t, "the last job", m.Root)), "return.p")
 	})
+	return params
+}
+
+func spillParameters(t *testing.T, d *livetest.Daemon, m *livetest.Master) map[string]string {
+	t.Helper()
+	path, template := filepath.Join(livetest.Write(t, t.TempDir(), files{"f": "old\n"}), "f"), rand.Text()
+	livetest.Write(t, m.States, files{"task.sls": path + ":\n  file.managed:\n    - contents: key = {{ pillar.param }}\n"})
+	d.Ctl(t, "template", "create", template, "--state", "task")
+	canaries := map[string]string{}
+	for _, flag := range []string{"--save-for-template", "--ephemeral"} {
+		canary := "canary" + rand.Text()
+		says(t, d.Pipe(t, canary, "task", "run", template, "--minion", "web1", "--secret-var", "param", flag), "+key = *******")
+		canaries["task "+flag] = canary
+	}
+	return canaries
 }

@@ -39,7 +39,7 @@ func newSite(t *testing.T) *site {
 		// It logs each run, and lasts until a test lets it go.
 		"hold.sls": fmt.Sprintf(`hold:
   cmd.run:
-    - name: echo run >> %[1]s/{{ pillar.name }}.runs; while [ ! -e %[1]s/{{ pillar.name }}.go ]; do sleep 0.1; done
+    - name: echo run >> %[1]s/{{ pillar.name }}.runs; while [ ! -e %[1]s/{{ pillar.name }}.go ]; do sleep 0.1; done; echo {{ pillar.get('token') }}
 `, s.out),
 		"fail.sls": "broken:\n  test.fail_without_changes\n",
 	})
@@ -70,9 +70,9 @@ func decode[T any](t *testing.T, text string) (v T) {
 }
 
 // hold starts a task on web1, and returns its ID once the state is running.
-func (s *site) hold(t *testing.T, name string, args ...string) string {
+func (s *site) hold(t *testing.T, name, stdin string, args ...string) string {
 	t.Helper()
-	id := s.Ctl(t, append([]string{"task", "run", "hold", "--minion", "web1", "--var", "name=" + name, "--detach"}, args...)...)
+	id := s.Pipe(t, stdin, append([]string{"task", "run", "hold", "--minion", "web1", "--var", "name=" + name, "--detach"}, args...)...)
 	livetest.WaitFor(t, "the state to begin", func() bool { return s.file(name+".runs") != "" })
 	return strings.TrimSpace(id)
 }
@@ -219,8 +219,10 @@ func hidesSecrets(t *testing.T, s *site) {
 	shown += task + s.Ctl(t, "task", "show", id) + s.Ctl(t, "template", "show", "show") + s.Ctl(t, "list") + s.Ctl(t, "audit")
 
 	// The job cache holds each job as it was published, but masked. The minion's answer tells what it was sent.
-	held := s.hold(t, "secret")
-	says(t, s.m.Call(t, "web1", "saltutil.running"), "pillar:map[pillard_task:"+held+"]")
+	held := s.hold(t, "secret", saved, "--secret-var", "token")
+	published := s.m.Call(t, "web1", "saltutil.running")
+	says(t, published, "pillar:map[pillard_task:"+held+"]")
+	shown += fmt.Sprint(published)
 	s.letGo(t, "secret")
 	s.Ctl(t, "task", "show", held, "--wait")
 	for _, canary := range []string{saved, passing} {
@@ -232,7 +234,7 @@ func hidesSecrets(t *testing.T, s *site) {
 }
 
 func guardsTheID(t *testing.T, s *site) {
-	id := s.hold(t, "guard", "--var", "d=private")
+	id := s.hold(t, "guard", "", "--var", "d=private")
 	with := func(minion string) string {
 		return fmt.Sprint(s.m.Reveal(t, minion, "pillar.items", fmt.Sprintf("pillar={pillard_task: %s}", id)))
 	}
@@ -263,21 +265,31 @@ func reportsFailures(t *testing.T, s *site) {
 }
 
 func restartsDaemon(t *testing.T, s *site) {
-	id := s.hold(t, "daemon")
+	canary := "canary" + rand.Text()
+	id := s.hold(t, "daemon", canary, "--secret-var", "token", "--ephemeral")
 	s.Kill()
 	s.Start(t)
 	s.Ctl(t, "task", "run", "show", "--minion", "web2")
-	s.Kill()
 	s.letGo(t, "daemon")
+	says(t, s.Ctl(t, "task", "show", id, "--wait"), "web1: succeeded", "withheld")
+	s.expectFile(t, "daemon.runs", "run")
+
+	// This one ends while the daemon is down.
+	id = s.hold(t, "away", "")
+	s.Kill()
+	s.letGo(t, "away")
 	livetest.WaitFor(t, "the state to end", func() bool { return fmt.Sprint(s.m.Call(t, "web1", "saltutil.running")) == "[]" })
 	s.Start(t)
-	says(t, s.Ctl(t, "task", "show", id, "--wait"), "web1: succeeded")
-	s.expectFile(t, "daemon.runs", "run")
+	says(t, s.Ctl(t, "task", "show", id, "--wait"), "web1: succeeded", "changed: cmd.run hold")
+	s.expectFile(t, "away.runs", "run")
+	if found := livetest.Holders(t, canary, s.Dir, s.m.Root); found != nil {
+		t.Errorf("an ephemeral parameter that the daemon has lost is in %v", found)
+	}
 	says(t, s.states(t), "web1 current, web2 current")
 }
 
 func restartsMaster(t *testing.T, s *site) {
-	id := s.hold(t, "master")
+	id := s.hold(t, "master", "")
 	s.m.Stop()
 	_, err := s.Try("", "task", "run", "show", "--minion", "web2")
 	says(t, err, "no Salt engine is connected")

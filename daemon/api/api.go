@@ -70,7 +70,7 @@ func New(c *config.Config, s *store.Store, log *slog.Logger, version string) *AP
 	}
 	a.refs, a.known = refs.New(c, log), newKnown()
 	a.host, _ = os.Hostname()
-	a.name, a.engine, a.fleet = a.host+":"+c.Socket, newEngine(), newFleet()
+	a.name, a.engine, a.fleet = a.host+":"+c.Socket, newEngine(s.Last()), newFleet()
 	a.tree, a.stats = watch.New(c.PillarRoots, c.StateDir), stats.New()
 	a.pillarOps()
 	a.maskOps()

@@ -24,7 +24,7 @@ func (c *call) status(ops.None) (ops.State, error) {
 		Version: c.version, Started: c.started, Renders: len(roots) > 0, UID: os.Geteuid(), Caller: c.Name, Admin: c.Admin,
 		Requests: totals.Requests, Failed: totals.Failed, HandedBack: totals.HandedBack,
 	}
-	if !c.Admin {
+	if state.Engine = c.engine.connected(); !c.Admin {
 		return state, nil
 	}
 	if err := c.catchUp(); err != nil {

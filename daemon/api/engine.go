@@ -35,6 +35,8 @@ type engine struct {
 	news     bell
 	draining context.Context
 	drain    context.CancelFunc
+	// unmaskable is set at the start, and never changed.
+	unmaskable map[string]bool
 
 	mu   sync.Mutex
 	link *link
@@ -52,8 +54,8 @@ type link struct {
 	reported bool
 }
 
-func newEngine() *engine {
-	e := &engine{left: time.Now(), errands: map[string]chan errandEnd{}}
+func newEngine(view *store.View) *engine {
+	e := &engine{unmaskable: unmaskable(view), left: time.Now(), errands: map[string]chan errandEnd{}}
 	e.draining, e.drain = context.WithCancel(context.Background())
 	return e
 }

@@ -23,6 +23,23 @@ const (
 	entryBytes = 64
 )
 
+const cantMask = "the task had an ephemeral parameter, which pillard can't mask since it restarted"
+
+// unmaskable holds the ID and the JID of each task that has sent out ephemeral
+// parameters. When the daemon starts, it knows none of their values.
+func unmaskable(view *store.View) map[string]bool {
+	names := map[string]bool{}
+	for row := range store.Tasks().Scan(view) {
+		if len(ephemeralParams(view, row.Last())) == 0 {
+			continue
+		}
+		if task, err := row.Open(); err == nil && task.JID != "" {
+			names[task.ID], names[task.JID] = true, true
+		}
+	}
+	return names
+}
+
 // takeReturns stores minions' results. One that its task does not wait for is dropped.
 func (c *call) takeReturns(returns []ops.Return) error {
 	if len(returns) == 0 {
@@ -34,6 +51,9 @@ func (c *call) takeReturns(returns []ops.Return) error {
 	}
 	byTask := map[string][]*model.Result{}
 	for _, r := range returns {
+		if c.engine.unmaskable[r.Task] && r.Status != model.NoAnswer {
+			r.Steps, r.Messages = nil, []ops.Input{ops.Input("the details are withheld: " + cantMask)}
+		}
 		byTask[r.Task] = append(byTask[r.Task], (&editor{secrets: secrets, depth: c.config.Limits.Depth, room: maxResultBytes}).result(r))
 	}
 	var ended []string

@@ -24,6 +24,8 @@ type State struct {
 	HandedBack int64 `json:"handed_back"`
 	// Renders says that the daemon has pillar_roots.
 	Renders bool `json:"renders"`
+	// Engine says that the Salt master's engine is connected.
+	Engine bool `json:"engine"`
 	// UID is the user that the daemon runs as.
 	UID int `json:"uid"`
 	// Caller is whom the daemon takes the caller for.

@@ -126,7 +126,14 @@ func (c *Config) wishes(o Options) ([]wish, error) {
 	if o.Renders && !extFirst {
 		shim.place = first
 	}
-	for _, w := range []wish{{key: "module_dirs", entry: node(o.Modules)}, shim, {key: "engines", entry: shim.entry}} {
+	lists := []wish{{key: "module_dirs", entry: node(o.Modules)}, shim}
+	// Salt takes a map of engines as well as a list, and can't merge one with the other.
+	if own := c.settings["engines"].node; own != nil && own.Kind == yaml.MappingNode {
+		wishes = append(wishes, wish{key: "engines", value: merge(own, shim.entry)})
+	} else {
+		lists = append(lists, wish{key: "engines", entry: shim.entry})
+	}
+	for _, w := range lists {
 		items, err := c.list(w.key)
 		if err != nil {
 			return nil, err
@@ -157,14 +164,6 @@ func (c *Config) list(key string) ([]*yaml.Node, error) {
 	s, ok := c.settings[key]
 	if !ok || s.node.ShortTag() == "!!null" {
 		return nil, nil
-	}
-	// Salt takes a map of engines too.
-	if key == "engines" && s.node.Kind == yaml.MappingNode {
-		var items []*yaml.Node
-		for pair := range slices.Chunk(s.node.Content, 2) {
-			items = append(items, &yaml.Node{Kind: yaml.MappingNode, Content: pair})
-		}
-		return items, nil
 	}
 	if s.node.Kind != yaml.SequenceNode {
 		return nil, fmt.Errorf("%s:%d: %s must be a list", s.file, s.node.Line, key)

@@ -71,7 +71,8 @@ class JobCache:
         body = {key: value for key, value in load.items() if key not in _ENVELOPE}
         try:
             # Without the keys, which a secret might happen to match.
-            return {**load, **dict(zip(body, self._masker.masked(list(body.values()))))}
+            masked = self._masker.masked(list(body.values()), str(load.get("jid", "")))
+            return {**load, **dict(zip(body, masked))}
         except client.Failure as failure:
             log.error("Job %s is cached without its body: %s", load.get("jid"), failure)
             # Salt needs the target to find the job's minions.

@@ -27,9 +27,9 @@ class Masker:
         self._opts = {key: opts[key] for key in ("pillard.socket", "pillard.user") if key in opts}
         self._impatient_until = 0.0
 
-    def masked(self, value: Any) -> Any:
+    def masked(self, value: Any, jid: str = "") -> Any:
         """A masked copy of value, or value itself if it holds no secret. May raise Failure."""
-        args = {"data": salt.payload.dumps(value, use_bin_type=True)}
+        args = {"data": salt.payload.dumps(value, use_bin_type=True), "jid": jid}
         waits: dict[str, Any] = (
             _PATIENT if time.monotonic() >= self._impatient_until else _IMPATIENT
         )

@@ -9,7 +9,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from . import wire
+from . import masking, wire
 
 # For one text, and for the results in one frame: both far below the daemon's limit.
 _MOST_BYTES = 1 << 20
@@ -19,7 +19,7 @@ _TOO_LARGE = "(left out for its size; Salt's job cache has it)"
 
 def of(data: Mapping[str, Any]) -> dict[str, Any]:
     """The status, messages and steps of a job's return."""
-    returned = data.get("return")
+    returned: Any = data.get("return")
     steps, messages = [], []
     if _is_state_run(returned):
         ordered = sorted(returned.items(), key=lambda item: _number(item[1].get("__run_num__")))
@@ -29,10 +29,9 @@ def of(data: Mapping[str, Any]) -> dict[str, Any]:
             _text(line) for line in (returned if isinstance(returned, list) else [returned])
         ]
     # Salt's retcode knows of failures that an onfail made good, which the steps alone don't show.
-    if "retcode" in data:
-        failed = bool(data["retcode"])
-    else:
-        failed = not _is_state_run(returned) or any(step["result"] is False for step in steps)
+    failed = data.get("retcode", any(step["result"] is False for step in steps))
+    if not _is_state_run(returned) and not (_was_withheld(returned) and "retcode" in data):
+        failed = True
     return {"status": "failed" if failed else "succeeded", "messages": messages, "steps": steps}
 
 
@@ -46,6 +45,10 @@ def batch(returns: list[dict[str, Any]]) -> list[dict[str, Any]]:
         elif (room := room - size) < 0:
             return returns[:count]
     return returns[:]
+
+
+def _was_withheld(returned: Any) -> bool:
+    return returned in (masking.WITHHELD, [masking.WITHHELD])
 
 
 def _is_state_run(returned: Any) -> bool:

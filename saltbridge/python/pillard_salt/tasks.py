@@ -25,7 +25,7 @@ _PING_EVERY = 1.5
 # Minions without a result are asked whether they still run the job, less often as it ages.
 _FIRST_CHECK = 5.0
 _LAST_CHECK = 30.0
-# This many checks in a row decide. A minion that has begun may be restarting, or finding the master.
+# This many checks in a row decide. One that has begun may be restarting, or finding the master.
 _SILENT = 4
 _SILENT_ONCE_BEGUN = 10
 _IDLE = 3
@@ -43,7 +43,7 @@ class _Task:
     job: dict[str, Any]
     seats: dict[str, _Seat]
     published: bool
-    since: float = dataclasses.field(default_factory=time.monotonic)
+    since: float
     due: float = 0.0
 
 
@@ -78,7 +78,7 @@ class Tasks:
 
     def _add(self, job: dict[str, Any], *, published: bool) -> _Task:
         seats = {minion: _Seat(begun=published) for minion in job["minions"] or ()}
-        task = self._tasks[job["jid"]] = _Task(job, seats, published)
+        task = self._tasks[job["jid"]] = _Task(job, seats, published, time.monotonic())
         return task
 
     def on_return(self, minion: str, data: dict[str, Any]) -> None:
