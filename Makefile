@@ -8,7 +8,7 @@ SALT_VERSION ?= 3008.*
 export SALT_PYTHON
 export PATH := $(PATH):$(TOOLS)/conda/bin:$(TOOLS)/lint/bin
 
-.PHONY: build test lint demo salt clean
+.PHONY: build test lint demo bench salt clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/ ./cmd/...
@@ -24,6 +24,13 @@ lint: $(TOOLS)/lint/installed
 
 demo: build salt
 	@$(SALT_PYTHON) contrib/demo/demo.py bin
+
+# TREES names your own pillar roots, PLOT the picture to draw, and BENCH other benchmarks of contrib/bench.
+BENCH ?= Warm|Cold|Socket
+BENCHTIME ?= 1s
+PLOT ?= bin/bench.svg
+bench: build salt
+	PLOT='$(abspath $(PLOT))' TREES='$(abspath $(TREES))' go test ./contrib/bench -run '^$$' -bench '$(BENCH)' -benchtime $(BENCHTIME) -timeout 0
 
 salt: $(if $(filter $(TOOLS)/salt/%,$(SALT_PYTHON)),$(TOOLS)/salt/installed)
 

@@ -186,3 +186,9 @@ func check(t testing.TB, err error) {
 		t.Fatal(err)
 	}
 }
+
+// PID returns the ID of the daemon's process.
+func (d *Daemon) PID() int { return d.process.cmd.Process.Pid }
+
+// PID returns the ID of the master's first process.
+func (m *Master) PID() int { return m.process.cmd.Process.Pid }

@@ -52,6 +52,10 @@ func Marshal(v any) ([]byte, error) {
 
 // Unmarshal is the reverse of Marshal. It refuses a field that v lacks.
 func Unmarshal(data []byte, v any) error {
+	if raw, ok := v.(*Raw); ok {
+		*raw = data
+		return nil
+	}
 	dec := msgpack.GetDecoder()
 	defer msgpack.PutDecoder(dec)
 	dec.Reset(bytes.NewReader(data))
