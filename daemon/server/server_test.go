@@ -51,7 +51,7 @@ func TestBadClientsCostOnlyTheirOwnConnection(t *testing.T) {
 	good := dial(t, path)
 	for sent, want := range map[string]string{
 		"GET / HTTP/1.1\r\n\r\n":            "frame_bytes",
-		"\x00\x00\x00\x02\xc1\xc1":          "not a msgpack array",
+		"\x00\x00\x00\x02\xc1\xc1":          "not msgpack",
 		"\x00\x00\x00\x05\x93\x09\xa1x\x80": "protocol version 9",
 		"\x00\x00\x10\x00half a frame":      "",
 		"\x00":                              "",

@@ -169,20 +169,20 @@ func (c *Conn) ReceiveRequest() (op string, args Raw, err error) {
 	if err != nil {
 		return "", nil, err
 	}
+	if !complete(frame) {
+		return "", nil, Errorf(Protocol, "a frame is cut short, or is not msgpack")
+	}
 	var version int
 	args, err = split(frame, &version, &op)
 	if version != 0 && version != Version {
 		return "", nil, Errorf(Protocol, "the client speaks protocol version %d, and this pillard version %d", version, Version).
 			WithHint("install the same release of both, run pillarctl setup, and restart pillard and the master")
 	}
-	if err == nil && !complete(args) {
-		err = Errorf(Protocol, "a request's arguments are cut short, or are not msgpack")
-	}
 	return op, args, err
 }
 
 // complete reports whether data holds all that its headers announce. The
-// library would allocate on their word alone.
+// library would allocate on their word alone, and keep the buffer in its pool.
 func complete(data []byte) bool {
 	rest := bytes.NewReader(data)
 	dec := msgpack.GetDecoder()

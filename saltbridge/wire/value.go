@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"math/big"
 	"slices"
@@ -115,7 +116,7 @@ func writeExt(enc *msgpack.Encoder, kind int8, body []byte) error {
 // Decode reads one value that nests no deeper than maxDepth. Its errors quote
 // none of the data.
 func Decode(data []byte, maxDepth int) (value.Value, error) {
-	d := decoder{Decoder: msgpack.GetDecoder(), rest: bytes.NewReader(data)}
+	d := decoder{Decoder: msgpack.GetDecoder(), data: data, rest: bytes.NewReader(data)}
 	defer msgpack.PutDecoder(d.Decoder)
 	d.Reset(d.rest)
 	v, err := d.read(maxDepth)
@@ -135,6 +136,7 @@ var (
 
 type decoder struct {
 	*msgpack.Decoder
+	data []byte
 	rest *bytes.Reader
 }
 
@@ -146,13 +148,13 @@ func (d decoder) read(depth int) (value.Value, error) {
 	case depth < 0:
 		return nil, errTooDeep
 	case msgpcode.IsString(c):
-		return d.DecodeString()
+		return d.text()
 	case isMap(c):
 		return d.dict(depth)
 	case isArray(c):
 		return d.list(depth)
 	case msgpcode.IsBin(c):
-		s, err := d.DecodeString()
+		s, err := d.text()
 		return value.Bytes(s), err
 	case msgpcode.IsExt(c):
 		return d.ext(depth)
@@ -184,6 +186,15 @@ func (d decoder) fits(n int, err error) (int, error) {
 		return 0, errShort
 	}
 	return n, err
+}
+
+func (d decoder) text() (string, error) {
+	n, err := d.fits(d.DecodeBytesLen())
+	if err != nil {
+		return "", err
+	}
+	end, err := d.rest.Seek(int64(n), io.SeekCurrent)
+	return string(d.data[int(end)-n : end]), err
 }
 
 // Room reserved on a header's word alone, which nested headers could multiply.

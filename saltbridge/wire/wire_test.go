@@ -88,16 +88,18 @@ func serve(stream []byte) error {
 func TestLengthsAreNotTakenOnTrust(t *testing.T) {
 	const most = "\xff\xff\xff\xff"
 	cases := []func() error{func() error { _, _, err := receive([]byte("\x07\x00\x00\x00\x93")); return err }}
-	for _, args := range []string{"\x81\xa1l\xdd" + most, "\x81\xa1b\xc6" + most, "\x81\xa1m\xdf" + most, "\x81\xa1?" + strings.Repeat("\x91", 1<<20) + "\x00"} {
+	cases = append(cases, func() error { return serve(framed("\x93\x01\xdb" + most)) })
+	for _, args := range []string{"\x81\xa1l\xdd" + most, "\x81\xa1b\xc6" + most, "\x81\xa1m\xdf" + most, "\x81\xa1?" + strings.Repeat("\x91", 2000) + "\x00"} {
 		stream := request(args)
 		cases = append(cases, func() error { return serve(stream) })
 	}
-	for _, data := range []string{"\xdd" + most, "\xdf" + most, "\xdb" + most, "\xc6" + most, "\xc9" + most + "\x01", strings.Repeat("\x91", 1<<20)} {
+	for _, data := range []string{"\xdd" + most, "\xdf" + most, "\xdb" + most, "\xc6" + most, "\xc9" + most + "\x01", strings.Repeat("\x91", 2000)} {
 		cases = append(cases, func() error { _, err := Decode([]byte(data), value.MaxDepth); return err })
 	}
 	for i, try := range cases {
 		var err error
-		if size := allocated(func() { err = try() }); err == nil || size > 8<<20 {
+		// Repeated, because a pooled buffer that grows a little each time is as bad.
+		if size := allocated(func() { _, _, _, err = try(), try(), try(), try() }); err == nil || size > 1<<20 {
 			t.Errorf("case %d took %d bytes, and gave %v", i, size, err)
 		}
 	}
@@ -110,7 +112,7 @@ func TestBadFramesAreNamed(t *testing.T) {
 		string(framed("\x92\x02\xc0")):       "protocol version 2",
 		string(framed("\x92\x01\xa1x")):      "array of 3 items",
 		string(framed("\x93\xa1x\xa1x\x80")): "array of 3 items",
-		string(framed("")):                   "array of 3 items",
+		string(framed("")):                   "cut short",
 	} {
 		if _, _, err := receive([]byte(stream)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gave %v; want %q", stream, err, want)
