@@ -39,10 +39,10 @@ func pageSize(limit int) int { return min(cmp.Or(max(limit, 0), pageRecords), pa
 
 func (c *call) findSets(req ops.FindRequest) (ops.SetPage, error) {
 	page := ops.SetPage{Sets: []*model.Set{}}
-	for row := range c.sieves.sets.sift(c, c.mesh(req.Search), []string{req.From}) {
+	for row := range c.sieves.sets.sift(c, c.mesh(req.Search).with("project", req.Project), []string{req.From}) {
 		// A damaged set has no entry. pillarctl check names it.
 		set := c.index.Set(row.Last())
-		if set == nil || !c.may(model.Read, set.Project) {
+		if set == nil || req.Project != "" && req.Project != set.Project || !c.may(model.Read, set.Project) {
 			continue
 		}
 		if len(page.Sets) == pageSize(req.Limit) {

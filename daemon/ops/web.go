@@ -65,6 +65,8 @@ type Allowed struct {
 type FindRequest struct {
 	// Search is a part of the name, in any letter case.
 	Search string `json:"search,omitempty"`
+	// Project is the owner.
+	Project string `json:"project,omitempty"`
 	// From is the Next of the page before.
 	From  string `json:"from,omitempty"`
 	Limit int    `json:"limit,omitempty"`

@@ -1,0 +1,38 @@
+package web
+
+import (
+	"cmp"
+
+	"pillard/daemon/model"
+	"pillard/daemon/ops"
+)
+
+// Rows in each of the health page's tables.
+const healthRows = 10
+
+func (v *visit) showHealth() error {
+	var page struct {
+		State             ops.State
+		Stats             ops.Statistics
+		Failing, Behind   ops.MinionPage
+		Secrets           []ops.Record
+		Allowed           ops.Allowed
+		Requests, Latency plot
+	}
+	var errs [6]error
+	page.State, errs[0] = ask(v, ops.Status, ops.None{})
+	page.Stats, errs[1] = ask(v, ops.Stats, ops.None{})
+	page.Failing, errs[2] = ask(v, ops.Minions, ops.MinionsRequest{States: []string{ops.MinionErrors}, Limit: healthRows})
+	page.Behind, errs[3] = ask(v, ops.Minions, ops.MinionsRequest{States: []string{ops.MinionBehind}, Limit: healthRows})
+	page.Secrets, errs[4] = ask(v, ops.OldSecrets, ops.OldSecretsRequest{Limit: healthRows})
+	var targets []model.Target
+	for _, r := range page.Secrets {
+		targets = append(targets, r.Target)
+	}
+	page.Allowed, errs[5] = ask(v, ops.Rights, ops.RightsRequest{Targets: targets})
+	if err := cmp.Or(errs[:]...); err != nil {
+		return err
+	}
+	page.Requests, page.Latency = plotRequests(page.Stats), plotLatency(page.Stats)
+	return v.render("health", "Health", page)
+}

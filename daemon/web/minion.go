@@ -1,0 +1,89 @@
+package web
+
+import (
+	"strings"
+
+	"pillard/daemon/model"
+	"pillard/daemon/ops"
+	"pillard/saltbridge/wire"
+)
+
+// A node is one key of a minion's pillar.
+type node struct {
+	Name, Key string
+	// Story is nil for a dict that is only the sum of its keys.
+	Story    *ops.Story
+	Children []*node
+	// Leaves counts the values within, Total the children, and Omitted those that the page has no room for.
+	Leaves, Total, Omitted int
+	// Link leads to a page of this key alone, if this one leaves out a part of it.
+	Link string
+	Open bool
+
+	byName map[string]*node
+}
+
+// Past treeRows rows, a branch becomes a link. Past openRows, the top branches start closed.
+const (
+	treeRows = 1500
+	openRows = 60
+)
+
+func growTree(stories []ops.Story) *node {
+	root := &node{}
+	for i, story := range stories {
+		at := root
+		for depth, name := range story.Path {
+			at.Leaves++
+			child := at.byName[name]
+			if child == nil {
+				child = &node{Name: name, Key: strings.Join(story.Path[:depth+1], model.Separator), Open: depth > 0 || len(stories) <= openRows}
+				if at.byName == nil {
+					at.byName = map[string]*node{}
+				}
+				at.byName[name], at.Children = child, append(at.Children, child)
+			}
+			at = child
+		}
+		at.Story = &stories[i]
+	}
+	return root
+}
+
+// prune keeps room rows, level by level, so that the outline outlasts the detail.
+func (n *node) prune(room int, alone func(key string) string) {
+	for queue := []*node{n}; len(queue) > 0; queue = queue[1:] {
+		at := queue[0]
+		if at.Total = len(at.Children); at.Total > room {
+			at.Omitted, at.Children, at.Link = len(at.Children)-room, at.Children[:room], alone(at.Key)
+		}
+		room -= len(at.Children)
+		queue = append(queue, at.Children...)
+	}
+}
+
+func (v *visit) showMinion() error {
+	req := ops.ExplainRequest{MinionRequest: ops.MinionRequest{Minion: v.Form.Get("id"), Env: v.word("env")}, Key: v.word("key")}
+	e, err := ask(v, ops.Explain, req)
+	if err != nil {
+		// The form with a mistyped key stays in view.
+		if req.Key == "" || wire.AsError(err).Code != wire.NotFound {
+			return err
+		}
+		v.fail(err)
+	}
+	writable, err := v.writable(model.OnMinion(req.Minion))
+	if err != nil {
+		return err
+	}
+	tree := growTree(e.Keys)
+	tree.prune(treeRows, func(key string) string { return v.Here("key", key) })
+	for _, top := range tree.Children {
+		top.Open = top.Open || req.Key != ""
+	}
+	return v.render("minion", req.Minion, struct {
+		ops.Explanation
+		Tree     *node
+		Writable bool
+	}{e, tree, writable})
+}

@@ -1,0 +1,135 @@
+package web
+
+import (
+	"cmp"
+	"time"
+
+	"pillard/daemon/model"
+	"pillard/daemon/ops"
+	"pillard/saltbridge/wire"
+)
+
+func (v *visit) findRequest() ops.FindRequest {
+	return ops.FindRequest{Search: v.word("q"), From: v.Form.Get("from"), Limit: pageRows}
+}
+
+func (v *visit) showSets() error {
+	found, err := ask(v, ops.VarsetFind, v.findRequest())
+	allowed, rightsErr := ask(v, ops.Rights, ops.RightsRequest{})
+	if err := cmp.Or(err, rightsErr); err != nil {
+		return err
+	}
+	return v.render("sets", "Sets", struct {
+		ops.SetPage
+		CanAdd bool
+	}{found, v.Admin || len(allowed.Projects) > 0})
+}
+
+func (v *visit) showSet() error {
+	set, err := ask(v, ops.VarsetGet, ops.Named{Name: v.Form.Get("set")})
+	if err != nil {
+		return err
+	}
+	target := model.InSet(set.Name)
+	values, err := v.listValues(ops.ListRequest{Place: ops.Place{Target: target}})
+	writable, rightsErr := v.writable(target)
+	projects, projectsErr := ask(v, ops.ProjectList, ops.None{})
+	if err := cmp.Or(err, rightsErr, projectsErr); err != nil {
+		return err
+	}
+	return v.render("set", set.Name, struct {
+		valueList
+		Set      model.Set
+		Writable bool
+		Projects []*model.Project
+	}{values, set, writable, projects})
+}
+
+// changeSet attaches, detaches or deletes, as the button says.
+func (v *visit) changeSet() error {
+	name := v.Form.Get("set")
+	here := targetLink(model.InSet(name))
+	op, p := ops.VarsetAttach, proposal{Title: "Attach " + name, Button: "Attach", Cancel: here, next: here}
+	switch v.Form.Get("do") {
+	case "delete":
+		p = proposal{Title: "Delete the set " + name, Button: "Delete", Cancel: here, next: "sets", Warning: "Its values and their history are deleted with it, for good."}
+		return propose(v, p, ops.VarsetRemove, func(w ops.Write) ops.VarsetRemoval {
+			return ops.VarsetRemoval{Removal: ops.Removal{Write: w, Name: name}, Force: true}
+		})
+	case "detach":
+		op, p.Title, p.Button = ops.VarsetDetach, "Detach "+name, "Detach"
+	}
+	var reach model.Reach
+	switch v.Form.Get("reach") {
+	case "all":
+		reach.All = true
+	case "project":
+		reach.Projects = v.lines("project")
+	case "minion":
+		reach.Minions = v.lines("minion")
+	}
+	return propose(v, p, op, func(w ops.Write) ops.AttachRequest { return ops.AttachRequest{Write: w, Name: name, Reach: reach} })
+}
+
+// expectStamp has a form carry the time at which its subject was last written.
+// After a conflict it carries the new one, since the page then shows what has changed.
+func (v *visit) expectStamp(stamp model.Stamp) (overtaken bool) {
+	written := stamp.Time.UTC().Format(time.RFC3339Nano)
+	overtaken = v.typed && v.Form.Get("written") != written
+	v.Form.Set("written", written)
+	return overtaken
+}
+
+func (v *visit) expected() (ops.Expect, error) {
+	written, err := time.Parse(time.RFC3339Nano, v.Form.Get("written"))
+	if err != nil {
+		return ops.Expect{}, wire.Errorf(wire.Invalid, "the form does not say which state it was made for")
+	}
+	return ops.Expect{IfWritten: &written}, nil
+}
+
+func (v *visit) showSetForm() error {
+	allowed, err := ask(v, ops.Rights, ops.RightsRequest{})
+	if err != nil {
+		return err
+	}
+	page, title := struct {
+		Old       model.Set
+		Overtaken bool
+		Owners    []string
+	}{Owners: allowed.Projects}, "Create a set"
+	if name := v.Form.Get("set"); name != "" {
+		if page.Old, err = ask(v, ops.VarsetGet, ops.Named{Name: name}); err != nil {
+			return err
+		}
+		title = "Edit the set " + name
+		v.fill("description", page.Old.Description, "priority", ticked(page.Old.Priority))
+	}
+	page.Overtaken = v.expectStamp(page.Old.Stamp)
+	return v.render("setform", title, page)
+}
+
+func (v *visit) saveSet() error {
+	expect, err := v.expected()
+	if err != nil {
+		return err
+	}
+	req := ops.VarsetRequest{
+		Expect: expect, Name: cmp.Or(v.Form.Get("set"), v.word("name")), Project: v.Form.Get("owner"),
+		Priority: new(v.Form.Has("priority")), Description: new(v.Form.Get("description")),
+	}
+	next := targetLink(model.InSet(req.Name))
+	if v.Form.Get("set") == "" {
+		// A new set reaches no minion, so there is nothing to review.
+		change, err := ask(v, ops.VarsetCreate, req)
+		if err != nil {
+			return err
+		}
+		return v.announce(change, next, "")
+	}
+	return propose(v, proposal{Title: "Change the set " + req.Name, Button: "Save", next: next}, ops.VarsetUpdate, func(w ops.Write) ops.VarsetRequest {
+		req := req
+		req.Write = w
+		return req
+	})
+}

@@ -1,0 +1,47 @@
+// Every page works without this file. It spends a login link, adds rows to a
+// task's form, and keeps a running task's results up to date.
+"use strict";
+
+function redeemLink() {
+  const form = document.getElementById("redeem");
+  if (form && location.pathname === "/login" && location.hash) {
+    form.elements.link.value = location.hash;
+    history.replaceState(null, "", location.pathname);
+    form.submit();
+  }
+}
+redeemLink();
+addEventListener("hashchange", redeemLink);
+
+const addParam = document.getElementById("add-param");
+if (addParam) {
+  addParam.hidden = false;
+  addParam.addEventListener("click", () => {
+    const rows = document.getElementById("params");
+    rows.append(document.getElementById("param").content.cloneNode(true));
+    rows.lastElementChild.querySelector("input").focus();
+  });
+}
+
+async function follow() {
+  let drawn = document.getElementById("live")?.innerHTML;
+  for (let live; (live = document.querySelector("#live[data-open]")); ) {
+    await new Promise((resume) => setTimeout(resume, 1000));
+    const answer = await fetch(location.href).catch(() => null);
+    if (!answer || answer.status >= 500) continue;
+    const page = new DOMParser().parseFromString(await answer.text(), "text/html");
+    // The parser runs no scripts, and so takes these for content.
+    page.querySelectorAll("noscript").forEach((fallback) => fallback.remove());
+    const fresh = page.getElementById("live");
+    if (!fresh) return location.reload();
+    if (fresh.innerHTML === drawn) continue;
+    drawn = fresh.innerHTML;
+    for (const details of live.querySelectorAll("details[id]")) {
+      page.getElementById(details.id)?.toggleAttribute("open", details.open);
+    }
+    const focused = document.activeElement.id;
+    live.replaceWith(fresh);
+    document.getElementById(focused)?.focus({ preventScroll: true });
+  }
+}
+follow();

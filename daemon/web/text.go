@@ -1,0 +1,159 @@
+package web
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
+
+	"pillard/daemon/ops"
+	"pillard/saltbridge/pyjson"
+	"pillard/saltbridge/value"
+	"pillard/saltbridge/wire"
+	"pillard/saltbridge/yaml"
+)
+
+// A preview is a value as a page shows it.
+type preview struct {
+	Text string
+	// Kind names any type but a string, so that "644" and 644 differ.
+	Kind        string
+	Secret, Cut bool
+}
+
+const (
+	briefBytes  = 120
+	briefLines  = 3
+	longerBytes = 2 << 10
+	wholeBytes  = 32 << 10
+)
+
+// brief is for a table's cell. It costs the same for a value of any size.
+func brief(v ops.Value) preview {
+	p := show(v.V, briefBytes, pyjson.Line)
+	if lines := strings.SplitN(p.Text, "\n", briefLines+1); len(lines) > briefLines {
+		p.Text, p.Cut = strings.Join(lines[:briefLines], "\n"), true
+	}
+	return p
+}
+
+// whole shows all of any value that a person would read in a page.
+func whole(v ops.Value) preview { return show(v.V, wholeBytes, block) }
+
+// longer is for pages that show many values in detail.
+func longer(v ops.Value) preview { return show(v.V, longerBytes, block) }
+
+func block(v value.Value) string {
+	if d, ok := v.(*value.Dict); ok && d.Len() > 0 {
+		return yaml.Print(v)
+	}
+	return pyjson.Line(v)
+}
+
+func show(v value.Value, room int, write func(value.Value) string) preview {
+	c := &clipper{room: room}
+	var p preview
+	switch v := v.(type) {
+	case value.Secret:
+		return preview{Text: value.Mask, Secret: true}
+	case value.Bytes:
+		return preview{Text: humanize.IBytes(uint64(len(v))), Kind: "binary"}
+	case string:
+		if v == "" {
+			return preview{Text: `""`, Kind: "empty"}
+		}
+		// Control characters, and those that turn the text round, show as escapes.
+		lines := strings.Split(strings.TrimSuffix(strings.ReplaceAll(c.text(v), "\r\n", "\n"), "\n"), "\n")
+		for i, line := range lines {
+			lines[i] = wire.Printable(line)
+		}
+		p.Text = strings.Join(lines, "\n")
+	default:
+		p.Text, p.Kind = strings.TrimSuffix(write(c.clip(v)), "\n"), strings.NewReplacer("NoneType", "null", "OrderedDict", "dict").Replace(value.TypeName(v))
+	}
+	p.Cut = c.cut
+	return p
+}
+
+// A clipper copies the start of a value, to about room bytes as text.
+type clipper struct {
+	room int
+	cut  bool
+}
+
+func (c *clipper) text(text string) string {
+	end := min(len(text), max(c.room, 0))
+	for end < len(text) && end > 0 && !utf8.RuneStart(text[end]) {
+		end--
+	}
+	c.room, c.cut = c.room-end, c.cut || end < len(text)
+	return text[:end]
+}
+
+// fits takes the room of one more item's punctuation.
+func (c *clipper) fits() bool {
+	c.room -= 6
+	c.cut = c.cut || c.room < 0
+	return c.room >= 0
+}
+
+func (c *clipper) items(all []value.Value) (items []value.Value) {
+	for i := 0; i < len(all) && c.fits(); i++ {
+		items = append(items, c.clip(all[i]))
+	}
+	return items
+}
+
+func (c *clipper) clip(v value.Value) value.Value {
+	switch v := v.(type) {
+	case string:
+		return c.text(v)
+	case value.Bytes:
+		return value.Bytes(c.text(string(v)))
+	case value.Secret:
+		return value.Mask
+	case value.Tuple:
+		return value.Tuple(c.items(v))
+	case *value.List:
+		return value.NewList(c.items(v.Items)...)
+	case *value.Dict:
+		d := value.NewDict(0)
+		for key, item := range v.All() {
+			if !c.fits() {
+				break
+			}
+			d.Set(c.clip(key), c.clip(item))
+		}
+		return d
+	}
+	return v
+}
+
+// The API's messages speak to someone at a terminal, and may end in a command.
+var command = regexp.MustCompile(`: [^:]*pillarctl .*$`)
+
+// opener matches the words that the API's messages begin with. Any other may be a name, whose case must stay.
+var opener = regexp.MustCompile(`^(a|an|the|there|this|that|it|its|no|some|only|set|project|group|you|your|use|join|did|read|ask|` +
+	`remove|refreshed|each|see|rotated|removed|restored|created|updated|attached|detached|declared|gave|took|ended|started) `)
+
+// sentence fits one of the API's messages to a page.
+func sentence(text string) string {
+	text = command.ReplaceAllString(text, "")
+	if opener.MatchString(text) {
+		text = strings.ToUpper(text[:1]) + text[1:]
+	}
+	if strings.HasSuffix(text, "?") || text == "" {
+		return text
+	}
+	return fmt.Sprintf("%s.", strings.TrimSuffix(text, "."))
+}
+
+// advice returns a hint, unless it is of use only at a terminal.
+func advice(hint string) string {
+	if strings.Contains(hint, "pillarctl") || strings.Contains(hint, " --") || strings.Contains(hint, "as root") {
+		return ""
+	}
+	return sentence(hint)
+}

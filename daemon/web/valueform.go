@@ -1,0 +1,211 @@
+package web
+
+import (
+	"cmp"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"pillard/daemon/formats"
+	"pillard/daemon/model"
+	"pillard/daemon/ops"
+	"pillard/saltbridge/value"
+	"pillard/saltbridge/wire"
+)
+
+// The fields that tell a form which has come back what it has lost.
+const (
+	lostText = "lost_text"
+	lostFile = "lost_file"
+)
+
+type valueForm struct {
+	// Old is nil for a new value.
+	Old *ops.Record
+	// Overtaken says that Old was written after the form was first shown.
+	Overtaken bool
+	// Opaque says that Old's value can't pass through a textarea.
+	Opaque bool
+	Sets   []*model.Set
+}
+
+func (v *visit) showNewValue() error {
+	sets, err := ask(v, ops.VarsetFind, ops.FindRequest{Limit: 200})
+	if err != nil {
+		return err
+	}
+	v.fill("env", cmp.Or(v.word("env"), model.BaseEnv), "value", "")
+	return v.render("value", "Add a value", valueForm{Sets: sets.Sets})
+}
+
+// stored returns the record that the form is about. Unlike ops.Get, it does not look inside another.
+func (v *visit) stored() (*ops.Record, error) {
+	versions, err := ask(v, ops.History, v.address())
+	if err != nil {
+		return nil, err
+	}
+	if versions[0].Deleted {
+		versions[0].Version = 0
+	}
+	return &versions[0], nil
+}
+
+func (v *visit) showEditValue() error {
+	old, err := v.stored()
+	if err != nil {
+		return err
+	}
+	page, title := valueForm{Old: old}, "Rotate "
+	text := ""
+	if !old.Secret {
+		title, text = "Edit ", source(old)
+		if page.Opaque = !editable(text); page.Opaque {
+			text = ""
+		}
+	}
+	v.fill("value", strings.ReplaceAll(text, "\r\n", "\n"), "format", old.Format, "description", old.Description, "ref", old.Ref)
+	switch {
+	case old.Ref != "":
+		v.fill("source", "ref")
+	case old.Recipe != nil:
+		v.fill("source", "generate", "length", strconv.Itoa(old.Recipe.Length))
+	}
+	// Whoever has been shown the newer version may replace it.
+	version := strconv.Itoa(old.Version)
+	page.Overtaken = v.typed && v.Form.Get("version") != version
+	v.Form.Set("version", version)
+	return v.render("value", title+old.Name, page)
+}
+
+// source returns a plain record's value as it was written.
+func source(r *ops.Record) string {
+	if r.Format != "" {
+		return r.Text
+	}
+	if data, binary := r.Value.V.(value.Bytes); binary {
+		return string(data)
+	}
+	text, _ := r.Value.V.(string)
+	return text
+}
+
+// editable reports whether restoreBreaks can undo all that a textarea does to text.
+func editable(text string) bool {
+	lf := strings.ReplaceAll(text, "\r\n", "\n")
+	return strings.ToValidUTF8(text, "") == text && !strings.ContainsAny(lf, "\r\x00") && restoreBreaks(lf, text) == text
+}
+
+// restoreBreaks gives typed text CRLF if the old text had it. A browser tells nothing of what was typed.
+func restoreBreaks(typed, old string) string {
+	if strings.Contains(old, "\r\n") {
+		return strings.ReplaceAll(typed, "\n", "\r\n")
+	}
+	return typed
+}
+
+// takeText takes a field that may be secret out of the form, so that no page can show it.
+func (v *visit) takeText(key string) string {
+	text := v.Form.Get(key)
+	v.Form.Del(key)
+	if text != "" {
+		v.Form.Set(lostText, "on")
+	}
+	return text
+}
+
+// keepText undoes takeText, once the text is known to be no secret.
+func (v *visit) keepText(key, text string) {
+	v.Form.Set(key, text)
+	v.Form.Del(lostText)
+}
+
+func (v *visit) addValue() error {
+	typed := v.takeText("value")
+	// Whoever types over a secret has typed a secret, with or without the box.
+	if old, err := ask(v, ops.Get, v.address()); err == nil && old.Secret {
+		v.Form.Set("secret", "on")
+	}
+	if !v.Form.Has("secret") {
+		v.keepText("value", typed)
+	}
+	at := v.address()
+	if old, err := v.stored(); err == nil && !old.Deleted {
+		return wire.Errorf(wire.Conflict, "%s already exists on %s", at.Name, old.Target).WithHint("use Edit or Rotate in the list of values")
+	}
+	v.Form.Set("version", "0")
+	return v.proposeValue(ops.Set, "Add ", typed)
+}
+
+func (v *visit) editValue() error {
+	typed := v.takeText("value")
+	old, err := v.stored()
+	switch {
+	case err != nil:
+		return err
+	case old.Secret:
+		v.Form.Set("secret", "on")
+		return v.proposeValue(ops.Rotate, "Rotate ", typed)
+	case !v.Form.Has("secret"):
+		v.keepText("value", typed)
+	}
+	if was := source(old); editable(was) {
+		typed = restoreBreaks(typed, was)
+	} else if typed == "" {
+		typed = was
+	}
+	return v.proposeValue(ops.Set, "Change ", typed)
+}
+
+func (v *visit) proposeValue(op ops.Op[ops.SetRequest, ops.Change], verb, typed string) error {
+	record, err := v.recordRequest()
+	if err != nil {
+		return err
+	}
+	req := ops.SetRequest{
+		RecordRequest: record, Text: ops.Input(typed), Format: v.Form.Get("format"),
+		Secret: v.Form.Has("secret"), Description: new(v.Form.Get("description")),
+	}
+	if req.Secret {
+		req.Text = formats.TrimSecret(req.Text)
+	}
+	// A file keeps every byte.
+	if file, _, err := v.r.FormFile("file"); err == nil {
+		v.Form.Set(lostFile, "on")
+		if req.Text, err = io.ReadAll(file); err != nil {
+			return err
+		}
+	}
+	if req.Secret {
+		if err := v.readSecretOptions(&req); err != nil {
+			return err
+		}
+	}
+	p := proposal{Title: verb + req.Name, Button: "Save", next: valuesLink(req.Whole().Target), secret: req.Secret, Where: new(req.Whole())}
+	return propose(v, p, op, func(w ops.Write) ops.SetRequest {
+		req := req
+		req.Write = w
+		return req
+	})
+}
+
+// readSecretOptions reads only the fields that the chosen source shows.
+func (v *visit) readSecretOptions(req *ops.SetRequest) (err error) {
+	switch v.Form.Get("source") {
+	case "ref":
+		if req.Text, req.Format, req.Ref = nil, "", v.word("ref"); req.Ref == "" {
+			return wire.Errorf(wire.Invalid, "the reference is empty")
+		}
+		return nil
+	case "generate":
+		if req.Text, req.Format, req.Generate = nil, "", true; v.word("length") != "" {
+			req.Recipe.Length, err = v.number("length")
+		}
+	}
+	if req.Ephemeral = v.Form.Has("ephemeral"); req.Ephemeral && v.word("ttl") != "" && err == nil {
+		if req.TTL, err = time.ParseDuration(v.word("ttl")); err != nil {
+			return wire.Errorf(wire.Invalid, "the lifetime must be a time such as 30m or 12h")
+		}
+	}
+	return err
+}

@@ -1,0 +1,152 @@
+package web
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"pillard/daemon/model"
+	"pillard/daemon/ops"
+	"pillard/saltbridge/wire"
+)
+
+// target reads the fields kind and id. A form keeps an id that its kind has no use for.
+func (v *visit) target() model.Target {
+	if kind := v.Form.Get("kind"); kind == "" || kind == model.KindRoot {
+		return model.Target{Kind: kind}
+	}
+	return model.Target{Kind: v.Form.Get("kind"), ID: v.word("id")}
+}
+
+func (v *visit) address() ops.Address {
+	return ops.Address{Name: v.word("name"), Place: ops.Place{Target: v.target(), Env: v.word("env"), Category: v.Form.Get("category")}}
+}
+
+// number reads a field that a page wrote, or a browser checked.
+func (v *visit) number(key string) (*int, error) {
+	n, err := strconv.Atoi(v.word(key))
+	if err != nil {
+		return nil, wire.Errorf(wire.Invalid, "the %s must be a whole number", key)
+	}
+	return &n, nil
+}
+
+// recordRequest names a record at the version that the page showed.
+func (v *visit) recordRequest() (ops.RecordRequest, error) {
+	version, err := v.number("version")
+	return ops.RecordRequest{Address: v.address(), IfVersion: version}, err
+}
+
+// A place is a run of records with one target and environment.
+type place struct {
+	ops.Place
+	Records  []ops.Record
+	Writable bool
+}
+
+// A valueList is one page of records.
+type valueList struct {
+	Places []*place
+	Next   string
+	// CanAdd says that the caller may write somewhere.
+	CanAdd bool
+}
+
+// keySeparator joins the parts of a key in a query. No part can hold it.
+const keySeparator = "\n"
+
+func (v *visit) listValues(req ops.ListRequest) (valueList, error) {
+	req.Limit = pageRows
+	if from := v.Form.Get("from"); from != "" {
+		req.From = strings.Split(from, keySeparator)
+	}
+	found, err := ask(v, ops.List, req)
+	if err != nil {
+		return valueList{}, err
+	}
+	list := valueList{Next: strings.Join(found.Next, keySeparator)}
+	var targets []model.Target
+	for i, r := range found.Records {
+		if i == 0 || r.Target != found.Records[i-1].Target || r.Env != found.Records[i-1].Env {
+			list.Places, targets = append(list.Places, &place{Place: r.Place}), append(targets, r.Target)
+		}
+		last := list.Places[len(list.Places)-1]
+		last.Records = append(last.Records, r)
+	}
+	allowed, err := ask(v, ops.Rights, ops.RightsRequest{Targets: targets})
+	for _, p := range list.Places {
+		p.Writable = slices.Contains(allowed.Targets, p.Target)
+	}
+	list.CanAdd = v.Admin || len(allowed.Projects) > 0
+	return list, err
+}
+
+func (v *visit) writable(target model.Target) (bool, error) {
+	allowed, err := ask(v, ops.Rights, ops.RightsRequest{Targets: []model.Target{target}})
+	return len(allowed.Targets) > 0, err
+}
+
+func (v *visit) showValues() error {
+	req := ops.ListRequest{Place: v.address().Place, Search: v.word("q")}
+	list, err := v.listValues(req)
+	if err != nil {
+		// The filter that caused it stays in view.
+		v.fail(err)
+	}
+	return v.render("values", "Values", struct {
+		valueList
+		Filtered bool
+	}{list, req.Search != "" || req.Place != ops.Place{}})
+}
+
+func (v *visit) showHistory() error {
+	versions, err := ask(v, ops.History, v.address())
+	if err != nil {
+		return err
+	}
+	now := versions[0]
+	writable, err := v.writable(now.Target)
+	if err != nil {
+		return err
+	}
+	page := struct {
+		Now      ops.Record
+		Versions []ops.Record
+		Writable bool
+		// Expected is the version that a change must find: none, after a removal.
+		Expected int
+	}{now, versions, writable, now.Version}
+	if now.Deleted {
+		page.Expected = 0
+	}
+	return v.render("history", now.Name, page)
+}
+
+func (v *visit) rollBack() error {
+	req, err := v.recordRequest()
+	to, toErr := v.number("to")
+	if err := cmp.Or(err, toErr); err != nil {
+		return err
+	}
+	history := addressLink("values/history", req.Address)
+	p := proposal{Title: "Roll " + req.Name + " back to version " + strconv.Itoa(*to), Button: "Roll back", Cancel: history, next: history, Where: new(req.Whole())}
+	return propose(v, p, ops.Rollback, func(w ops.Write) ops.RollbackRequest {
+		return ops.RollbackRequest{RecordRequest: ops.RecordRequest{Write: w, Address: req.Address, IfVersion: req.IfVersion}, To: *to}
+	})
+}
+
+func (v *visit) deleteValue() error {
+	req, err := v.recordRequest()
+	if err != nil {
+		return err
+	}
+	list := valuesLink(req.Target)
+	p := proposal{Title: "Delete " + req.Name, Button: "Delete", Cancel: list, next: list, Where: new(req.Whole()), Warning: "This value can't be brought back."}
+	if r, err := ask(v, ops.Get, req.Address); err == nil && !r.Secret {
+		p.Warning, p.undo = "Its history is kept, so it can be rolled back.", addressLink("values/history", req.Address)
+	}
+	return propose(v, p, ops.Remove, func(w ops.Write) ops.RecordRequest {
+		return ops.RecordRequest{Write: w, Address: req.Address, IfVersion: req.IfVersion}
+	})
+}
