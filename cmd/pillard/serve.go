@@ -18,6 +18,7 @@ import (
 	"pillard/daemon/envelope"
 	"pillard/daemon/server"
 	"pillard/daemon/store"
+	"pillard/daemon/web"
 )
 
 func serve(ctx context.Context, configFile, version string) error {
@@ -45,6 +46,11 @@ func serve(ctx context.Context, configFile, version string) error {
 	}
 	service := api.New(cfg, st, log, version)
 	service.OnReload = func(next *config.Config) { level.Set(next.LogLevel) }
+	pages, err := web.Start(service, cfg, log)
+	if err != nil {
+		service.Close()
+		return errors.Join(err, st.Close())
+	}
 	if cfg.MetricsListen != "" {
 		go serveMetrics(ctx, service, cfg.MetricsListen, log)
 	}
@@ -55,6 +61,7 @@ func serve(ctx context.Context, configFile, version string) error {
 	notify(log, systemd.SdNotifyReady)
 	context.AfterFunc(ctx, func() { notify(log, systemd.SdNotifyStopping) })
 	(&server.Server{API: service, Config: cfg, Log: log, Stall: 30 * time.Second}).Serve(ctx, listener)
+	pages.Close()
 	service.Close()
 	log.Info("stopped")
 	return st.Close()
