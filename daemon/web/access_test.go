@@ -5,13 +5,11 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"net/netip"
 	"net/url"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"pillard/daemon/api"
@@ -85,35 +83,33 @@ func TestALoginIsNeverTheMaster(t *testing.T) {
 }
 
 func TestLinksAndLoginsExpire(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		r := apitest.New(t)
-		r.API.UseDoor(noDoor{})
-		link := func() string { return tokenOf(apitest.Do(r, ops.LoginLink, ops.None{}).URL) }
-		late := link()
-		time.Sleep(5*time.Minute + time.Second)
-		if _, err := r.API.Redeem(t.Context(), late); err == nil {
-			t.Error("a link works after five minutes")
+	const short = 20 * time.Millisecond
+	r := newRig(t, func(c *config.Config) { c.Web.LinkTime = short })
+	link := r.link(apitest.Admin())
+	time.Sleep(2 * short)
+	newClient(t, link).post("login", "link", link).expect(t, http.StatusForbidden, "has expired")
+
+	for key, change := range map[string]func(*config.Config){
+		"idle_time": func(c *config.Config) { c.Web.IdleTime = short }, "login_time": func(c *config.Config) { c.Web.LoginTime = short },
+	} {
+		r := newRig(t, change)
+		token, err := r.API.Redeem(t.Context(), tokenOf(r.link(apitest.Admin())))
+		must(t, err)
+		time.Sleep(2 * short)
+		if _, _, ok := r.API.LoggedIn(api.WayLink, token); ok || len(apitest.Do(r.Rig, ops.LoginList, ops.None{})) > 0 {
+			t.Errorf("a login outlives %s", key)
 		}
-		idle, _ := r.API.Redeem(t.Context(), link())
-		busy, _ := r.API.Redeem(t.Context(), link())
-		for passed := 50 * time.Minute; passed < 9*time.Hour; passed += 50 * time.Minute {
-			time.Sleep(50 * time.Minute)
-			if _, _, ok := r.API.LoggedIn(api.WayLink, busy); ok != (passed < 8*time.Hour) {
-				t.Errorf("after %s, a busy login is live: %t", passed, ok)
-			}
-			if passed == 100*time.Minute {
-				if _, _, ok := r.API.LoggedIn(api.WayLink, idle); ok {
-					t.Error("an idle login is live after an hour")
-				}
-			}
-		}
-	})
+	}
+
+	// Use puts off the one end, and not the other.
+	r = newRig(t)
+	c := r.client(apitest.Admin())
+	before := apitest.Do(r.Rig, ops.LoginList, ops.None{})[0]
+	c.get("")
+	if after := apitest.Do(r.Rig, ops.LoginList, ops.None{})[0]; !after.Used.After(before.Used) || !after.Expires.Equal(before.Started.Add(8*time.Hour)) {
+		t.Errorf("the login went from %+v to %+v", before, after)
+	}
 }
-
-type noDoor struct{}
-
-func (noDoor) Open() (netip.AddrPort, error) { return netip.AddrPort{}, nil }
-func (noDoor) Shut()                         {}
 
 func TestOnlyAdminsEndOthersLogins(t *testing.T) {
 	r := newRig(t)

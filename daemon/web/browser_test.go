@@ -80,7 +80,7 @@ func script(format string, args ...any) string {
 // await waits until an expression holds, in this page or a later one.
 func (b *browser) await(condition string) {
 	b.t.Helper()
-	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(15 * time.Millisecond) {
+	for deadline := time.Now().Add(30 * time.Second); time.Now().Before(deadline); time.Sleep(15 * time.Millisecond) {
 		ctx, cancel := context.WithTimeout(b.ctx, 10*time.Second)
 		holds, _ := chromedp.Run(ctx, chromedp.Evaluate[bool](`document.readyState == "complete" && !!(`+condition+`)`))
 		if cancel(); holds {
