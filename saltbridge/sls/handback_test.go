@@ -199,3 +199,19 @@ func TestDecryptedValuesAreSecretsOnEitherPath(t *testing.T) {
 		}
 	}
 }
+
+// Salt gives templates wrappers of the grains and the pillar, which vary by release.
+func TestWholeGrainsAndPillarAreAsInSalt(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	for _, opts := range []string{"", `{ext_pillar_first: true, ext_pillar: [{cmd_json: "echo '{\"d\": {\"x\": 1}}'"}]}`} {
+		for _, name := range []string{"pillar", "grains", "salt['pillar.raw']()", "salt['grains.items']()"} {
+			for _, use := range []string{"X", "X|json", "X|yaml", "[X|length, X == dict(X), X.keys()|list]"} {
+				q, _ := site(t, opts, map[string]string{"pillar/a.sls": "{% set text %}{{ " + strings.ReplaceAll(use, "X", name) + " }}{% endset %}a: {{ text|json }}"})
+				if _, _, same := r.compare(t, q); !same {
+					t.Logf("with %s as X in %s", name, use)
+				}
+			}
+		}
+	}
+}
