@@ -108,6 +108,10 @@ func (r *rig) through(t *testing.T, q request) (*value.Dict, *sls.Result) {
 	pillar := r.ask(t, q, q.mode)
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.result == nil && q.mode == "store only" && fails(pillar) {
+		// Salt raised on its own files, before it came to the shim.
+		return pillar, &sls.Result{}
+	}
 	if r.result == nil {
 		t.Fatalf("the compiler gave no result: %s", salttest.Show(pillar))
 	}
