@@ -54,7 +54,8 @@ class Masker:
             args = record.args if isinstance(record.args, tuple) else (record.args,)
             if any(isinstance(arg, (dict, list)) for arg in args):
                 try:
-                    masked = tuple(self.masked(args))
+                    jids = (arg["jid"] for arg in args if isinstance(arg, dict) and "jid" in arg)
+                    masked = tuple(self.masked(args, str(next(jids, ""))))
                     record.args = masked if isinstance(record.args, tuple) else masked[0]
                 except (client.Failure, TypeError, ValueError):
                     record.msg, record.args = f"{record.msg} ({WITHHELD})", ()
