@@ -8,10 +8,21 @@ SALT_VERSION ?= 3008.*
 export SALT_PYTHON
 export PATH := $(PATH):$(TOOLS)/conda/bin:$(TOOLS)/lint/bin
 
-.PHONY: build test lint demo bench salt clean
+# nfpm is built on its own, so that its many modules stay out of go.mod.
+NFPM ?= $(TOOLS)/nfpm/nfpm
+ARCHES ?= amd64 arm64
+DIST ?= dist
+
+.PHONY: build packages test lint demo bench salt clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/ ./cmd/...
+
+packages: $(NFPM)
+	NFPM=$(NFPM) packaging/build '$(VERSION)' $(DIST) $(ARCHES)
+
+$(TOOLS)/nfpm/nfpm:
+	GOBIN=$(@D) go install github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.45.2
 
 test: salt
 	go test -timeout 12m ./...
