@@ -77,13 +77,9 @@ func (c *cli) listCommand() *cobra.Command {
 			if req.Target != (model.Target{}) && !allEnvs {
 				req.Env = cmp.Or(req.Env, model.BaseEnv)
 			}
-			records := []ops.Record{}
-			for more := true; more; more = req.From != nil {
-				page, err := call(c, ops.List, req)
-				if err != nil {
-					return err
-				}
-				records, req.From = append(records, page.Records...), page.Next
+			records, err := c.listAll(req)
+			if err != nil {
+				return err
 			}
 			return c.print(records, func() {
 				listing(c, records, "no values are stored here", []any{"TARGET", "ENV", "NAME", "VALUE", "VERSION", "CHANGED", "BY", "DESCRIPTION"}, recordRow)
@@ -94,6 +90,19 @@ func (c *cli) listCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&allEnvs, "all-envs", false, "with a target, list every environment")
 	c.placeFlags(cmd, &req.Place).MarkFlagsMutuallyExclusive("env", "all-envs")
 	return cmd
+}
+
+// listAll joins all pages.
+func (c *cli) listAll(req ops.ListRequest) ([]ops.Record, error) {
+	records := []ops.Record{}
+	for more := true; more; more = req.From != nil {
+		page, err := call(c, ops.List, req)
+		if err != nil {
+			return nil, err
+		}
+		records, req.From = append(records, page.Records...), page.Next
+	}
+	return records, nil
 }
 
 func recordRow(r ops.Record) []any {

@@ -44,28 +44,10 @@ func (c *cli) leaks(paths []string) (err error) {
 			return err
 		}
 	}
-	client, err := c.connect()
+	report, err := c.findLeaks(paths)
 	if err != nil {
 		return err
 	}
-	files := &fileSender{}
-	next, stop := iter.Pull(files.batches(paths))
-	defer stop()
-	client.OnAsk = func(string, wire.Raw) (any, error) {
-		batch, _ := next()
-		if isTerminal(c.errOut) {
-			fmt.Fprint(c.errOut, "\r\x1b[K")
-			if batch != nil {
-				fmt.Fprintf(c.errOut, "searching: %d files, %s", files.count, humanize.IBytes(files.bytes))
-			}
-		}
-		return batch, nil
-	}
-	report, err := call(c, ops.Leaks, ops.LeaksRequest{Paths: paths})
-	if err != nil {
-		return err
-	}
-	report.Unchecked = append(report.Unchecked, files.unread...)
 	err = c.print(report, func() {
 		if len(report.Leaks) > 0 {
 			listing(c, report.Leaks, "", []any{"FILE", "SECRET", "FORM"}, func(l ops.Leak) []any {
@@ -84,6 +66,32 @@ func (c *cli) leaks(paths []string) (err error) {
 		return exitError(exitUnsure)
 	}
 	return nil
+}
+
+func (c *cli) findLeaks(paths []string) (ops.LeakReport, error) {
+	client, err := c.connect()
+	if err != nil {
+		return ops.LeakReport{}, err
+	}
+	files := &fileSender{}
+	next, stop := iter.Pull(files.batches(paths))
+	defer stop()
+	client.OnAsk = func(string, wire.Raw) (any, error) {
+		batch, _ := next()
+		if isTerminal(c.errOut) {
+			fmt.Fprint(c.errOut, "\r\x1b[K")
+			if batch != nil {
+				fmt.Fprintf(c.errOut, "searching: %d files, %s", files.count, humanize.IBytes(files.bytes))
+			}
+		}
+		return batch, nil
+	}
+	report, err := call(c, ops.Leaks, ops.LeaksRequest{Paths: paths})
+	if err != nil {
+		return ops.LeakReport{}, err
+	}
+	report.Unchecked = append(report.Unchecked, files.unread...)
+	return report, nil
 }
 
 // usualPlaces lists those of Salt's default folders and of the pillar roots that exist.

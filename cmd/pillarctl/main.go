@@ -17,7 +17,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"pillard/cmd/internal/manual"
-	release "pillard/cmd/internal/version"
+	"pillard/cmd/internal/release"
 	"pillard/daemon/nodump"
 	"pillard/daemon/ops"
 	"pillard/saltbridge/wire"
@@ -136,6 +136,7 @@ func (c *cli) root() *cobra.Command {
 		c.metricsCommand(),
 		c.verifyCommand(),
 		c.setupCommand(),
+		c.doctorCommand(),
 		c.auditCommand(),
 		c.uiCommand(),
 		c.reloadCommand(),

@@ -16,8 +16,9 @@ import (
 
 func (c *cli) setupCommand() *cobra.Command {
 	var (
-		options master.Options
-		yes     bool
+		options             master.Options
+		python              string
+		yes, takeOver, undo bool
 	)
 	cmd := &cobra.Command{
 		Use:   "setup",
@@ -26,20 +27,33 @@ func (c *cli) setupCommand() *cobra.Command {
 
 Writes the Python modules and master.d/pillard.conf, after showing the changes.
 The master's own external pillars, modules, cache and job cache go on working.
-Run it again after upgrading pillard, or changing one of those settings.`,
-		Example: "  pillarctl setup\n  pillarctl setup --salt-config /opt/salt/etc --yes",
+Run it again after upgrading pillard, or changing one of those settings.
+
+With --take-over, pillard also renders the master's pillar tree from then on. That is
+done only if every minion's pillar stays the same; if not, the exit code is 10.
+With --undo, the master gets its own config back.`,
+		Example: "  pillarctl setup\n  pillarctl setup --take-over\n  pillarctl setup --undo\n  pillarctl setup --salt-config /opt/salt/etc --yes",
 		Args:    cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if takeOver {
+				return c.takeOver(cmd.Context(), options, python, yes)
+			} else if undo {
+				return c.undo(options.ConfigDir, yes)
+			}
 			plan, err := c.planSetup(options)
 			if err != nil {
 				return err
 			}
-			return c.carryOut(plan, yes)
+			return c.carryOut(plan, yes, plan.Apply)
 		},
 	}
 	cmd.Flags().StringVar(&options.ConfigDir, "salt-config", "/etc/salt", "the folder of the master's config (`DIR`)")
 	cmd.Flags().StringVar(&options.Modules, "modules", "", "the folder for the Python modules, at first pillard_modules beside the config (`DIR`)")
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "make the changes without asking")
+	cmd.Flags().BoolVar(&takeOver, "take-over", false, "verify, then move the master's pillar_roots and GPG keys to pillard")
+	cmd.Flags().BoolVar(&undo, "undo", false, "disconnect the master, and list the stored values that minions lose")
+	cmd.Flags().StringVar(&python, "python", "", "for --take-over, the Python that has Salt, if not the one that runs salt-master (`PATH`)")
+	cmd.MarkFlagsMutuallyExclusive("take-over", "undo")
 	return cmd
 }
 
@@ -52,6 +66,7 @@ func (c *cli) planSetup(options master.Options) (*master.Plan, error) {
 		return nil, err
 	}
 	options.Socket, options.User, options.Renders = c.socket, strconv.Itoa(state.UID), state.Renders
+	options.MasterUser = state.MasterUser
 	return master.Connect(options)
 }
 
@@ -59,11 +74,13 @@ type setupResult struct {
 	Changed  bool     `json:"changed"`
 	Files    []string `json:"files"`
 	Warnings []string `json:"warnings,omitempty"`
+	// Lost names the stored values that a master goes without once it is disconnected.
+	Lost []string `json:"lost,omitempty"`
 }
 
-// carryOut shows a plan, and applies it once the admin agrees.
-func (c *cli) carryOut(plan *master.Plan, yes bool) error {
-	result := setupResult{Changed: len(plan.Changes) > 0, Files: []string{}, Warnings: plan.Warnings}
+// confirmAndApply shows a plan, and calls apply once the admin agrees.
+func (c *cli) confirmAndApply(plan *master.Plan, result *setupResult, yes bool, apply func() error) error {
+	result.Changed, result.Files, result.Warnings = len(plan.Changes) > 0, []string{}, plan.Warnings
 	for _, change := range plan.Changes {
 		result.Files = append(result.Files, change.Path)
 	}
@@ -72,8 +89,16 @@ func (c *cli) carryOut(plan *master.Plan, yes bool) error {
 	if result.Changed && !yes && !c.agrees("Make these changes?") {
 		return wire.Errorf(wire.Failed, "nothing was changed").WithHint("answer yes at a terminal, or add --yes")
 	}
-	if err := plan.Apply(); err != nil {
+	if err := apply(); err != nil {
 		return fmt.Errorf("not all changes were made, so run setup again once this is mended: %w", err)
+	}
+	return nil
+}
+
+func (c *cli) carryOut(plan *master.Plan, yes bool, apply func() error) error {
+	var result setupResult
+	if err := c.confirmAndApply(plan, &result, yes, apply); err != nil {
+		return err
 	}
 	return c.print(result, func() {
 		if result.Changed {

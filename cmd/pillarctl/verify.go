@@ -95,11 +95,7 @@ func (c *cli) rootsToVerify(masters []sls.Env, connected bool) (sls.Tree, error)
 	if err != nil || len(state.Roots) == 0 {
 		return watch.Plain(masters), err
 	}
-	var daemons []sls.Env
-	for _, root := range state.Roots {
-		daemons = append(daemons, sls.Env{Name: root.Env, Paths: root.Paths})
-	}
-	return watch.Plain(daemons), nil
+	return watch.Plain(ops.Envs(state.Roots)), nil
 }
 
 func (c *cli) showVerified(report *verify.Report) {

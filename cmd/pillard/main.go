@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"pillard/cmd/internal/manual"
-	release "pillard/cmd/internal/version"
+	"pillard/cmd/internal/release"
 	"pillard/daemon/config"
 	"pillard/daemon/nodump"
 	"pillard/saltbridge/wire"

@@ -54,6 +54,9 @@ type API struct {
 	stats   *stats.Recorder
 	damaged atomic.Int64
 
+	// saltRenders says that, at its last request, the master rendered the daemon's roots itself.
+	saltRenders atomic.Bool
+
 	reloading    sync.Mutex
 	reloaded     atomic.Pointer[config.Config]
 	reloadFailed atomic.Int32
@@ -88,6 +91,7 @@ func New(c *config.Config, s *store.Store, log *slog.Logger, version string) *AP
 	a.loginOps()
 	a.browseOps()
 	a.statsOps()
+	a.diagnoseOps()
 	a.serviceOps()
 	a.backupOps()
 	a.gpgOps()

@@ -31,6 +31,7 @@ func (c *call) status(ops.None) (ops.State, error) {
 		return state, err
 	}
 	state.Records, state.Minions = store.Records().Stats(c.view).Rows, store.Minions().Stats(c.view).Rows
+	state.ConfigFile, state.MasterUser = c.config.File, c.Config().MasterUser
 	state.Key = c.view.KeyID().String()
 	for _, env := range roots {
 		state.Roots = append(state.Roots, ops.Root{Env: env.Name, Paths: env.Paths})

@@ -47,7 +47,11 @@ func (c *call) answer(req ops.PillarRequest) (*answer, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.makings.revision = revisionOf(c.files())
+	files, err := c.filesFor(req)
+	if err != nil {
+		return nil, err
+	}
+	c.makings.revision = revisionOf(files)
 	base, err := c.compiler.Compile(c.ctx, sls.Request{
 		Minion: req.Minion, Grains: req.Grains, Pillar: req.Pillar, Options: req.Options, Tree: c.makings.tree, Salt: c.Peer, Keys: c.keys(),
 	})

@@ -99,9 +99,7 @@ func checkRoots(envs []sls.Env) error {
 	found := false
 	for _, env := range envs {
 		for _, path := range env.Paths {
-			if before, _, dynamic := strings.Cut(path, "__env__"); dynamic {
-				path = before[:strings.LastIndex(before, "/")+1]
-			}
+			path = fixedPart(path)
 			switch _, err := os.ReadDir(path); {
 			case errors.Is(err, fs.ErrNotExist):
 				missing = append(missing, path)
@@ -116,6 +114,14 @@ func checkRoots(envs []sls.Env) error {
 		return invalid("pillard finds no folder of pillar_roots: %s", strings.Join(missing, ", ")).WithHint(hint)
 	}
 	return nil
+}
+
+// fixedPart returns the folder that holds all that a root with __env__ can stand for.
+func fixedPart(root string) string {
+	if before, _, dynamic := strings.Cut(root, "__env__"); dynamic {
+		return before[:strings.LastIndex(before, "/")+1]
+	}
+	return root
 }
 
 func (c *call) reload(ops.None) (ops.Reloaded, error) {

@@ -33,11 +33,14 @@ type State struct {
 	Admin  bool   `json:"admin"`
 
 	// The rest is for admins.
-	Roots    []Root   `json:"pillar_roots,omitempty"`
-	Records  int      `json:"records"`
-	Minions  int      `json:"minions"`
-	Key      string   `json:"key,omitempty"`
-	Warnings []string `json:"warnings,omitempty"`
+	Roots []Root `json:"pillar_roots,omitempty"`
+	// ConfigFile is where the config was read from, and MasterUser its key master_user.
+	ConfigFile string   `json:"config_file,omitempty"`
+	MasterUser string   `json:"master_user,omitempty"`
+	Records    int      `json:"records"`
+	Minions    int      `json:"minions"`
+	Key        string   `json:"key,omitempty"`
+	Warnings   []string `json:"warnings,omitempty"`
 }
 
 // A Root is one entry of pillar_roots.

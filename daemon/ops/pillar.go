@@ -27,6 +27,9 @@ type PillarRequest struct {
 	OneOff bool `json:"one_off,omitempty"`
 	// Purpose is PurposeRefresh, PurposeTrial or empty.
 	Purpose string `json:"purpose,omitempty"`
+	// SaltRoots are the folders of the master's own pillar_roots. Renders says that it counts on the daemon having some.
+	SaltRoots []string `json:"salt_roots,omitempty"`
+	Renders   bool     `json:"renders,omitempty"`
 }
 
 // A MinionRequest asks about one minion, as it last presented itself.

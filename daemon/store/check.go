@@ -7,6 +7,8 @@ import (
 	"runtime/debug"
 
 	bolt "go.etcd.io/bbolt"
+
+	"pillard/daemon/envelope"
 )
 
 // Len counts the rows of all tables.
@@ -87,4 +89,14 @@ func (f *file) compare(v *View) (faults []string) {
 		faults = append(faults, fmt.Sprintf("the file has %d of the %d rows", found, v.Len()))
 	}
 	return faults
+}
+
+// CheckKeyFile returns an error if the next start would not find the key.
+func (s *Store) CheckKeyFile() error {
+	needed := s.Last().kek
+	keys, err := envelope.LoadKeyring(s.keyFile)
+	if err == nil && !keys.Has(needed) {
+		return fmt.Errorf("%s lacks the key %s", s.keyFile, needed)
+	}
+	return err
 }

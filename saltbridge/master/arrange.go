@@ -153,20 +153,22 @@ func encode(n *yaml.Node) ([]byte, error) {
 	return text.Bytes(), err
 }
 
-// withSetting sets one key in a file's text, or refuses if that would alter another.
+// withSetting sets one key in a file's text, or for nil removes it, or refuses if that would alter another.
 func withSetting(path string, text []byte, key string, value *yaml.Node) ([]byte, error) {
 	want, err := overlay{path: text}.file(path)
 	if err != nil {
 		return nil, err
 	}
-	want[key] = setting{node: value}
+	if want[key] = (setting{node: value}); value == nil {
+		delete(want, key)
+	}
 	edited, err := replaceLines(path, text, key, value)
 	if err != nil {
 		return nil, err
 	}
 	got, err := overlay{path: edited}.file(path)
 	if err != nil || !maps.EqualFunc(got, want, func(a, b setting) bool { return equal(a.node, b.node) }) {
-		return nil, fmt.Errorf("%s is laid out in a way that can't be edited safely: add %s to the end of its %s yourself", path, confFile, key)
+		return nil, fmt.Errorf("%s is laid out in a way that can't be edited safely: write it as plain YAML, with %s on a line of its own", path, key)
 	}
 	return edited, nil
 }
@@ -181,12 +183,16 @@ func replaceLines(path string, text []byte, key string, value *yaml.Node) ([]byt
 		if at >= 0 {
 			root.Content = slices.Delete(root.Content, at, at+2)
 		}
-		root.Content = append(root.Content, node(key), value)
+		if value != nil {
+			root.Content = append(root.Content, node(key), value)
+		}
 		return encode(standalone(root))
 	}
-	block, err := encode(&yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{node(key), value}})
-	if err != nil {
-		return nil, err
+	var block []byte
+	if value != nil {
+		if block, err = encode(&yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{node(key), value}}); err != nil {
+			return nil, err
+		}
 	}
 	if bytes.Contains(text, []byte("\r\n")) {
 		block = bytes.ReplaceAll(block, []byte("\n"), []byte("\r\n"))

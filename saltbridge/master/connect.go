@@ -29,6 +29,10 @@ type Options struct {
 	Renders bool
 	// Unasked says that the daemon is down, so User and Renders stay as the config has them.
 	Unasked bool
+	// MasterUser is the daemon's master_user.
+	MasterUser string
+	// TakeOver leaves the pillar tree to the daemon. A master that was taken over stays so.
+	TakeOver bool
 }
 
 // A wish is one setting that a connected master has.
@@ -57,9 +61,10 @@ func Connect(o Options) (*Plan, error) {
 	}
 	o.Modules = cmp.Or(o.Modules, now.Text("pillard.modules", filepath.Join(o.ConfigDir, "pillard_modules")))
 	if o.Unasked {
-		pillars, _ := now.list("ext_pillar") // wishes reports one that is no list
-		o.User, o.Renders = now.Text("pillard.user", ""), slices.IndexFunc(pillars, wish{}.is) <= 0
+		o.User, o.Renders = now.Text("pillard.user", ""), now.Text("pillard.renders", "") != ""
 	}
+	o.TakeOver = o.TakeOver || now.TakenOver()
+	o.Renders = o.Renders || o.TakeOver
 	for _, path := range []*string{&o.ConfigDir, &o.Modules, &o.Socket} {
 		if *path, err = filepath.Abs(*path); err != nil {
 			return nil, err
@@ -72,6 +77,9 @@ func Connect(o Options) (*Plan, error) {
 	own, err := withoutOurs(o.ConfigDir).config(o.ConfigDir)
 	if err != nil {
 		return nil, err
+	}
+	if s, merges := own.includes.merged[rootsKey]; merges && o.TakeOver {
+		return nil, fmt.Errorf("no later file can override the pillar_roots in %s, a file of include: move them to %s", s.file, filepath.Join(o.ConfigDir, "master"))
 	}
 	wishes, err := own.wishes(o)
 	if err != nil {
@@ -99,6 +107,7 @@ func (c *Config) wishes(o Options) ([]wish, error) {
 		scalar("pillard.modules", o.Modules),
 		scalar("pillar_cache", false),
 	}
+	wishes = append(wishes, switchWishes(o)...)
 	if o.User != "" {
 		wishes = append(wishes, wish{key: "pillard.user", value: &yaml.Node{Kind: yaml.ScalarNode, Value: o.User}})
 	}
@@ -174,7 +183,7 @@ func (c *Config) list(key string) ([]*yaml.Node, error) {
 func (c *Config) warnings(o Options) []string {
 	var warnings []string
 	name := c.Text("user", "root")
-	if account, err := user.Lookup(name); err == nil && account.Uid != "0" && account.Uid != o.User {
+	if account, err := user.Lookup(name); err == nil && !slices.Contains([]string{"0", o.User, o.MasterUser}, account.Uid) && name != o.MasterUser {
 		warnings = append(warnings, fmt.Sprintf("the master runs as %s, so pillard's config needs: master_user: %[1]s", name))
 	}
 	for _, key := range []string{"ext_job_cache", "event_return"} {

@@ -21,7 +21,7 @@ const readConfig = `
 import json
 import salt.config
 
-KEYS = "ext_pillar module_dirs engines cache master_job_cache pillar_cache pillar.cache_driver timeout".split()
+KEYS = "ext_pillar module_dirs engines cache master_job_cache pillar_cache pillar.cache_driver pillar_roots timeout".split()
 
 def answer(path):
     opts = salt.config.master_config(path)
@@ -69,7 +69,7 @@ func checkConnects(t *testing.T, salt *salttest.Oracle, tree files, renders bool
 	pillars, _ := want["ext_pillar"].([]any)
 	at := len(pillars)
 	if renders {
-		at = 0
+		at, want["pillard.renders"] = 0, true
 	}
 	want["ext_pillar"] = slices.Insert(pillars, at, any(map[string]any{"pillard": map[string]any{}}))
 	want["pillard.cache"], want["pillard.job_cache"] = want["cache"], want["master_job_cache"]

@@ -52,8 +52,12 @@ func (p *Plan) add(c Change) error {
 }
 
 func (p *Plan) addConfig(files overlay, like string) error {
-	// In reverse order, the main file follows those in master.d that it may name.
-	for _, path := range slices.Backward(slices.Sorted(maps.Keys(files))) {
+	// The file that may hide the master's pillar_roots follows those that may name pillard in
+	// ext_pillar, and the main file follows those that it may include.
+	rank := func(path string) int {
+		return slices.Index([]string{filepath.Base(confFile), "master"}, filepath.Base(path))
+	}
+	for _, path := range slices.SortedFunc(maps.Keys(files), func(a, b string) int { return cmp.Or(rank(a)-rank(b), cmp.Compare(a, b)) }) {
 		change := Change{Path: path, New: files[path], like: like}
 		if filepath.Base(path) == "master" {
 			change.like = path

@@ -43,6 +43,8 @@ def ext_pillar(
             "task": "" if task is None else str(task),
             "one_off": one_off,
             "purpose": _purpose(job),
+            "salt_roots": _own_roots(job.opts),
+            "renders": bool(opts.get("pillard.renders")),
         }
         result = client.call(opts, "pillar", args, answer=request.answer, opaque=opaque)
         minion_data.expect(minion_id, opts, result, one_off=one_off)
@@ -59,6 +61,13 @@ def ext_pillar(
 def _purpose(job: Any) -> str:
     """Say whether the minion will hold on to the pillar, or the engine only tries it out."""
     return "refresh" if callers.is_refresh() else getattr(job, "pillard_purpose", "")
+
+
+def _own_roots(opts: Any) -> list[str]:
+    """List the folders that Salt renders itself, so that the daemon does not do so again."""
+    # Salt 3008's options are slow to read, but hold the master's as a plain dict too.
+    roots = dict.get(opts, "pillar_roots") or opts["pillar_roots"]
+    return [str(path) for paths in roots.values() for path in paths]
 
 
 def _refuse_pillar_cache(opts: Mapping[str, Any]) -> None:

@@ -1,5 +1,5 @@
-// Package version says which pillard a program is, however it was built.
-package version
+// Package release says which pillard a program is, however it was built.
+package release
 
 import "runtime/debug"
 

@@ -1,0 +1,102 @@
+package watch
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"pillard/saltbridge/sls"
+)
+
+// An Inspection says what a process can see of some roots.
+type Inspection struct {
+	// Files counts those that it can read, hidden ones apart.
+	Files int `json:"files"`
+	// Folders are the roots that exist, with __env__ filled in.
+	Folders    []string `json:"folders"`
+	Unreadable []string `json:"unreadable"`
+	// Open lists the files and folders that any user may write to.
+	Open []string `json:"open"`
+}
+
+// Inspect opens every file in the roots, following links.
+func Inspect(envs []sls.Env) Inspection {
+	var in Inspection
+	seen := map[[2]uint64]bool{}
+	escape := strings.NewReplacer(anyEnv, "*", "*", `\*`, "?", `\?`, "[", `\[`, `\`, `\\`)
+	for _, env := range envs {
+		for _, pattern := range env.Paths {
+			roots := []string{pattern}
+			if strings.Contains(pattern, anyEnv) {
+				roots, _ = filepath.Glob(escape.Replace(pattern)) // The pattern is well formed.
+			}
+			for _, root := range roots {
+				if _, err := os.Stat(root); !errors.Is(err, fs.ErrNotExist) && !slices.Contains(in.Folders, root) {
+					in.Folders = append(in.Folders, root)
+					in.visit(root, seen)
+				}
+			}
+		}
+	}
+	return in
+}
+
+func (in *Inspection) visit(path string, seen map[[2]uint64]bool) {
+	info, err := os.Stat(path)
+	if err != nil {
+		if errors.Is(err, fs.ErrPermission) {
+			in.Unreadable = append(in.Unreadable, path)
+		}
+		return
+	}
+	stat := info.Sys().(*syscall.Stat_t)
+	id := [2]uint64{stat.Dev, stat.Ino}
+	if seen[id] || !info.IsDir() && !info.Mode().IsRegular() {
+		return
+	}
+	seen[id] = true
+	if info.Mode()&0o002 != 0 {
+		in.Open = append(in.Open, path)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		in.Unreadable = append(in.Unreadable, path)
+		return
+	}
+	names, _ := file.Readdirnames(0) // A file has none.
+	_ = file.Close()
+	if !info.IsDir() {
+		in.Files++
+	}
+	slices.Sort(names)
+	for _, name := range names {
+		if !strings.HasPrefix(name, ".") {
+			in.visit(filepath.Join(path, name), seen)
+		}
+	}
+}
+
+// Shared compares the roots with the folders that Salt itself renders for a request.
+// It returns one that both have, if any, and whether Salt has them all.
+func Shared(envs []sls.Env, salts []string) (one string, all bool) {
+	all = true
+	for _, env := range envs {
+		for _, path := range env.Paths {
+			path = filepath.Clean(path)
+			i := slices.IndexFunc(salts, func(other string) bool {
+				other = filepath.Clean(other)
+				return other == path || fills(other, path)
+			})
+			if i >= 0 {
+				one = salts[i]
+			} else if env.Name != anyEnv { // Salt drops that entry where it does not apply.
+				all = false
+			}
+		}
+	}
+	return one, all && one != ""
+}

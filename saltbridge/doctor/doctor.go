@@ -1,0 +1,102 @@
+// Package doctor asks the master's own Salt what it makes of its config and of
+// pillard's modules. It runs in a process of its own, as the master's user,
+// and changes nothing.
+package doctor
+
+import (
+	"bytes"
+	"context"
+	_ "embed"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"pillard/saltbridge/sls"
+	"pillard/saltbridge/verify"
+)
+
+//go:embed probe.py
+var probe string
+
+// A Salt is where to find a master.
+type Salt struct {
+	// ConfigDir holds the file "master". Python is as for verify.FindPython.
+	ConfigDir, Python string
+}
+
+// Settings are those that the master would start with.
+type Settings struct {
+	User string `json:"user"`
+	UID  string `json:"uid"`
+	// Roots has its globs expanded, as Salt does when it starts.
+	Roots     []sls.Env `json:"roots"`
+	CacheDir  string    `json:"cachedir"`
+	GPGDir    string    `json:"gpg_keydir"`
+	Connected bool      `json:"connected"`
+	Renders   bool      `json:"renders"`
+}
+
+// An Examination is the outcome of trying things.
+type Examination struct {
+	// NotLoaded says which of the modules that the config names Salt can't load, and why.
+	NotLoaded []string `json:"not_loaded"`
+	// Refused is the error of a call to the daemon through the installed modules.
+	Refused string `json:"refused"`
+	// Exposed lists the files with secrets that a minion can get by claiming grains.
+	Exposed []Exposure `json:"exposed"`
+	// TopError is why the top file could not be read.
+	TopError string `json:"top_error"`
+}
+
+// An Exposure is a file and the top file's target that leads to it.
+type Exposure struct {
+	File   string `json:"file"`
+	Target string `json:"target"`
+}
+
+// Settings reads the master's config.
+func (s Salt) Settings(ctx context.Context) (settings Settings, err error) {
+	err = s.ask(ctx, &settings, "settings", nil)
+	return settings, err
+}
+
+// Examine loads the modules, calls the daemon, and renders the top file of roots.
+func (s Salt) Examine(ctx context.Context, roots []sls.Env) (found Examination, err error) {
+	err = s.ask(ctx, &found, "examine", roots)
+	return found, err
+}
+
+func (s Salt) ask(ctx context.Context, into any, what string, roots []sls.Env) error {
+	config, err := filepath.Abs(s.ConfigDir)
+	if err == nil {
+		_, err = os.Stat(config)
+	}
+	if err != nil {
+		return fmt.Errorf("no Salt configuration here: %w", err)
+	}
+	python, err := verify.FindPython(s.Python)
+	if err != nil {
+		return err
+	}
+	text, err := json.Marshal(append([]sls.Env{}, roots...))
+	if err != nil {
+		return err
+	}
+	var stderr bytes.Buffer
+	cmd := exec.CommandContext(ctx, python, "-B", "-c", probe, what, config, string(text))
+	cmd.Dir, cmd.Stderr = "/", &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		return fmt.Errorf("running Salt with %s: %w: %s", python, err, lastLine(stderr.Bytes()))
+	}
+	// A site's module may print.
+	return json.Unmarshal([]byte(lastLine(out)), into)
+}
+
+func lastLine(text []byte) string {
+	trimmed := strings.TrimSpace(string(text))
+	return trimmed[strings.LastIndex(trimmed, "\n")+1:]
+}
