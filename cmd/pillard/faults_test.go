@@ -87,7 +87,7 @@ func TestAFullDiskDamagesNothing(t *testing.T) {
 	t.Cleanup(func() { _ = syscall.Unmount(r.path("disk"), syscall.MNT_DETACH) })
 	r.write("config", strings.NewReplacer("state_dir: ", "state_dir: disk/", "key_file: ", "key_file: disk/").Replace(r.read("config")))
 	fill := func() {
-		if os.WriteFile(r.path("disk/filler"), make([]byte, 1<<20), 0o600) == nil {
+		if os.WriteFile(r.path("disk/filler"), make([]byte, 2<<20), 0o600) == nil {
 			t.Fatal("the disk is not full")
 		}
 	}

@@ -14,15 +14,15 @@ import (
 	"pillard/saltbridge/salttest"
 )
 
-// A site is a master with a tree of its own.
-type site struct {
+// An oldMaster has a tree of its own.
+type oldMaster struct {
 	*testing.T
 	d *livetest.Daemon
 	m *livetest.Master
 }
 
-func newSite(t *testing.T, options livetest.Options) *site {
-	s := &site{t, livetest.StartDaemon(t, nil), livetest.NewMaster(t, nil, options)}
+func newOldMaster(t *testing.T, options livetest.Options) *oldMaster {
+	s := &oldMaster{t, livetest.StartDaemon(t, nil), livetest.NewMaster(t, nil, options)}
 	livetest.Write(t, s.m.Pillars, map[string]string{
 		"top.sls": "base: {'*': [web]}",
 		"web.sls": "ports: [80]",
@@ -31,7 +31,7 @@ func newSite(t *testing.T, options livetest.Options) *site {
 	return s
 }
 
-func (s *site) ctl(args ...string) (string, error) {
+func (s *oldMaster) ctl(args ...string) (string, error) {
 	args = append(args, "--salt-config", s.m.Etc, "--python", salttest.Python(s))
 	if args[0] == "setup" {
 		args = append(args, "--yes")
@@ -39,7 +39,7 @@ func (s *site) ctl(args ...string) (string, error) {
 	return s.d.Try("", args...)
 }
 
-func (s *site) must(args ...string) string {
+func (s *oldMaster) must(args ...string) string {
 	s.Helper()
 	out, err := s.ctl(args...)
 	if err != nil {
@@ -48,14 +48,14 @@ func (s *site) must(args ...string) string {
 	return out
 }
 
-func (s *site) serves(when, want string) {
+func (s *oldMaster) serves(when, want string) {
 	s.Helper()
 	if got, _ := json.Marshal(s.m.Compile(s, "web1", nil, nil)); !strings.Contains(string(got), want) {
 		s.Fatalf("%s, the pillar is %s; want %s", when, got, want)
 	}
 }
 
-func (s *site) configs() map[string]string {
+func (s *oldMaster) configs() map[string]string {
 	files := map[string]string{}
 	dropIns, _ := filepath.Glob(filepath.Join(s.m.Etc, "master.d", "*"))
 	for _, path := range append(dropIns, filepath.Join(s.m.Etc, "master")) {
@@ -68,7 +68,7 @@ func (s *site) configs() map[string]string {
 func TestEveryMomentOfASwitchServesTheWholePillarOnce(t *testing.T) {
 	t.Parallel()
 	keys := gpgtest.New(t, "future-default")
-	s := newSite(t, livetest.Options{"gpg_keydir": keys.Dir})
+	s := newOldMaster(t, livetest.Options{"gpg_keydir": keys.Dir})
 	message, _ := json.Marshal(keys.Encrypt("from-gpg-7", "future-default"))
 	livetest.Write(t, s.m.Pillars, map[string]string{"top.sls": "base: {'*': [web, key]}", "key.sls": "#!yaml|gpg\nkey: " + string(message)})
 	const alone, stored = `{"key":"from-gpg-7","ports":[80]}`, `{"key":"from-gpg-7","ports":[80],"zone":"eu"}`
@@ -118,7 +118,7 @@ func TestEveryMomentOfASwitchServesTheWholePillarOnce(t *testing.T) {
 
 func TestATakeOverThatWouldChangeAPillarChangesNothing(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, livetest.Options{})
+	s := newOldMaster(t, livetest.Options{})
 	// This external pillar tells the minion where the master's own roots are.
 	livetest.Write(t, s.m.Etc, map[string]string{
 		"master.d/site.conf":   "module_dirs: [" + s.m.Etc + "/site]\next_pillar: [{where: {}}]",
@@ -136,7 +136,7 @@ func TestATakeOverThatWouldChangeAPillarChangesNothing(t *testing.T) {
 
 func TestDoctor(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, livetest.Options{"nodegroups": livetest.Options{"dbs": "G@role:db"}})
+	s := newOldMaster(t, livetest.Options{"nodegroups": livetest.Options{"dbs": "G@role:db"}})
 	finds := func(want ...string) (out string) {
 		t.Helper()
 		out, err := s.ctl("doctor", "--output", "json")
