@@ -3,6 +3,7 @@ package main
 import (
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"pillard/daemon/ops"
@@ -84,5 +85,5 @@ func (c *cli) showRefreshed(done ops.Refreshed, dryRun bool) {
 		c.say("%s: left alone, because of errors: %s", m.ID, strings.Join(m.Errors, "; "))
 	}
 	c.say("%s %s; %d already current, %d with errors, %d did not answer",
-		verb, counted(len(done.Refreshed), "minion"), done.Current, len(done.Errors), len(done.NoAnswer))
+		verb, english.Plural(len(done.Refreshed), "minion", ""), done.Current, len(done.Errors), len(done.NoAnswer))
 }

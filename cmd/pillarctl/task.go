@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"pillard/daemon/model"
@@ -83,14 +84,7 @@ func whatRuns(t *model.Task) string {
 	if t.Test {
 		verb = "test"
 	}
-	return fmt.Sprintf("%s %s on %s", verb, t.State, counted(t.Minions, "minion"))
-}
-
-func counted(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
+	return fmt.Sprintf("%s %s on %s", verb, t.State, english.Plural(t.Minions, "minion", ""))
 }
 
 // A task outlives a restart of the daemon, and so does the watching of it.
@@ -142,7 +136,7 @@ func (c *cli) disconnect() {
 }
 
 func tally(t *model.Task) string {
-	text := fmt.Sprintf("%d of %s succeeded", t.Succeeded, counted(t.Minions, "minion"))
+	text := fmt.Sprintf("%d of %s succeeded", t.Succeeded, english.Plural(t.Minions, "minion", ""))
 	if t.Failed > 0 {
 		text += fmt.Sprintf(", %d failed", t.Failed)
 	}
@@ -162,7 +156,7 @@ func (c *cli) showResult(r *model.Result) {
 	if len(r.Steps) == 0 {
 		c.say("%s: %s", r.Minion, r.Status)
 	} else {
-		c.say("%s: %s (%s)", r.Minion, r.Status, counted(len(r.Steps), "step"))
+		c.say("%s: %s (%s)", r.Minion, r.Status, english.Plural(len(r.Steps), "step", ""))
 	}
 	for _, message := range r.Messages {
 		indented("  ", message)

@@ -22,14 +22,14 @@ type site struct {
 
 func newSite(t *testing.T) *site {
 	s := &site{out: t.TempDir(), roots: livetest.Write(t, t.TempDir(), files{
-		"top.sls": "base:\n  '*': [all]\n  web2: [two]\n",
+		"top.sls": "base:\n  '*': [all]\n  N@second: [two]\n",
 		"all.sls": "os: {{ grains.get('kernel') }}\n",
 		"two.sls": "two: 1\n",
 	})}
 	s.Daemon = livetest.StartDaemon(t, options{
 		"log_level": "debug", "pillar_roots": options{"base": []string{s.roots}}, "refresh": options{"pause": "0s"},
 	})
-	s.m = livetest.NewMaster(t, s.Daemon, options{"log_level_logfile": "debug"})
+	s.m = livetest.NewMaster(t, s.Daemon, options{"log_level_logfile": "debug", "nodegroups": options{"second": "web2"}})
 	livetest.Write(t, s.m.States, files{
 		"show.sls": fmt.Sprintf(`%s/{{ grains.id }}:
   file.managed:
@@ -132,6 +132,7 @@ func TestTasksAndRefresh(t *testing.T) {
 		{"a failure gives a non-zero exit, and a test changes nothing", reportsFailures},
 		{"a task outlives the daemon", restartsDaemon},
 		{"a task outlives the master", restartsMaster},
+		{"a new store learns the master's options and grains", learnsFromEngine},
 		{"a deleted minion is forgotten", forgetsDeleted},
 	} {
 		if !t.Run(step.name, func(t *testing.T) { step.run(t, s) }) {
@@ -299,6 +300,19 @@ func restartsMaster(t *testing.T, s *site) {
 	s.letGo(t, "master")
 	says(t, s.Ctl(t, "task", "show", id, "--wait"), "web1: succeeded")
 	s.expectFile(t, "master.runs", "run")
+}
+
+func learnsFromEngine(t *testing.T, s *site) {
+	s.Stop()
+	if err := os.RemoveAll(filepath.Join(s.Dir, "state")); err != nil {
+		t.Fatal(err)
+	}
+	s.Start(t)
+	livetest.WaitFor(t, "the engine", func() bool { return decode[struct{ Engine bool }](t, s.Ctl(t, "status", "-o", "json")).Engine })
+	says(t, s.Ctl(t, "render", "web2"), "os: Linux", "two: 4")
+	says(t, s.Ctl(t, "status", "-o", "json"), `"requests": 0`)
+	says(t, s.states(t), "web1 unknown, web2 unknown")
+	says(t, s.Ctl(t, "refresh"), "refreshed 2 minions")
 }
 
 func forgetsDeleted(t *testing.T, s *site) {

@@ -56,6 +56,10 @@ type link struct {
 
 func newEngine(view *store.View) *engine {
 	e := &engine{unmaskable: unmaskable(view), left: time.Now(), errands: map[string]chan errandEnd{}}
+	// An engine that is running finds a new daemon at once, if the machine is not busy.
+	if e.expect(reconnect / 10); store.Masters().Stats(view).Rows > 0 {
+		e.expect(reconnect)
+	}
 	e.draining, e.drain = context.WithCancel(context.Background())
 	return e
 }
@@ -146,17 +150,13 @@ func (e *engine) absence(now time.Time) time.Duration {
 // awaitEngine waits only for an engine that is known to be on its way: that of
 // a master that is starting, or any just after the daemon's own start.
 func (c *call) awaitEngine() (*link, error) {
-	patience := reconnect
-	if store.Masters().Stats(c.view).Rows == 0 {
-		patience /= 10
-	}
 	for {
 		news := c.engine.news.next()
 		l, expected := c.engine.current()
 		if l != nil && l.send(ops.Order{}) == nil {
 			return l, nil
 		}
-		wait := max(time.Until(expected), time.Until(c.started.Add(patience)))
+		wait := time.Until(expected)
 		if wait <= 0 || !c.pause(news, wait) {
 			return nil, wire.Errorf(wire.Unavailable, "no Salt engine is connected to pillard").
 				WithHint("start the Salt master; if it is running, run pillarctl setup and restart it")

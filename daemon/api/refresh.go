@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
 	"pillard/daemon/store"
@@ -260,7 +262,7 @@ func (c *call) refresh(req ops.RefreshRequest) (ops.Refreshed, error) {
 	if req.DryRun || len(report.Refreshed) == 0 {
 		return report, nil
 	}
-	c.journal.record(c.newEvent(model.EventChange, fmt.Sprintf("told %d minions to refresh their pillar", len(report.Refreshed))))
+	c.journal.record(c.newEvent(model.EventChange, fmt.Sprintf("asked %s to refresh", english.Plural(len(report.Refreshed), "minion", ""))))
 	return report, c.awaitRefreshes(&report, began)
 }
 

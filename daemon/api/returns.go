@@ -9,6 +9,7 @@ import (
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
 	"pillard/daemon/redact"
+	"pillard/daemon/resolve"
 	"pillard/daemon/store"
 	"pillard/saltbridge/value"
 	"pillard/saltbridge/wire"
@@ -149,5 +150,22 @@ func (e *editor) changes(packed []byte) string {
 	if err != nil {
 		return "(changes that pillard can't read)"
 	}
-	return e.cut(strings.TrimSuffix(yaml.Print(v), "\n"))
+	return e.cut(strings.TrimSuffix(printChanges(v), "\n"))
+}
+
+// printChanges is YAML, but for a diff and the like, which YAML would quote on one line.
+func printChanges(v value.Value) string {
+	d, ok := v.(*value.Dict)
+	if !ok {
+		return yaml.Print(v)
+	}
+	var out strings.Builder
+	for key, item := range d.All() {
+		if text, _ := item.(string); strings.Contains(text, "\n") {
+			fmt.Fprintf(&out, "%s:\n  %s\n", resolve.KeyText(key), strings.ReplaceAll(strings.TrimSuffix(text, "\n"), "\n", "\n  "))
+		} else {
+			out.WriteString(yaml.Print(value.DictOf(key, item)))
+		}
+	}
+	return out.String()
 }

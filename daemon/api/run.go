@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
 	"pillard/daemon/store"
@@ -208,6 +210,6 @@ func (c *call) putTask(r run, req ops.RunRequest) (ops.Started, error) {
 		what += ", saving its parameters,"
 	}
 	c.event.Target = model.InTask(task.ID)
-	c.audit(c.tx, fmt.Sprintf("%s on %d minions: %s", what, len(all), strings.Join(all, " ")))
+	c.audit(c.tx, fmt.Sprintf("%s on %s: %s", what, english.Plural(len(all), "minion", ""), strings.Join(all, " ")))
 	return started, nil
 }

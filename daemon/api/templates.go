@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
 	"pillard/daemon/store"
@@ -111,7 +113,7 @@ func (c *call) removeTemplate(req ops.Removal) (ops.Change, error) {
 		removed += deleteRecords(c.tx, model.SavedFor(req.Name, project))
 	}
 	store.Templates().Delete(c.tx, req.Name)
-	return ops.Change{Summary: fmt.Sprintf("removed template %s, with %d saved defaults", req.Name, removed)}, nil
+	return ops.Change{Summary: fmt.Sprintf("removed template %s, with %s", req.Name, english.Plural(removed, "saved default", ""))}, nil
 }
 
 func deleteRecords(tx *store.Tx, target model.Target) int {
@@ -177,7 +179,8 @@ func (c *call) forgetDefaults(req ops.ForgetRequest) (ops.Change, error) {
 	for _, name := range c.event.Names {
 		store.Records().Delete(c.tx, paramAddress(target, name).Key()...)
 	}
-	return ops.Change{Summary: fmt.Sprintf("removed %d saved defaults of template %s for %s", len(c.event.Names), req.Name, whose(req.Project))}, nil
+	return ops.Change{Summary: fmt.Sprintf("removed %s of template %s for %s",
+		english.Plural(len(c.event.Names), "saved default", ""), req.Name, whose(req.Project))}, nil
 }
 
 func whose(project string) string {

@@ -100,7 +100,7 @@ type Step struct {
 	// Result is nil where a test run would make a change.
 	Result  *bool  `json:"result"`
 	Comment string `json:"comment"`
-	// Changes is YAML, or empty.
+	// Changes is text for people, or empty.
 	Changes      string  `json:"changes,omitempty"`
 	Milliseconds float64 `json:"milliseconds"`
 }
