@@ -268,11 +268,15 @@ func reportsFailures(t *testing.T, s *site) {
 func restartsDaemon(t *testing.T, s *site) {
 	canary := "canary" + rand.Text()
 	id := s.hold(t, "daemon", canary, "--secret-var", "token", "--ephemeral")
+	watched := make(chan string)
+	go func() { watched <- fmt.Sprint(s.Try("", "task", "show", id, "--wait")) }()
+	// This gives the watcher time to connect.
+	s.m.Call(t, "web2", "test.sleep", "0.5")
 	s.Kill()
 	s.Start(t)
 	s.Ctl(t, "task", "run", "show", "--minion", "web2")
 	s.letGo(t, "daemon")
-	says(t, s.Ctl(t, "task", "show", id, "--wait"), "web1: succeeded", "withheld")
+	says(t, <-watched, "web1: succeeded", "withheld")
 	s.expectFile(t, "daemon.runs", "run")
 
 	// This one ends while the daemon is down.

@@ -21,6 +21,12 @@ func (a *API) engineOps() {
 	read(a, ops.EngineServe, masters, (*call).serveEngine)
 	read(a, ops.EngineReport, masters, (*call).takeReport)
 	read(a, ops.EngineLend, masters, (*call).lend)
+	a.stats.Gauge("engine_connected", "1 if the Salt master's engine is connected.", func() float64 {
+		if a.engine.connected() {
+			return 1
+		}
+		return 0
+	})
 }
 
 // How long an engine may take to connect and report.
@@ -52,6 +58,8 @@ type link struct {
 	end  context.CancelFunc
 	// reported is set, under the engine's lock, once the minions are known.
 	reported bool
+	// others is that report's Others.
+	others bool
 }
 
 func newEngine(view *store.View) *engine {
@@ -187,12 +195,12 @@ func (e *engine) detach(l *link) {
 }
 
 // ready notes that the engine has reported its minions.
-func (e *engine) ready() {
+func (e *engine) ready(others bool) {
 	defer e.news.tell()
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.link != nil && !e.link.reported {
-		e.link.reported, e.expected = true, time.Time{}
+		e.link.reported, e.link.others, e.expected = true, others, time.Time{}
 	}
 }
 

@@ -34,7 +34,7 @@ type finding struct {
 	digest model.Digest
 	// errors are as the minion gets them, and inFull as an admin sees them.
 	errors, inFull []string
-	// alone says that nothing outside the daemon can add errors.
+	// alone says that pillard's part of the pillar needs nothing from outside the daemon.
 	alone bool
 	at    time.Time
 }

@@ -129,22 +129,37 @@ func (a *API) overdue(task *model.Task, now time.Time) string {
 	return ""
 }
 
+// expired names the ended tasks that are past tasks.keep and, oldest first, past results_bytes.
+func (a *API) expired(view *store.View, now time.Time) (ids []string) {
+	// Whoever watches a task must get to see its end.
+	const atLeast = time.Minute
+	keep, excess := a.config.Tasks.Keep, store.Results().Stats(view).Bytes-int(a.config.Tasks.ResultsBytes)
+	for row := range store.Tasks().Scan(view) {
+		task, err := row.Open()
+		if err != nil || task.Open() {
+			continue
+		}
+		if excess <= 0 && now.Sub(task.Time) < keep {
+			break
+		}
+		if age := now.Sub(task.Ended); age >= keep || excess > 0 && age >= atLeast {
+			ids = append(ids, task.ID)
+			for result := range store.Results().Scan(view, task.ID) {
+				excess -= result.Size()
+			}
+		}
+	}
+	return ids
+}
+
 // tendTasks ends the tasks that are overdue, and removes those that have expired.
 func (a *API) tendTasks(ctx context.Context, now time.Time) error {
 	view, err := a.store.View(ctx)
 	if err != nil {
 		return err
 	}
-	var expired, ended []string
-	for row := range store.Tasks().Scan(view) {
-		task, err := row.Open()
-		if err == nil && now.Sub(task.Time) < a.config.Tasks.Keep {
-			break
-		}
-		if err == nil && !task.Open() && now.Sub(task.Ended) >= a.config.Tasks.Keep {
-			expired = append(expired, task.ID)
-		}
-	}
+	var ended []string
+	expired := a.expired(view, now)
 	if len(expired) == 0 && !slices.ContainsFunc(openTasks(view), func(task *model.Task) bool { return a.overdue(task, now) != "" }) {
 		return nil
 	}

@@ -102,6 +102,7 @@ func (c *call) removeProject(req ops.Removal) (ops.Change, error) {
 			WithHint("remove or detach those first")
 	}
 	store.Projects().Delete(c.tx, req.Name)
+	c.disownTasks(req.Name)
 	return ops.Change{Summary: "removed project " + req.Name}, nil
 }
 

@@ -138,7 +138,7 @@ func (c *call) refreshBatch(l *link, ids []string, req ops.RefreshRequest, repor
 			switch reached := m.seen.at.After(began); {
 			case req.DryRun:
 				want = s.want(m)
-			case want.alone:
+			case want.alone && !l.others:
 			case !tried || reached && m.seen.inputs != s.inputsOf(m):
 				again, m.tried = append(again, m.id), inputs{}
 				continue
@@ -191,8 +191,8 @@ func (c *call) tryOut(l *link, ids []string, dryRun bool) (map[string][]string, 
 	c.writeJournal(c.ctx)
 	err := c.survey(func(s *survey) {
 		for _, m := range s.find(ids) {
-			if !s.guess(m).alone {
-				minion, _ := store.Minions().Get(s.view, m.id) // the trial's request replaces no damaged row
+			if !s.guess(m).alone || l.others {
+				minion, _ := store.Minions().Get(s.view, m.id)
 				unsure = append(unsure, &model.Minion{ID: m.id, Env: m.env(), Grains: cmp.Or(minion, &model.Minion{}).Grains})
 			}
 		}

@@ -164,6 +164,17 @@ func TestWhereSaltRendersTheFilesItIsAskedFirst(t *testing.T) {
 	r.expectStates("current current")
 }
 
+func TestAnotherExtPillarIsTriedFirst(t *testing.T) {
+	t.Parallel()
+	r := newFleetRig(t, numbered(1))
+	r.engine.Close()
+	r.engine = r.EngineOf(ops.Report{Others: true}, r.minions...)
+	apitest.Do(r.Rig, ops.Set, apitest.Plain(model.Root(), "a", "1"))
+	if order := r.engine.Next(); order.Try == nil {
+		t.Errorf("the engine got the order %+v", order)
+	}
+}
+
 func TestAnEphemeralSecretRefreshesByItsVersion(t *testing.T) {
 	t.Parallel()
 	r := newFleetRig(t, numbered(2))

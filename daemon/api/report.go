@@ -15,7 +15,7 @@ func (c *call) takeReport(req ops.Report) (ops.Receipt, error) {
 		return receipt, err
 	}
 	if req.Ready {
-		c.engine.ready()
+		c.engine.ready(req.Others)
 	}
 	if req.Accepted == nil && len(req.Options)+len(req.Grains)+len(req.Started) == 0 {
 		return receipt, nil
@@ -53,7 +53,7 @@ func (c *call) takeErrands(errands map[string][]ops.Input) error {
 			if err != nil {
 				return err
 			}
-			end.errors = append(end.errors, (&editor{secrets: secrets}).text(problem))
+			end.errors = append(end.errors, (&editor{secrets: secrets, room: maxTextBytes}).text(problem))
 		}
 		c.engine.finish(ticket, end)
 	}

@@ -18,6 +18,9 @@ import (
 
 // A minion chooses what it returns, and the store is held in memory.
 const (
+	// The results of one task share this part of results_bytes, within these bounds for each.
+	taskShare      = 4
+	minResultBytes = 1 << 10
 	maxResultBytes = 256 << 10
 	maxTextBytes   = 16 << 10
 	// What one step or message counts for, beside its text.
@@ -55,7 +58,10 @@ func (c *call) takeReturns(returns []ops.Return) error {
 		if c.engine.unmaskable[r.Task] && r.Status != model.NoAnswer {
 			r.Steps, r.Messages = nil, []ops.Input{ops.Input("the details are withheld: " + cantMask)}
 		}
-		byTask[r.Task] = append(byTask[r.Task], (&editor{secrets: secrets, depth: c.config.Limits.Depth, room: maxResultBytes}).result(r))
+		if task, _ := store.Tasks().Get(c.view, r.Task); task != nil {
+			room := min(max(int(c.config.Tasks.ResultsBytes)/taskShare/task.Minions, minResultBytes), maxResultBytes)
+			byTask[r.Task] = append(byTask[r.Task], (&editor{secrets: secrets, depth: c.config.Limits.Depth, room: room}).result(r))
+		}
 	}
 	var ended []string
 	err = c.store.Update(c.ctx, func(tx *store.Tx) error {
@@ -127,8 +133,8 @@ func (e *editor) text(raw []byte) string {
 }
 
 func (e *editor) cut(text string) string {
-	if len(text) > maxTextBytes {
-		text = text[:maxTextBytes] + " (cut short)"
+	if most := min(max(e.room, minResultBytes/4), maxTextBytes); len(text) > most {
+		text = text[:most] + " (cut short)"
 	}
 	e.room -= len(text)
 	return strings.ToValidUTF8(text, "\uFFFD")

@@ -134,6 +134,17 @@ func (c *call) removeTask(req ops.TaskRemoval) (ops.Change, error) {
 	return change, nil
 }
 
+// disownTasks leaves a project's tasks to the admins, so that a later project of that name does not see them.
+func (c *call) disownTasks(project string) {
+	for row := range store.Tasks().Scan(c.view) {
+		if task, err := row.Open(); err == nil && task.Project == project {
+			disowned := *task
+			disowned.Project = ""
+			store.Tasks().Put(c.tx, &disowned, task.ID)
+		}
+	}
+}
+
 func deleteTask(tx *store.Tx, id string) {
 	deleteRecords(tx, model.InTask(id))
 	store.Results().Delete(tx, id)

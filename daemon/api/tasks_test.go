@@ -350,3 +350,43 @@ func TestExpiryLeavesNoRows(t *testing.T) {
 		}
 	}
 }
+
+func TestResultsStayWithinTheirBound(t *testing.T) {
+	r := newTaskRig(t, func(c *config.Config) { c.Tasks.ResultsBytes = 16 << 10 })
+	var tasks []string
+	for range 8 {
+		task := r.start(apitest.Admin(), deploy("shop1"))
+		r.engine.Report(ops.Report{Returns: []ops.Return{{Task: task, Minion: "shop1", Messages: []ops.Input{make([]byte, 1<<20)}}}})
+		tasks = append(tasks, task)
+	}
+	// As if they had ended an hour ago.
+	err := r.Store.Update(t.Context(), func(tx *store.Tx) error {
+		all, err := store.Tasks().All(tx.Before)
+		for _, task := range all {
+			aged := *task
+			aged.Ended = aged.Ended.Add(-time.Hour)
+			store.Tasks().Put(tx, &aged, task.ID)
+		}
+		return err
+	})
+	for err == nil && store.Results().Stats(r.Store.Last()).Bytes > 16<<10 {
+		time.Sleep(20 * time.Millisecond)
+	}
+	if kept := apitest.Do(r.Rig, ops.TaskList, ops.TaskListRequest{}).Tasks; err != nil || len(kept) != 3 || kept[0].ID != tasks[7] {
+		t.Errorf("of %v, these are kept: %s (%v)", tasks, asJSON(kept), err)
+	}
+}
+
+func TestANewProjectInheritsNoTasks(t *testing.T) {
+	r := newTaskRig(t)
+	r.succeed(r.start(apitest.Member("bank"), deploy("bank1")), "bank1")
+	listed := func() int {
+		return len(apitest.DoAs(r.Rig, apitest.Member("bank"), ops.TaskList, ops.TaskListRequest{}).Tasks)
+	}
+	before := listed()
+	apitest.Do(r.Rig, ops.TemplateRemove, ops.Removal{Name: "deploy"})
+	apitest.Do(r.Rig, ops.ProjectRemove, ops.Removal{Name: "bank"})
+	if r.Team("bank", "other*"); before != 1 || listed() != 0 {
+		t.Errorf("the old team saw %d tasks, and the new one sees %d", before, listed())
+	}
+}

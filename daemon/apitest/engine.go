@@ -23,6 +23,12 @@ type Engine struct {
 // Engine connects an engine whose master has accepted some minions. Close it before Stop.
 func (r *Rig) Engine(minions ...string) *Engine {
 	r.T.Helper()
+	return r.EngineOf(ops.Report{}, minions...)
+}
+
+// EngineOf is Engine for a master that has more to say of itself.
+func (r *Rig) EngineOf(master ops.Report, minions ...string) *Engine {
+	r.T.Helper()
 	e := &Engine{rig: r, orders: make(chan ops.Order, 1<<10), served: make(chan struct{})}
 	e.ctx, e.cancel = context.WithCancel(r.T.Context())
 	greeted := make(chan struct{}, 1)
@@ -44,7 +50,8 @@ func (r *Rig) Engine(minions ...string) *Engine {
 		grains[id] = r.Pack(value.DictOf("id", id))
 	}
 	e.Report(ops.Report{Grains: grains})
-	e.Report(ops.Report{Ready: true})
+	master.Ready = true
+	e.Report(master)
 	return e
 }
 

@@ -65,6 +65,8 @@ type Report struct {
 	Grains map[string]Input `json:"grains,omitempty"`
 	// Ready says that options, minions and grains have all been sent on this connection.
 	Ready bool `json:"ready,omitempty"`
+	// Others, with Ready, says that Salt has more to do to a pillar than to ask pillard, which may fail too.
+	Others bool `json:"others,omitempty"`
 	// Started names minions that have just started, and so fetched their pillar.
 	Started []string `json:"started,omitempty"`
 	Returns []Return `json:"returns,omitempty"`

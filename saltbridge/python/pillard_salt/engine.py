@@ -195,7 +195,8 @@ class Engine:
             self._tell(grains=self._roster.grains(self._lacking[:_GRAINS_AT_ONCE]))
             del self._lacking[:_GRAINS_AT_ONCE]
         if self._accepted is None:
-            self._tell(ready=True)
+            others = len(self._opts["ext_pillar"]) > 1 or bool(self._opts.get("decrypt_pillar"))
+            self._tell(ready=True, others=others)
         self._accepted, self._keys_due = accepted, time.monotonic() + _KEYS_EVERY
 
     def _tell(self, **report: Any) -> Any:
