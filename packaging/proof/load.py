@@ -42,5 +42,7 @@ if __name__ == "__main__":
     if sys.argv[1] == "until":
         with multiprocessing.Pool(WORKERS) as pool, open(sys.argv[2] + ".begun", "w"):
             counts, failed, times = zip(*pool.map(work, [sys.argv[2]] * WORKERS))
-        sys.stdout.write(f"{sum(counts)} requests, {sum(failed)} failed, slowest {max(times):.2f} s\n")
+        sys.stdout.write(
+            f"{sum(counts)} requests, {sum(failed)} failed, slowest {max(times):.2f} s\n"
+        )
         sys.exit(any(failed))
