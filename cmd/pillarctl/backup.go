@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/google/renameio/v2"
@@ -114,7 +113,7 @@ func mayHoldBackup(path string) error {
 		}
 		defer file.Close()
 		start, err := io.ReadAll(io.LimitReader(file, int64(len(ops.BackupMagic))))
-		if err != nil || strings.HasPrefix(ops.BackupMagic, string(start)) {
+		if err != nil || string(start) == ops.BackupMagic[:len(start)] {
 			return err
 		}
 	}

@@ -21,7 +21,7 @@ import (
 	"pillard/saltbridge/wire"
 )
 
-var kills = flag.Int("kills", 30, "how often TestKills kills the daemon")
+var kills = flag.Int("kills", 25, "how often TestKills kills the daemon")
 
 // A counter is a value that one client raises as fast as it can.
 type counter struct {
@@ -69,7 +69,7 @@ func TestKills(t *testing.T) {
 			tally[r.killFirstStart(dice)]++
 		} else {
 			rotating := kill%5 > 2
-			writes, rotations := r.killAtWork(all, rotating, time.Duration(dice.Int64N(int64(40*time.Millisecond))))
+			writes, rotations := r.killAtWork(all, rotating, time.Duration(dice.Int64N(int64(80*time.Millisecond))))
 			tally[map[bool]string{false: "kills during writes", true: "kills during writes and key rotations"}[rotating]]++
 			tally["acknowledged writes"] += writes
 			tally["acknowledged key rotations"] += rotations

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -32,10 +33,17 @@ type rig struct {
 
 const leastConfig = "socket: s\nstate_dir: state\nkey_file: keys/kek\n"
 
+// built spares each test a run of go build.
+var built struct {
+	sync.Once
+	dir string
+}
+
 func newRig(t *testing.T, config string) *rig {
+	built.Do(func() { built.dir = livetest.Programs(t) })
 	// The folders of t.TempDir can be too long for a socket's path.
 	dir, err := os.MkdirTemp("", "pillard") //nolint:usetesting // See above.
-	r := &rig{T: t, bin: livetest.Programs(t), dir: dir}
+	r := &rig{T: t, bin: built.dir, dir: dir}
 	r.must(err)
 	t.Cleanup(func() {
 		r.end(syscall.SIGKILL)
