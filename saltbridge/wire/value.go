@@ -180,9 +180,9 @@ func isArray(c byte) bool {
 	return msgpcode.IsFixedArray(c) || c == msgpcode.Array16 || c == msgpcode.Array32
 }
 
-// fits refuses a length that the rest of the message can't hold.
+// fits refuses a length that the rest of the message can't hold, and the -1 that stands for nil.
 func (d decoder) fits(n int, err error) (int, error) {
-	if err == nil && n > d.rest.Len() {
+	if err == nil && (n < 0 || n > d.rest.Len()) {
 		return 0, errShort
 	}
 	return n, err

@@ -130,6 +130,7 @@ func TestPrintable(t *testing.T) {
 func FuzzRequest(f *testing.F) {
 	seed, _ := Masked(everyKind())
 	f.Add(seed)
+	f.Add([]byte("\xd6\x02\xc0000"))
 	f.Add([]byte("\x82\xa1l\x91\xa1a\xa1m\x81\xa1a\xa1b"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		_, _, _ = serve(data), serve(framed(string(data))), serve(request(string(data)))
