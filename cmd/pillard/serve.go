@@ -32,7 +32,7 @@ func serve(ctx context.Context, configFile, version string) error {
 		return err
 	}
 	level := new(slog.LevelVar)
-	level.Set(cfg.LogLevel)
+	level.Set(slog.Level(cfg.LogLevel))
 	log := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
 	// The socket comes first, so that a daemon that is refused makes no key.
 	listener, err := listen(cfg.Socket)
@@ -45,7 +45,7 @@ func serve(ctx context.Context, configFile, version string) error {
 		return err
 	}
 	service := api.New(cfg, st, log, version)
-	service.OnReload = func(next *config.Config) { level.Set(next.LogLevel) }
+	service.OnReload = func(next *config.Config) { level.Set(slog.Level(next.LogLevel)) }
 	pages, err := web.Start(service, cfg, log)
 	if err != nil {
 		service.Close()

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"math"
 	"os"
 	"path/filepath"
@@ -29,14 +28,14 @@ type Config struct {
 	// File is where it was read from.
 	File string `yaml:"-"`
 
-	Socket      string     `yaml:"socket"`
-	StateDir    string     `yaml:"state_dir"`
-	KeyFile     string     `yaml:"key_file"`
-	PillarRoots Roots      `yaml:"pillar_roots"`
-	MasterUser  string     `yaml:"master_user"`
-	AdminGroup  string     `yaml:"admin_group"`
-	LogLevel    slog.Level `yaml:"log_level"`
-	Limits      Limits     `yaml:"limits"`
+	Socket      string `yaml:"socket"`
+	StateDir    string `yaml:"state_dir"`
+	KeyFile     string `yaml:"key_file"`
+	PillarRoots Roots  `yaml:"pillar_roots"`
+	MasterUser  string `yaml:"master_user"`
+	AdminGroup  string `yaml:"admin_group"`
+	LogLevel    Level  `yaml:"log_level"`
+	Limits      Limits `yaml:"limits"`
 
 	// KeyCredential names a systemd credential that is the key file.
 	KeyCredential string `yaml:"key_credential"`

@@ -8,9 +8,9 @@ import (
 )
 
 func TestAFileAsPeopleSaveIt(t *testing.T) {
-	const text = "# pillard\nsocket: run/s\n\npillar_roots:\n  prod: [/srv/p, p]\n  base:\n    - /srv/b\nlimits:\n  value_bytes: 8 MiB\n  render_time: 1m\nlog_level: DEBUG\n"
+	const text = "# pillard\nsocket: run/s\n\npillar_roots:\n  prod: [/srv/p, p]\n  base:\n    - /srv/b\nlimits:\n  value_bytes: 8 MiB\n  render_time: 1m\nlog_level: Warning\n"
 	want := Default()
-	want.Socket, want.LogLevel = "/etc/x/run/s", -4
+	want.Socket, want.LogLevel = "/etc/x/run/s", 4
 	want.PillarRoots = Roots{{Name: "prod", Paths: []string{"/srv/p", "/etc/x/p"}}, {Name: "base", Paths: []string{"/srv/b"}}}
 	want.Limits.ValueBytes, want.Limits.RenderTime = 8<<20, time.Minute
 	for _, variant := range []string{text, strings.ReplaceAll(text, "\n", "\r\n"), "\ufeff" + text, "---\n" + text + "---\n", strings.TrimSpace(text)} {
@@ -27,6 +27,7 @@ func TestFaultsAreNamed(t *testing.T) {
 	for text, want := range map[string]string{
 		"sokcet: /s":                           `line 1: unknown key "sokcet"`,
 		"limits:\n  Depth: 3":                  `line 2: unknown key "Depth"`,
+		"log_level: trace":                     "line 1: log_level is debug,",
 		"limits: {depth: 0}":                   "above zero",
 		"limits: {value_bytes: big}":           "not a size",
 		"pillar_roots: [/srv/pillar]":          "base: [/srv/pillar]",
