@@ -49,6 +49,8 @@ type source struct {
 // that fetch, so a user name and a password are of one lease.
 type place struct{ source, path string }
 
+func (p place) key() string { return p.source + "/" + p.path }
+
 type entry struct {
 	content      value.Value
 	err          error
@@ -168,7 +170,7 @@ func (r *Resolver) Get(ctx context.Context, ref string) (value.Secret, error) {
 	}
 	e, ok := r.cached(at)
 	if !ok {
-		key := at.source + "/" + at.path
+		key := at.key()
 		if r.sources[at.source].ttl <= 0 && !r.Mints(ref) {
 			r.flights.Forget(key) // A fetch that is under way may predate a write.
 		}
@@ -238,7 +240,9 @@ func (r *Resolver) fetch(at place) entry {
 		r.leases[e.lease] = at
 		go r.renew(at, e)
 	}
-	r.entries[at] = e
+	if newest := r.entries[at]; newest == nil || !newest.began.After(began) {
+		r.entries[at] = e
+	}
 	return *e
 }
 
@@ -265,6 +269,9 @@ func (r *Resolver) Expire(ctx context.Context, ref string) error {
 	at, _, err := r.parse(ref)
 	if err != nil {
 		return err
+	}
+	if !r.Mints(ref) {
+		r.flights.Forget(at.key()) // A fetch that is under way may predate the change at the source.
 	}
 	return r.release(ctx, func(other place) bool { return other == at })
 }

@@ -146,6 +146,14 @@ func TestJoinedCachedAndNeverOld(t *testing.T) {
 		a.down.Store(false)
 		time.Sleep(failureTTL)
 		crowd(map[string]string{"x://a/p": "3"})
+
+		// A rotation does not settle for a fetch that began before it.
+		go get(r, "x://b/q")
+		time.Sleep(time.Second / 2)
+		if err := r.Expire(t.Context(), "x://b/q"); err != nil {
+			t.Fatal(err)
+		}
+		crowd(map[string]string{"x://b/q": "4"})
 	})
 }
 
