@@ -2,10 +2,12 @@ package main
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"pillard/daemon/ops"
+	"pillard/saltbridge/wire"
 )
 
 func (c *cli) declareCommand() *cobra.Command {
@@ -38,7 +40,9 @@ that lacks a required key, or whose value breaks the schema, gets _errors.`,
 			if err != nil {
 				return err
 			}
-			req.Schema = new(string(text))
+			if req.Schema = new(string(text)); strings.Trim(*req.Schema, "\ufeff \t\r\n") == "" {
+				return wire.Errorf(wire.Invalid, "%s is empty", *schema).WithHint("to remove a schema, use --no-schema")
+			}
 		}
 		return change(c, ops.Declare, req)
 	}

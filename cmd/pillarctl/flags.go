@@ -1,12 +1,26 @@
 package main
 
 import (
+	"slices"
+
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
 	"pillard/saltbridge/wire"
 )
+
+// refuseEmpty keeps an unset shell variable from choosing a default: --project "$P" must not mean everyone.
+func refuseEmpty(cmd *cobra.Command) (err error) {
+	cmd.Flags().Visit(func(f *pflag.Flag) {
+		list, isList := f.Value.(pflag.SliceValue)
+		if f.Value.Type() == "string" && f.Value.String() == "" && f.Name != "search" || isList && slices.Contains(list.GetSlice(), "") {
+			err = wire.Errorf(wire.Invalid, "--%s is empty", f.Name)
+		}
+	})
+	return err
+}
 
 // targetFlags adds TARGET to a command.
 func (c *cli) targetFlags(cmd *cobra.Command, target *model.Target) {

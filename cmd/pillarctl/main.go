@@ -84,7 +84,7 @@ func (c *cli) root() *cobra.Command {
 		if !slices.Contains(outputs(), c.output) {
 			return fmt.Errorf("--output is table, json or yaml, not %q", c.output)
 		}
-		err := cmp.Or(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups(), nodump.Protect())
+		err := cmp.Or(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups(), refuseEmpty(cmd), nodump.Protect())
 		c.started = err == nil
 		return err
 	}

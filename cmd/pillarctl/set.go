@@ -25,12 +25,16 @@ func (c *cli) settingFlags(cmd *cobra.Command, s *setting) *cobra.Command {
 	return c.recordFlags(cmd, &s.RecordRequest)
 }
 
+func secretInArguments() *wire.Error {
+	return wire.Errorf(wire.Invalid, "a secret can't be an argument, where ps and the shell's history show it").
+		WithHint("leave it out to be asked for it, or send it to standard input; treat that value as exposed")
+}
+
 // fill gives a request its value. rest is the arguments after the name.
 func (c *cli) fill(s *setting, rest []string) (err error) {
 	switch {
 	case s.Secret && len(rest) > 0:
-		return wire.Errorf(wire.Invalid, "a secret can't be an argument, where ps and the shell's history show it").
-			WithHint("leave it out to be asked for it, or send it to standard input; treat that value as exposed")
+		return secretInArguments()
 	case s.Generate || s.Ref != "" || s.Recipe != ops.RecipeChanges{} || s.Ephemeral && !s.Secret:
 		// There is no value to read, or the daemon will say which option is missing.
 	case s.Secret:
@@ -97,7 +101,7 @@ func (c *cli) sealCommand() *cobra.Command {
 func (c *cli) removeCommand() *cobra.Command {
 	var req ops.RecordRequest
 	return c.recordFlags(&cobra.Command{
-		Use: "rm NAME", Short: "Remove a value or a secret", Args: takes(1, 1), SuggestFor: []string{"delete", "remove", "unset"},
+		Use: "rm NAME", Short: "Remove a value or a secret", Args: takes(1, 1), SuggestFor: removeWords(),
 		Long:    "Remove a record. A plain value can be brought back with rollback. A secret is erased.",
 		Example: "  pillarctl rm db:password --minion web1",
 		RunE:    func(*cobra.Command, []string) error { return change(c, ops.Remove, req) },

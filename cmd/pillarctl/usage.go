@@ -15,6 +15,10 @@ func usageError(cmd *cobra.Command, failure *wire.Error) *wire.Error {
 		return wire.Errorf(wire.Invalid, "an argument begins with a dash, and is not an option of %s", cmd.CommandPath()).
 			WithHint("put the options first, then --, then a value that begins with a dash")
 	}
+	// It quotes the value of --secret=VALUE too.
+	if strings.Contains(failure.Message, `for "--secret" flag`) {
+		return secretInArguments()
+	}
 	if failure.Code = wire.Invalid; failure.Hint == "" {
 		failure.Hint = fmt.Sprintf("see %s --help", cmd.CommandPath())
 	}
@@ -37,9 +41,20 @@ func parent(use, short string, children ...*cobra.Command) *cobra.Command {
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
+	for _, child := range children {
+		// Each group's list and rm answer to what the top level's do.
+		switch child.Name() {
+		case "list":
+			child.Aliases = []string{"ls"}
+		case "rm":
+			child.SuggestFor = removeWords()
+		}
+	}
 	cmd.AddCommand(children...)
 	return cmd
 }
+
+func removeWords() []string { return []string{"delete", "remove", "unset"} }
 
 // takes checks the number of arguments. Unlike cobra's checks it shows the usage, and quotes no argument.
 func takes(least, most int) cobra.PositionalArgs {
