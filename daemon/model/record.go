@@ -4,6 +4,7 @@ package model
 
 import (
 	"fmt"
+	"iter"
 	"strings"
 	"time"
 
@@ -87,6 +88,15 @@ func Path(name string) []string { return strings.Split(name, Separator) }
 func Within(name, outer string) bool {
 	rest, ok := strings.CutPrefix(name, outer)
 	return ok && (rest == "" || strings.HasPrefix(rest, Separator))
+}
+
+// Outer yields the names that name lies inside, the longest first.
+func Outer(name string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for end := strings.LastIndex(name, Separator); end >= 0 && yield(name[:end]); {
+			end = strings.LastIndex(name[:end], Separator)
+		}
+	}
 }
 
 // Overlap reports whether one of two names lies within the other.

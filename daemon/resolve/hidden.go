@@ -3,6 +3,7 @@ package resolve
 import (
 	"cmp"
 	"iter"
+	"slices"
 	"strings"
 
 	"pillard/daemon/model"
@@ -20,16 +21,9 @@ func (x *Index) Hiding(records []*model.Record) iter.Seq2[*model.Record, *model.
 			prefixes = append(prefixes, []string{model.KindSet, set.Name})
 		}
 	}
-	// Only names with the same first key can overlap.
-	byHead := map[string][]*model.Record{}
-	for _, r := range records {
-		byHead[head(r.Name)] = append(byHead[head(r.Name)], r)
-	}
+	overlapping := overlaps(records)
 	meets := map[model.Target]bool{target: true}
 	hides := func(row store.Row[model.Record], r *model.Record) bool {
-		if !model.Overlap(row.Last(), r.Name) {
-			return false
-		}
 		at := model.AddressOf(row.Key())
 		if _, known := meets[at.Target]; !known {
 			meets[at.Target] = x.Rank(at.Target) >= x.Rank(target) && x.Meet(x.Reach(target), x.Reach(at.Target))
@@ -39,7 +33,7 @@ func (x *Index) Hiding(records []*model.Record) iter.Seq2[*model.Record, *model.
 	return func(yield func(hidden, by *model.Record) bool) {
 		for _, prefix := range prefixes {
 			for row := range store.Records().Scan(x.view, prefix...) {
-				for _, r := range byHead[head(row.Last())] {
+				for _, r := range overlapping(row.Last()) {
 					if !hides(row, r) {
 						continue
 					}
@@ -49,6 +43,24 @@ func (x *Index) Hiding(records []*model.Record) iter.Seq2[*model.Record, *model.
 				}
 			}
 		}
+	}
+}
+
+// overlaps returns a function that finds the records whose names overlap a name, without trying each.
+func overlaps(records []*model.Record) func(name string) []*model.Record {
+	named, inside := map[string][]*model.Record{}, map[string][]*model.Record{}
+	for _, r := range records {
+		named[r.Name] = append(named[r.Name], r)
+		for outer := range model.Outer(r.Name) {
+			inside[outer] = append(inside[outer], r)
+		}
+	}
+	return func(name string) []*model.Record {
+		found := slices.Concat(named[name], inside[name])
+		for outer := range model.Outer(name) {
+			found = append(found, named[outer]...)
+		}
+		return found
 	}
 }
 

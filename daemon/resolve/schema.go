@@ -105,6 +105,8 @@ func rule(k jsonschema.ErrorKind) string {
 		return fmt.Sprintf("it must be at most %v", number(k.Want))
 	case *kind.MinLength:
 		return fmt.Sprintf("it must have at least %d characters", k.Want)
+	case *kind.InvalidJsonValue:
+		return "JSON has no such value, as it has no infinity or NaN"
 	case *kind.FalseSchema, *kind.Not:
 		return "it is not allowed"
 	}
