@@ -68,7 +68,7 @@ func (got fetches) digest(stack *resolve.Stack) [sha256.Size]byte {
 
 // fetchFor gets the values that a stack needs from outside the store, side by
 // side. What a higher layer replaces is not needed.
-func (c *call) fetchFor(stack *resolve.Stack) fetches {
+func (c *call) fetchFor(stack *resolve.Stack, get func(*model.Record) (value.Value, error)) fetches {
 	records, got := slices.Collect(stack.Records), fetches{}
 	// A value may turn out to be a dict, which merges with those under it.
 	for {
@@ -89,7 +89,7 @@ func (c *call) fetchFor(stack *resolve.Stack) fetches {
 			got[r] = f
 			group.Go(func() {
 				defer c.contain(&f.err)
-				f.value, f.err = c.valueOf(r)
+				f.value, f.err = get(r)
 			})
 		}
 		group.Wait()

@@ -2,6 +2,7 @@ package api
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -64,6 +65,21 @@ func (c *call) subject(req ops.MinionRequest, trace bool) (*subject, error) {
 	return s, s.borrow(req)
 }
 
+// inputNow fails the subject where its minion would fail on a lost ephemeral secret. It fetches nothing.
+func (s *subject) inputNow() resolve.Input {
+	in := s.input(s.base)
+	in.Value = s.fetchFor(s.stack, func(r *model.Record) (value.Value, error) {
+		switch {
+		case !s.lost(r):
+			return r.Value.V, nil
+		case !s.sees(r.Target):
+			return r.Value.V, errors.New("an ephemeral secret of another project must be supplied again")
+		}
+		return r.Value.V, lostError(r)
+	}).valueOf
+	return in
+}
+
 // readGrains also takes the output of "salt ID grains.items", which has the ID as its one key.
 func (c *call) readGrains(id, text string) ([]byte, error) {
 	grains, err := formats.File([]byte(text), formats.JSON)
@@ -91,7 +107,7 @@ func (c *call) render(req ops.MinionRequest) (ops.Value, error) {
 	if s.base.NeedsSalt {
 		return ops.Value{}, needsSalt(req.Minion, s.base)
 	}
-	outcome := s.stack.Resolve(s.input(s.base))
+	outcome := s.stack.Resolve(s.inputNow())
 	if len(outcome.Errors) > 0 {
 		return ops.Value{}, wire.Errorf(wire.Failed, "the pillar of %s has errors: %s", req.Minion, strings.Join(s.errors(s.base, outcome), "; ")).
 			WithHint("the minion gets _errors and runs no states until they are mended")
@@ -104,7 +120,7 @@ func (c *call) explain(req ops.ExplainRequest) (ops.Explanation, error) {
 	if err != nil {
 		return ops.Explanation{}, err
 	}
-	outcome, stories := s.stack.Explain(s.input(s.base), req.Key)
+	outcome, stories := s.stack.Explain(s.inputNow(), req.Key)
 	e := ops.Explanation{
 		Minion: req.Minion, Env: s.minion.Env, Errors: s.errors(s.base, outcome), Notes: s.notes(),
 		Projects: []string{}, Targets: []ops.Target{}, Keys: []ops.Story{},
@@ -142,7 +158,7 @@ func (s *subject) noKey(key string) error {
 }
 
 func (s *subject) notes() []string {
-	var notes []string
+	notes := s.mistyped(s.minion.ID)
 	if !s.known && s.request.Tree != nil {
 		notes = append(notes, "this minion has not asked for its pillar yet, so its grains are not known")
 	}

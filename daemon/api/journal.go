@@ -88,16 +88,29 @@ func (j *journal) record(e model.Event) {
 }
 
 // saw remembers an ordinary request, for render, explain and plan.
-func (j *journal) saw(req ops.PillarRequest) {
+func (j *journal) saw(req ops.PillarRequest, view *store.View) {
 	sum := j.hash(req.Grains, req.Pillar, []byte(req.Env))
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.known[req.Minion] != sum && len(j.minions) < maxPending && len(req.Grains) <= maxGrains {
+	if j.known[req.Minion] != sum && len(j.minions) < maxPending && len(req.Grains) <= maxGrains && j.ownEnv(req, view) {
 		j.known[req.Minion], j.minions[req.Minion] = sum, req
 	}
 	if !bytes.Equal(j.options, req.Options) {
 		j.options, j.master = req.Options, req.Options
 	}
+}
+
+// ownEnv reports whether a request's pillarenv is the minion's own. A job may name any, and
+// the master isn't told whose choice it is. So only a refresh moves a known minion into another.
+func (j *journal) ownEnv(req ops.PillarRequest, view *store.View) bool {
+	if req.Env == "" || req.Purpose == ops.PurposeRefresh {
+		return true
+	}
+	if pending, ok := j.minions[req.Minion]; ok {
+		return pending.Env == req.Env
+	}
+	stored, _ := store.Minions().Get(view, req.Minion) // A damaged row is written anew.
+	return stored == nil || stored.Env == req.Env
 }
 
 func (j *journal) take() batch {

@@ -5,7 +5,6 @@ import (
 
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
-	"pillard/daemon/resolve"
 	"pillard/daemon/store"
 	"pillard/saltbridge/value"
 )
@@ -33,28 +32,19 @@ func (c *call) get(req ops.Address) (ops.Record, error) {
 	if err != nil {
 		return ops.Record{}, err
 	}
-	path := model.Path(at.Name)
-	for n := len(path); n > 0; n-- {
-		outer := at
-		outer.Name = strings.Join(path[:n], model.Separator)
-		r, err := store.Records().Get(c.view, outer.Key()...)
-		switch {
-		case err != nil:
-			return ops.Record{}, err
-		case r == nil:
-		case n == len(path):
-			return c.shownRecord(r), nil
-		case r.Secret():
-			// Which keys a secret has is secret too.
-		default:
-			if inner, ok := resolve.Lookup(r.Value.V, path[n:]); ok {
-				shown := c.shownRecord(r)
-				shown.Name, shown.Value.V, shown.Text = at.Name, inner, ""
-				return shown, nil
-			}
-		}
+	switch r, err := store.Records().Get(c.view, at.Key()...); {
+	case err != nil:
+		return ops.Record{}, err
+	case r != nil:
+		return c.shownRecord(r), nil
 	}
-	return ops.Record{}, c.noRecord(at)
+	outer, inner := c.holder(at)
+	if outer == nil {
+		return ops.Record{}, c.noRecord(at)
+	}
+	shown := c.shownRecord(outer)
+	shown.Name, shown.Value.V, shown.Text = at.Name, inner, ""
+	return shown, nil
 }
 
 // A page ends at either bound.

@@ -192,7 +192,7 @@ func TestTheResolverAgreesWithANaiveModel(t *testing.T) {
 				env := pick(d, "base", "dev")
 				n.asked[minion] = env
 				var got any
-				answer := r.Ask(ops.PillarRequest{Minion: minion, Env: env, Options: r.Pack(value.DictOf("pillarenv", env))})
+				answer := r.Ask(ops.PillarRequest{Minion: minion, Env: env, Purpose: ops.PurposeRefresh, Options: r.Pack(value.DictOf("pillarenv", env))})
 				if want := n.pillar(minion, env); json.Unmarshal([]byte(answer.Pillar), &got) != nil || !reflect.DeepEqual(got, want) {
 					t.Fatalf("seed %d, step %d, %s in %s: got %+v; want %s", seed, step, minion, env, answer, toJSON(want))
 				}

@@ -2,6 +2,7 @@ package api
 
 import (
 	"cmp"
+	"fmt"
 	"iter"
 	"regexp"
 	"slices"
@@ -144,6 +145,23 @@ func notFound(name string, names iter.Seq[string], format string, args ...any) *
 		}
 	}
 	return err
+}
+
+// mistyped has a note if an unknown ID is a known one but for letter case or its domain.
+// Any other may be a minion that is yet to come.
+func (c *call) mistyped(id string) []string {
+	if _, known := store.Minions().Find(c.view, id); known {
+		return nil
+	}
+	host := func(long, short string) bool {
+		return len(long) >= len(short) && strings.EqualFold(long[:len(short)], short) && (len(long) == len(short) || long[len(short)] == '.')
+	}
+	for other := range lastParts(store.Minions().Scan(c.view), nil) {
+		if (host(other, id) || host(id, other)) && c.sees(model.OnMinion(other)) {
+			return []string{fmt.Sprintf("no minion %s has asked for its pillar: did you mean %s?", id, other)}
+		}
+	}
+	return nil
 }
 
 // lastParts yields the last part of each row's key, if visible is nil or accepts it.

@@ -29,7 +29,7 @@ func (c *call) pillar(req ops.PillarRequest) (wire.Raw, error) {
 		return answer.data, nil
 	}
 	if req.Task == "" && !req.OneOff {
-		c.journal.saw(req)
+		c.journal.saw(req, c.view)
 	}
 	if len(answer.secrets) > 0 {
 		c.about(model.OnMinion(req.Minion))
@@ -68,7 +68,7 @@ func (c *call) answer(req ops.PillarRequest) (*answer, error) {
 	if known := c.answers.get(key); known != nil {
 		return known, nil
 	}
-	elsewhere := c.fetchFor(stack)
+	elsewhere := c.fetchFor(stack, c.valueOf)
 	if len(elsewhere) > 0 {
 		key.stack = elsewhere.digest(stack)
 		if known := c.answers.get(key); known != nil {

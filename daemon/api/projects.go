@@ -71,6 +71,10 @@ func (c *call) saveProject(p model.Project, req ops.ProjectRequest, verb string)
 		if err := checkText("glob", glob); err != nil {
 			return ops.Change{}, err
 		}
+		if list := strings.IndexAny(glob, ",|"); list >= 0 && !strings.Contains(glob[:list], "[") {
+			return ops.Change{}, invalid("%q is one glob, and not a list of them", glob).
+				WithHint("give each by itself, as in --match 'web*' 'db*'; for the character itself, write [%c]", glob[list])
+		}
 		if _, err := pyre.Fnmatch("a", glob); err != nil {
 			return ops.Change{}, invalid("the glob %q can't be used: %v", glob, err)
 		}

@@ -60,7 +60,7 @@ func (c *call) draftSecret(r, old *model.Record, req ops.SetRequest) (err error)
 		}
 	}
 	if r.Ref == "" {
-		if r.Value.V, err = conceal(r.Address, v); err != nil {
+		if err := hold(r, v); err != nil {
 			return err
 		}
 	}

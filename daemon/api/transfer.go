@@ -44,7 +44,7 @@ func (c *call) importFile(req ops.ImportRequest) (ops.Change, error) {
 		return ops.Change{}, invalid("nothing was imported: %v", err)
 	}
 	in := importer{call: c, place: place, secret: req.Secret, seen: map[string]bool{}}
-	if err := in.dict(place.Name, values); err != nil {
+	if err := in.file(values); err != nil {
 		return ops.Change{}, fmt.Errorf("nothing was imported: %w", err)
 	}
 	change := ops.Change{Summary: fmt.Sprintf("imported %d values into %s: %d written, %d unchanged",
@@ -63,23 +63,54 @@ type importer struct {
 	written []*model.Record
 }
 
-// dict stores one record for each key. Where records exist under a key, which
-// would win over one for the whole key, it goes down to their level.
-func (in *importer) dict(prefix string, values *value.Dict) error {
-	for key, v := range values.All() {
-		at := in.place
-		at.Name = prefix + resolve.KeyText(key)
-		var err error
-		if inner, ok := v.(*value.Dict); ok && (at.Name == model.EnvKey || in.hasRecordsUnder(at)) {
-			err = in.dict(at.Name+model.Separator, inner)
-		} else {
-			err = in.record(at, v)
+// file stores one record for each key, which is a name and so may be a path.
+func (in *importer) file(values *value.Dict) error {
+	for _, e := range values.Entries() {
+		name, ok := e.Key.(string)
+		if !ok {
+			return invalid("line %d: the key is read as a %s, and a name is text: put it in quotes", e.Line, value.TypeName(e.Key))
 		}
-		if err != nil {
+		if err := in.value(in.place.Name+name, e.Value); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// value stores v under a name. Records that exist under that name would win
+// over one for the whole of it, so then it goes down to their level.
+func (in *importer) value(name string, v value.Value) error {
+	at := in.place
+	at.Name = name
+	d, ok := v.(*value.Dict)
+	if !ok || name != model.EnvKey && !in.hasRecordsUnder(at) {
+		return in.record(at, v)
+	}
+	whole, hasWhole := store.Records().Find(in.view, at.Key()...)
+	hasWhole = hasWhole && !whole.Secret()
+	rest := &value.Dict{}
+	for key, item := range d.All() {
+		inner := at
+		inner.Name += model.Separator + resolve.KeyText(key)
+		_, taken := store.Records().Find(in.view, inner.Key()...)
+		taken = taken || in.hasRecordsUnder(inner)
+		// A key such as 80 or "a:b" would be another key as part of a name, so it stays in the dict.
+		text, isText := key.(string)
+		isPath := strings.Contains(text, model.Separator)
+		fits := name == model.EnvKey || isText && !isPath && checkKey(inner.Name) == nil
+		if !fits || hasWhole && !taken {
+			rest.Set(key, item)
+		}
+		if fits && !hasWhole || taken && !isPath {
+			if err := in.value(inner.Name, item); err != nil {
+				return err
+			}
+		}
+	}
+	if rest.Len() == 0 && !hasWhole {
+		return nil
+	}
+	return in.record(at, rest)
 }
 
 func (in *importer) hasRecordsUnder(at model.Address) bool {
@@ -109,11 +140,11 @@ func (in *importer) record(at model.Address, v value.Value) error {
 		}
 	}
 	r := &model.Record{Address: at, Value: model.Held{V: v}, Description: cmp.Or(old, &model.Record{}).Description}
-	if old != nil && resolve.Same(old.Value.V, v) && !in.secret {
+	if old != nil && value.Identical(old.Value.V, v) && !in.secret {
 		r.Format, r.Text = old.Format, old.Text
 	}
 	if in.secret {
-		if r.Value.V, err = conceal(at, v); err != nil {
+		if err := hold(r, v); err != nil {
 			return err
 		}
 	}

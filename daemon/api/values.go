@@ -68,6 +68,10 @@ func (c *call) existing(req ops.RecordRequest) (*model.Record, error) {
 }
 
 func (c *call) noRecord(at model.Address) error {
+	if outer, _ := c.holder(at); outer != nil {
+		return wire.Errorf(wire.NotFound, "%s is no record of its own, but part of the value of %s", at, outer.Name).
+			WithHint("change that one; see it with: pillarctl get %s %s", shellWord(outer.Name), flags(at))
+	}
 	err := notFound(at.Name, lastParts(store.Records().Scan(c.view, at.Target.Kind, at.Target.ID, at.Env), nil), "there is no %s", at)
 	for row := range store.Records().Scan(c.view) {
 		if name := row.Last(); !model.Overlap(name, at.Name) && name != model.EnvKey+model.Separator+at.Name {
@@ -140,6 +144,10 @@ func (c *call) rotate(req ops.SetRequest) (ops.Change, error) {
 		return ops.Change{}, invalid("%s is not a secret", old.Address).
 			WithHint("change it with pillarctl set, or make it a secret with pillarctl seal")
 	}
+	// A forgotten --minion would give one minion's new secret to all.
+	if err := secretNeedsTarget(req.Place); err != nil {
+		return ops.Change{}, err
+	}
 	if req.Secret = true; !req.Generate && req.Ref == "" {
 		req.Format = cmp.Or(req.Format, old.Format)
 	}
@@ -183,6 +191,19 @@ func conceal(at model.Address, v value.Value) (value.Value, error) {
 	return value.Conceal(v), nil
 }
 
+// hold makes v the secret value of r. Its format is then how rotate reads the next value:
+// a string must not be cut short at a " #", and a dict must not turn into a string.
+func hold(r *model.Record, v value.Value) (err error) {
+	switch v.(type) {
+	case string, value.Bytes:
+		r.Format = ""
+	case *value.Dict, *value.List:
+		r.Format = cmp.Or(r.Format, string(formats.YAML))
+	}
+	r.Value.V, err = conceal(r.Address, v)
+	return err
+}
+
 // parse reads one value that a caller wrote.
 func (c *call) parse(text []byte, format string) (value.Value, error) {
 	if err := c.checkSize(len(text)); err != nil {
@@ -215,16 +236,19 @@ func (c *call) save(r, old *model.Record, verb string) (ops.Change, error) {
 	if r.Secret() && old != nil && !old.Secret() {
 		change.Notes = append(change.Notes, "its history is erased")
 	}
+	if outer, _ := c.holder(r.Address); outer != nil && r.Secret() {
+		change.Notes = append(change.Notes, fmt.Sprintf("%s still has a plain value under this name: take it out, and use another value for the secret, since the history keeps it", outer.Address))
+	}
 	change.Notes = append(change.Notes, c.reachNotes(r)...)
 	return change, nil
 }
 
 // put stores r in place of old, which may be nil, and reports whether that changes anything.
 func (c *call) put(r, old *model.Record) (bool, error) {
-	if err := c.admit(r); err != nil {
+	if err := cmp.Or(c.admit(r), c.spareSecrets(r.Address)); err != nil {
 		return false, err
 	}
-	if old != nil && !r.Secret() && r.Text == old.Text && r.Description == old.Description && resolve.Same(r.Value.V, old.Value.V) {
+	if old != nil && !r.Secret() && r.Text == old.Text && r.Description == old.Description && value.Identical(r.Value.V, old.Value.V) {
 		r.Version = old.Version
 		return false, nil
 	}
@@ -273,6 +297,9 @@ func (c *call) reachNotes(records ...*model.Record) []string {
 		return []string{fmt.Sprintf("%s reaches no minion until it is attached: pillarctl varset attach %s", target, target.ID)}
 	}
 	var notes []string
+	if target := records[0].Target; target.Kind == model.KindMinion {
+		notes = c.mistyped(target.ID)
+	}
 	for hidden, other := range c.index.Hiding(records) {
 		by := fmt.Sprintf("%s (layer %d, %[2]s)", other.Address, c.index.Rank(other.Target))
 		if !c.sees(other.Target) {
@@ -300,7 +327,7 @@ func (c *call) seal(req ops.RecordRequest) (ops.Change, error) {
 		return ops.Change{Summary: fmt.Sprintf("%s is already a secret", old.Address), Version: old.Version}, nil
 	}
 	r := &model.Record{Address: old.Address, Format: old.Format, Description: old.Description}
-	if r.Value.V, err = conceal(old.Address, old.Value.V); err != nil {
+	if err := hold(r, old.Value.V); err != nil {
 		return ops.Change{}, err
 	}
 	change, err := c.save(r, old, "sealed")

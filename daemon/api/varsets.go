@@ -141,7 +141,11 @@ func (c *call) attach(req ops.AttachRequest) (ops.Change, error) {
 		return ops.Change{Summary: fmt.Sprintf("set %s is already attached to %s", set.Name, req.Reach)}, nil
 	}
 	c.putSet(set)
-	return ops.Change{Summary: fmt.Sprintf("attached set %s to %s", set.Name, req.Reach)}, nil
+	var notes []string
+	for _, id := range req.Minions {
+		notes = append(notes, c.mistyped(id)...)
+	}
+	return ops.Change{Summary: fmt.Sprintf("attached set %s to %s", set.Name, req.Reach), Notes: firstFew(notes)}, nil
 }
 
 func (c *call) checkReach(set model.Set, reach model.Reach) error {
