@@ -2,6 +2,7 @@ package api
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -96,11 +97,10 @@ func (c *call) minions(req ops.MinionsRequest) (ops.MinionPage, error) {
 		}
 		// The page lies within the first of each state.
 		for _, state := range req.States {
-			list, room := byState[state], limit+1
-			from, _ := slices.BinarySearchFunc(list, req.From, func(m *member, id string) int { return strings.Compare(m.id, id) })
-			for i := from; i < len(list) && room > 0; i++ {
-				if m := list[i]; search == "" || strings.Contains(strings.ToLower(m.id), search) {
-					found[m.id], room = m, room-1
+			room := limit + 1
+			for m := range s.search(byState[state], req.From, search) {
+				if found[m.id], room = m, room-1; room == 0 {
+					break
 				}
 			}
 		}
@@ -126,4 +126,27 @@ func (c *call) shownMinion(m *member, state string, want *finding) ops.Minion {
 		}
 	}
 	return shown
+}
+
+// search yields the members of a list, from an ID on, whose IDs hold a text in lower case.
+func (s *survey) search(list []*member, from, text string) iter.Seq[*member] {
+	find := func(id string) (int, bool) {
+		return slices.BinarySearchFunc(list, id, func(m *member, id string) int { return strings.Compare(m.id, id) })
+	}
+	return func(yield func(*member) bool) {
+		if text != "" && len(list) > plainRows {
+			for row := range s.sieves.minions.sift(s.call, mesh{search: text}, []string{from}) {
+				if i, listed := find(row.Last()); listed && !yield(list[i]) {
+					return
+				}
+			}
+			return
+		}
+		first, _ := find(from)
+		for _, m := range list[first:] {
+			if strings.Contains(strings.ToLower(m.id), text) && !yield(m) {
+				return
+			}
+		}
+	}
 }

@@ -196,6 +196,6 @@ func newSieves() *sieves {
 			add(tag{"category", shownAddress(at).Category})
 		}},
 		sets:    sieve[model.Set]{table: store.Sets(), tags: func(c *call, key []string, add func(tag)) { c.ownerTags(model.InSet(key[0]), add) }},
-		minions: sieve[model.Minion]{table: store.Minions(), tags: func(c *call, key []string, add func(tag)) { c.ownerTags(model.OnMinion(key[0]), add) }},
+		minions: sieve[model.Minion]{table: store.Minions(), tags: func(*call, []string, func(tag)) {}},
 	}
 }
