@@ -37,7 +37,7 @@ func (c *call) audit(tx *store.Tx, what string) { c.putEvents(tx, c.newEvent(mod
 // putEvents adds events, and drops the oldest of each kind that is past its share of the bound.
 func (a *API) putEvents(tx *store.Tx, events ...model.Event) {
 	for i, e := range events {
-		store.Events(e.Kind).Put(tx, &e, fmt.Sprintf("%020d", e.Time.UnixNano()), fmt.Sprintf("%s %d", e.Host, i))
+		store.Events(e.Kind).Put(tx, &e, eventTime(e.Time), fmt.Sprintf("%s %d", e.Host, i))
 	}
 	for _, kind := range eventKinds() {
 		table := store.Events(kind)
@@ -75,7 +75,7 @@ func (c *call) events(req ops.AuditRequest) ([]*model.Event, error) {
 	found := []*model.Event{}
 	for _, kind := range kinds {
 		room := limit
-		for row := range store.Events(kind).Backward(c.view) {
+		for row := range c.eventRows(kind, req.Until) {
 			e, err := row.Open()
 			if err != nil {
 				// One damaged event must not hide the rest. pillarctl check names it.
@@ -114,6 +114,5 @@ func matches(e *model.Event, req ops.AuditRequest) bool {
 	return (req.Who == "" || req.Who == e.Who) && (req.Op == "" || req.Op == e.Op) &&
 		(req.Target == model.Target{} || req.Target == e.Target) &&
 		(req.Project == "" || slices.Contains(e.Projects, req.Project)) &&
-		(req.Until.IsZero() || e.Time.Before(req.Until)) &&
 		(req.Name == "" || slices.ContainsFunc(e.Names, func(name string) bool { return model.Overlap(name, req.Name) }))
 }

@@ -14,7 +14,7 @@ import (
 // A sieve finds the few rows of a large table that a filter may pass. It cuts
 // the table into blocks, and knows of each block its rows' tags, and a Bloom
 // filter of the runs of up to three bytes in their names. It is made when it
-// is first needed after a change.
+// is first needed after a row has come or gone.
 type sieve[T any] struct {
 	table store.Table[T]
 	// tags names what a row belongs to. That may depend on the projects and sets.
@@ -63,7 +63,7 @@ func eachGram(text string, use func(word int, bit uint64)) {
 }
 
 func (s *sieve[T]) blocks(c *call) *blocks {
-	serials := [3]uint64{s.table.Stats(c.view).Serial, store.Projects().Stats(c.view).Serial, store.Sets().Stats(c.view).Serial}
+	serials := [3]uint64{s.table.Stats(c.view).Keys, store.Projects().Stats(c.view).Serial, store.Sets().Stats(c.view).Serial}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.made != nil && s.made.serials == serials {
@@ -185,10 +185,16 @@ type sieves struct {
 	records sieve[model.Record]
 	sets    sieve[model.Set]
 	minions sieve[model.Minion]
+	trails  map[string]*trail
 }
 
 func newSieves() *sieves {
+	trails := map[string]*trail{}
+	for _, kind := range eventKinds() {
+		trails[kind] = &trail{}
+	}
 	return &sieves{
+		trails: trails,
 		records: sieve[model.Record]{table: store.Records(), tags: func(c *call, key []string, add func(tag)) {
 			at := model.AddressOf(key)
 			c.ownerTags(at.Target, add)

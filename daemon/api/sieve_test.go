@@ -6,9 +6,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"pillard/daemon/api"
 	"pillard/daemon/apitest"
+	"pillard/daemon/config"
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
 	"pillard/daemon/store"
@@ -65,6 +67,36 @@ func TestFilteredListsMissNothingWhileTheStoreChanges(t *testing.T) {
 			if !slices.Equal(got, want) {
 				t.Fatalf("round %d: %s got %d records for %+v; want %d", round, who.Name, len(got), req, len(want))
 			}
+		}
+	}
+}
+
+func TestATeamsAuditTrailIsItsPartOfTheWhole(t *testing.T) {
+	r := apitest.New(t, func(c *config.Config) { c.Limits.AuditBytes = 30_000 })
+	r.Team("shop", "shop*", model.Write)
+	r.Team("bank", "bank*")
+	r.Team("odd", "*[13579]")
+	who := api.Caller{Name: "both", Groups: []string{"shop", "odd"}}
+	random := rand.New(rand.NewPCG(7, 2))
+	for round := range 80 {
+		minion := model.OnMinion(fmt.Sprint([]string{"shop", "bank"}[random.IntN(2)], random.IntN(10)))
+		_, _ = apitest.Try(r, []api.Caller{who, apitest.Admin(), apitest.Member("bank")}[random.IntN(3)], ops.Set, apitest.Plain(minion, "a", fmt.Sprint(round)))
+		if round == 40 {
+			apitest.Do(r, ops.KeyRotate, ops.None{})
+		}
+		all := apitest.Do(r, ops.Audit, ops.AuditRequest{Limit: 1000})
+		until := all[random.IntN(len(all))].Time.Add(time.Duration(round % 2))
+		var want, got []string
+		for _, e := range all {
+			if e.Time.Before(until) && (slices.Contains(e.Projects, "shop") || slices.Contains(e.Projects, "odd") || e.Kind == model.EventRefusal && e.Who == who.Name) {
+				want = append(want, e.What)
+			}
+		}
+		for _, e := range apitest.DoAs(r, who, ops.Audit, ops.AuditRequest{Limit: 1000, Until: until}) {
+			got = append(got, e.What)
+		}
+		if !slices.Equal(got, want) {
+			t.Fatalf("round %d: got %q; want %q", round, got, want)
 		}
 	}
 }

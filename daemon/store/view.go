@@ -63,6 +63,8 @@ type Stats struct {
 	Rows, Bytes int
 	// Serial differs between two views if the table does.
 	Serial uint64
+	// Keys differs between two views if the table's keys do.
+	Keys uint64
 }
 
 // A View is the whole store at one moment. It never changes, and reading it takes no lock.
@@ -102,6 +104,9 @@ func (v *View) set(key string, data []byte) *row {
 	if old != nil {
 		stats.Rows--
 		stats.Bytes -= len(key) + len(old.data)
+	}
+	if (old == nil) != (data == nil) {
+		stats.Keys = stats.Serial
 	}
 	v.tables[table] = stats
 	return old

@@ -41,7 +41,7 @@ func newFleet(b *testing.B, records, minions int) *rig {
 				record.Value.V = value.Conceal(canary)
 			}
 			store.Records().Put(tx, record, at.Key()...)
-			store.Events(model.EventChange).Put(tx, &model.Event{Time: stamp.Time.Add(-time.Duration(records - i)), Kind: model.EventChange, What: "set " + at.String()}, fmt.Sprintf("%020d", i))
+			store.Events(model.EventChange).Put(tx, &model.Event{Time: stamp.Time.Add(-time.Duration(records - i)), Kind: model.EventChange, What: "set " + at.String()}, fmt.Sprintf("%020d", i), "host")
 		}
 		return nil
 	}))
@@ -85,7 +85,7 @@ func BenchmarkLists(b *testing.B) {
 			for b.Loop() {
 				for i, c := range clients {
 					if list.afterWrite {
-						apitest.Do(fleets[i].Rig, ops.Set, apitest.Plain(model.OnMinion("node00001.example.com"), "counter", fmt.Sprint(time.Now().UnixNano())))
+						apitest.Do(fleets[i].Rig, ops.Set, apitest.Plain(model.OnMinion("node00001.example.com"), fmt.Sprint("new", time.Now().UnixNano()), "1"))
 					}
 					start := time.Now()
 					page := c.get(list.page)

@@ -168,3 +168,18 @@ func TestPagesHoldEachRowOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestEditingADescriptionKeepsAnImportedValue(t *testing.T) {
+	r := newRig(t)
+	c := r.client(apitest.Admin())
+	apitest.Do(r.Rig, ops.Import, ops.ImportRequest{Format: "yaml", Text: ops.Input("a: 8080\nb: [x, '0644', {c: null}]\nc: 'no'\nd: 1.0e+30\ne: false\nf: {}\ng: null\n")})
+	for _, before := range apitest.Do(r.Rig, ops.List, ops.ListRequest{}).Records {
+		page := "values/edit?kind=root&name=" + before.Name
+		form, format := c.get(page).body, ""
+		if strings.Contains(form, `"yaml" selected`) {
+			format = "yaml"
+		}
+		c.save(page, "version", "1", "value", throughTextarea(form), "format", format, "description", "new")
+		r.stored(model.Root(), before.Name, before.Value.String())
+	}
+}

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"path"
 	"strings"
 
 	"pillard/daemon/model"
@@ -86,4 +87,13 @@ func (v *visit) showMinion() error {
 		Tree     *node
 		Writable bool
 	}{e, tree, writable})
+}
+
+// shortFile is enough of a file's path to know it by, in a tree's row.
+func shortFile(file string) string {
+	dir, name := path.Split(file)
+	if name == "init.sls" {
+		return path.Join(path.Base(dir), name)
+	}
+	return name
 }

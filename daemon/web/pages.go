@@ -32,7 +32,8 @@ func parsePages() (pages, error) {
 	layout, err := template.New("").Funcs(template.FuncMap{
 		"link": link, "at": addressLink, "home": targetLink, "target": targetName,
 		"seconds": seconds, "tally": tallyOf, "outcome": outcome,
-		"brief": brief, "longer": longer, "whole": whole, "sentence": sentence, "advice": advice, "when": when, "plural": plural,
+		"brief": brief, "longer": longer, "whole": whole, "sentence": sentence, "advice": advice, "fault": withoutCommand, "file": shortFile,
+		"when": when, "plural": plural,
 		"count": func(n any) string { return humanize.Comma(reflect.ValueOf(n).Int()) },
 		"list":  func(items ...any) []any { return items },
 		"join":  strings.Join, "trim": strings.TrimSpace, "has": slices.Contains[[]model.Target], "first": first, "beyond": beyond,
@@ -105,7 +106,11 @@ func targetName(kind string) string {
 
 func when(t time.Time) template.HTML {
 	t = t.UTC()
-	return template.HTML(`<time datetime="` + t.Format(time.RFC3339) + `" title="` + t.Format("2006-01-02 15:04:05 UTC") + `">` + humanize.Time(t) + `</time>`)
+	age := humanize.Time(t)
+	if time.Since(t).Abs() < time.Minute {
+		age = "just now"
+	}
+	return template.HTML(`<time datetime="` + t.Format(time.RFC3339) + `" title="` + t.Format("2006-01-02 15:04:05 UTC") + `">` + age + `</time>`)
 }
 
 func plural(n int, noun string) string {

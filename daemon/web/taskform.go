@@ -8,9 +8,8 @@ import (
 	"pillard/daemon/formats"
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
-	"pillard/saltbridge/pyjson"
-	"pillard/saltbridge/value"
 	"pillard/saltbridge/wire"
+	"pillard/saltbridge/yaml"
 )
 
 // The types of parameter beside the formats.
@@ -39,17 +38,16 @@ type taskForm struct {
 
 // savedParam returns a default as a textarea can hold it.
 func savedParam(r ops.Record) param {
-	p := param{Name: r.Name, Text: source(&r), Type: r.Format, Fixed: true, Saved: true}
+	p := param{Name: r.Name, Fixed: true, Saved: true}
 	if r.Category == ops.CategoryEnv {
 		p.Name = model.EnvKey + model.Separator + r.Name
 	}
-	_, isString := r.Value.V.(string)
-	_, isBytes := r.Value.V.(value.Bytes)
-	switch {
-	case r.Secret:
-		p.Text, p.Type = "", typeSecret
-	case !editable(p.Text) || strings.Contains(p.Text, "\r") || p.Text == "" && !isString && !isBytes:
-		p.Text, p.Type = pyjson.Line(r.Value.V), "json"
+	if r.Secret {
+		p.Type = typeSecret
+		return p
+	}
+	if p.Text, p.Type = source(&r); !editable(p.Text) || strings.Contains(p.Text, "\r") {
+		p.Text, p.Type = yaml.Print(r.Value.V), "yaml"
 	}
 	return p
 }

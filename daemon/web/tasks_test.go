@@ -93,13 +93,11 @@ func TestHealthAndAudit(t *testing.T) {
 	for _, minion := range []string{"web1", "web2", "web3"} {
 		r.Ask(ops.PillarRequest{Minion: minion, Purpose: ops.PurposeRefresh})
 	}
-	r.WriteFiles("pillar", map[string]string{"postgres.sls": "postgres:\n  version: 17\n"})
+	r.WriteFiles("pillar", map[string]string{"postgres.sls": "postgres:\n  version: 17\n\tport: 5432\n"})
 	apitest.Do(r.Rig, ops.Set, apitest.Plain(model.OnMinion("web2"), "nginx:workers", "32"))
-	apitest.Do(r.Rig, ops.Declare, ops.DeclareRequest{UndeclareRequest: ops.UndeclareRequest{Name: "backup:bucket", Project: "billing"}, Required: new(true)})
-	r.meet("db1")
 
 	b := r.browse(t)
-	b.press("Health", "2 minions current 1 behind 1 with errors", "8 requests, 1 failed", "backup:bucket", "web2 Behind", "nginx.sls", "Requests per 10 s", "!No requests")
+	b.press("Health", "2 minions current 1 behind 1 with errors", "7 requests, 0 failed", "postgres.sls:3", "web2 Behind", "nginx.sls", "Requests per 10 s", "!No requests")
 	if text := b.text(); strings.Index(text, "db:password") > strings.Index(text, "ledger:api_key") {
 		t.Errorf("the oldest secret is not first:\n%s", text)
 	}

@@ -132,7 +132,9 @@ func (c *clipper) clip(v value.Value) value.Value {
 }
 
 // The API's messages speak to someone at a terminal, and may end in a command.
-var command = regexp.MustCompile(`: [^:]*pillarctl .*$`)
+var command = regexp.MustCompile(`[:;] ([a-z ]*:? )?pillarctl .*$`)
+
+func withoutCommand(text string) string { return command.ReplaceAllString(text, "") }
 
 // opener matches the words that the API's messages begin with. Any other may be a name, whose case must stay.
 var opener = regexp.MustCompile(`^(a|an|the|there|this|that|it|its|no|some|only|set|project|group|you|your|use|join|did|read|ask|` +
@@ -140,7 +142,7 @@ var opener = regexp.MustCompile(`^(a|an|the|there|this|that|it|its|no|some|only|
 
 // sentence fits one of the API's messages to a page.
 func sentence(text string) string {
-	text = command.ReplaceAllString(text, "")
+	text = withoutCommand(text)
 	if opener.MatchString(text) {
 		text = strings.ToUpper(text[:1]) + text[1:]
 	}

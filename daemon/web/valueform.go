@@ -12,6 +12,7 @@ import (
 	"pillard/daemon/ops"
 	"pillard/saltbridge/value"
 	"pillard/saltbridge/wire"
+	"pillard/saltbridge/yaml"
 )
 
 // The fields that tell a form which has come back what it has lost.
@@ -57,14 +58,15 @@ func (v *visit) showEditValue() error {
 		return err
 	}
 	page, title := valueForm{Old: old}, "Rotate "
-	text := ""
+	text, format := "", old.Format
 	if !old.Secret {
-		title, text = "Edit ", source(old)
+		title = "Edit "
+		text, format = source(old)
 		if page.Opaque = !editable(text); page.Opaque {
 			text = ""
 		}
 	}
-	v.fill("value", strings.ReplaceAll(text, "\r\n", "\n"), "format", old.Format, "description", old.Description, "ref", old.Ref)
+	v.fill("value", strings.ReplaceAll(text, "\r\n", "\n"), "format", format, "description", old.Description, "ref", old.Ref)
 	switch {
 	case old.Ref != "":
 		v.fill("source", "ref")
@@ -78,16 +80,18 @@ func (v *visit) showEditValue() error {
 	return v.render("value", title+old.Name, page)
 }
 
-// source returns a plain record's value as it was written.
-func source(r *ops.Record) string {
-	if r.Format != "" {
-		return r.Text
+// source returns a plain record's value as it was written. One that came from a file of values has no text of its own.
+func source(r *ops.Record) (text, format string) {
+	if r.Text != "" && editable(r.Text) {
+		return r.Text, r.Format
 	}
-	if data, binary := r.Value.V.(value.Bytes); binary {
-		return string(data)
+	switch v := r.Value.V.(type) {
+	case string:
+		return v, ""
+	case value.Bytes:
+		return string(v), ""
 	}
-	text, _ := r.Value.V.(string)
-	return text
+	return yaml.Print(r.Value.V), "yaml"
 }
 
 // editable reports whether restoreBreaks can undo all that a textarea does to text.
@@ -149,7 +153,7 @@ func (v *visit) editValue() error {
 	case !v.Form.Has("secret"):
 		v.keepText("value", typed)
 	}
-	if was := source(old); editable(was) {
+	if was, _ := source(old); editable(was) {
 		typed = restoreBreaks(typed, was)
 	} else if typed == "" {
 		typed = was
