@@ -16,8 +16,7 @@ func (a *API) browseOps() {
 	read(a, ops.VarsetFind, members, (*call).findSets)
 	read(a, ops.VarsetGet, func(c *call, req ops.Named) error { return c.need(model.Read, model.InSet(req.Name)) },
 		func(c *call, req ops.Named) (model.Set, error) { return c.findSet(req.Name) })
-	var ages secretAges
-	read(a, ops.OldSecrets, members, ages.oldest)
+	read(a, ops.OldSecrets, members, (*call).oldestSecrets)
 }
 
 // projectsWith names the projects in which the caller has a right.
@@ -54,32 +53,37 @@ func (c *call) findSets(req ops.FindRequest) (ops.SetPage, error) {
 	return page, nil
 }
 
-// secretAges remembers the secrets' addresses, oldest first, until a record changes.
-type secretAges struct {
+// A secretList remembers which records are secrets, until one changes. It holds no value.
+type secretList struct {
 	mu     sync.Mutex
 	serial uint64
-	order  []model.Address
+	// byAge has the oldest first, and leaves out references, which are rotated at their source.
+	byAge     []model.Address
+	ephemeral []*model.Record
 }
 
-func (s *secretAges) of(view *store.View) []model.Address {
+// of leaves out tasks' secrets, which end with them.
+func (s *secretList) of(view *store.View) (byAge []model.Address, ephemeral []*model.Record) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if serial := store.Records().Stats(view).Serial; serial != s.serial {
 		records, _ := secretRecords(view)
-		// A reference is rotated at its source, and a task's secret ends with it.
 		records = slices.DeleteFunc(records, func(r *model.Record) bool { return r.Ref != "" || r.Target.Kind == model.KindTask })
-		slices.SortStableFunc(records, func(a, b *model.Record) int { return a.Time.Compare(b.Time) })
-		s.serial, s.order = serial, make([]model.Address, len(records))
+		s.serial, s.byAge, s.ephemeral = serial, make([]model.Address, len(records)), nil
+		slices.SortFunc(records, func(a, b *model.Record) int { return a.Time.Compare(b.Time) })
 		for i, r := range records {
-			s.order[i] = r.Address
+			if s.byAge[i] = r.Address; r.Ephemeral != nil {
+				s.ephemeral = append(s.ephemeral, r)
+			}
 		}
 	}
-	return s.order
+	return s.byAge, s.ephemeral
 }
 
-func (s *secretAges) oldest(c *call, req ops.OldSecretsRequest) ([]ops.Record, error) {
+func (c *call) oldestSecrets(req ops.OldSecretsRequest) ([]ops.Record, error) {
+	byAge, _ := c.sieves.secrets.of(c.view)
 	found := []ops.Record{}
-	for _, at := range s.of(c.view) {
+	for _, at := range byAge {
 		if len(found) == pageSize(req.Limit) {
 			break
 		}

@@ -142,9 +142,9 @@ func (a *API) secretState(r *model.Record) ops.SecretState {
 
 // secretWarnings names the secrets whose minions get errors.
 func (c *call) secretWarnings() (warnings []string) {
-	records, _ := secretRecords(c.view)
-	for _, r := range records {
-		if c.lost(r) && r.Target.Kind != model.KindTask {
+	_, ephemeral := c.sieves.secrets.of(c.view)
+	for _, r := range ephemeral {
+		if c.lost(r) {
 			warnings = append(warnings, lostError(r).Error())
 		}
 	}

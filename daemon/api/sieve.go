@@ -14,7 +14,7 @@ import (
 // A sieve finds the few rows of a large table that a filter may pass. It cuts
 // the table into blocks, and knows of each block its rows' tags, and a Bloom
 // filter of the runs of up to three bytes in their names. It is made when it
-// is first needed after a row has come or gone.
+// is first needed, and serves until many rows are added or a project or set changes.
 type sieve[T any] struct {
 	table store.Table[T]
 	// tags names what a row belongs to. That may depend on the projects and sets.
@@ -42,10 +42,12 @@ const (
 )
 
 type blocks struct {
-	serials [3]uint64
-	starts  [][]string
-	grams   []gramSet
-	tagged  map[tag][]int
+	// serial is the table's, and groups those of the projects and sets.
+	serial uint64
+	groups [2]uint64
+	starts [][]string
+	grams  []gramSet
+	tagged map[tag][]int
 }
 
 type gramSet [1 << gramBits / 64]uint64
@@ -62,14 +64,17 @@ func eachGram(text string, use func(word int, bit uint64)) {
 	}
 }
 
-func (s *sieve[T]) blocks(c *call) *blocks {
-	serials := [3]uint64{s.table.Stats(c.view).Keys, store.Projects().Stats(c.view).Serial, store.Sets().Stats(c.view).Serial}
+// blocks also returns the keys that were added since they were made.
+func (s *sieve[T]) blocks(c *call) (*blocks, [][]string) {
+	stats, groups := s.table.Stats(c.view), [2]uint64{store.Projects().Stats(c.view).Serial, store.Sets().Stats(c.view).Serial}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.made != nil && s.made.serials == serials {
-		return s.made
+	if s.made != nil && s.made.groups == groups {
+		if added, known := s.table.AddedSince(c.view, s.made.serial); known {
+			return s.made, added
+		}
 	}
-	b := &blocks{serials: serials, grams: make([]gramSet, s.table.Stats(c.view).Rows/blockRows+1), tagged: map[tag][]int{}}
+	b := &blocks{serial: stats.Serial, groups: groups, grams: make([]gramSet, stats.Rows/blockRows+1), tagged: map[tag][]int{}}
 	add := func(t tag) {
 		if list, at := b.tagged[t], len(b.starts)-1; len(list) == 0 || list[len(list)-1] != at {
 			b.tagged[t] = append(list, at)
@@ -86,8 +91,14 @@ func (s *sieve[T]) blocks(c *call) *blocks {
 		s.tags(c, key, add)
 		count++
 	}
-	s.made = b
-	return b
+	// The first block also takes any key that is added before it.
+	b.starts[0], s.made = nil, b
+	return b, nil
+}
+
+// of returns the block that holds a key.
+func (b *blocks) of(key []string) int {
+	return sort.Search(len(b.starts), func(i int) bool { return slices.Compare(b.starts[i], key) > 0 }) - 1
 }
 
 // passing returns the blocks from first on that may hold a row that passes m.
@@ -138,14 +149,22 @@ func (s *sieve[T]) sift(c *call, m mesh, from []string, prefix ...string) iter.S
 		if next == nil {
 			return
 		}
-		b := s.blocks(c)
-		first := sort.Search(len(b.starts), func(i int) bool { return slices.Compare(b.starts[i], next) > 0 }) - 1
-		for _, block := range b.passing(m, first) {
+		b, added := s.blocks(c)
+		first, grown := b.of(next), map[int]int{}
+		found := b.passing(m, first)
+		for _, key := range added {
+			if block := b.of(key); block >= first {
+				found = append(found, block)
+				grown[block]++
+			}
+		}
+		slices.Sort(found)
+		for _, block := range slices.Compact(found) {
 			// A run may reach into the block after it, so none starts before the last one's end.
 			if slices.Compare(b.starts[block], next) > 0 {
 				next = b.starts[block]
 			}
-			if next = run(next, blockRows); next == nil {
+			if next = run(next, blockRows+grown[block]); next == nil {
 				return
 			}
 		}
@@ -185,6 +204,7 @@ type sieves struct {
 	records sieve[model.Record]
 	sets    sieve[model.Set]
 	minions sieve[model.Minion]
+	secrets secretList
 	trails  map[string]*trail
 }
 

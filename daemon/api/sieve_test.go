@@ -30,7 +30,7 @@ func TestFilteredListsMissNothingWhileTheStoreChanges(t *testing.T) {
 	for round := range 12 {
 		err := r.Store.Update(t.Context(), func(tx *store.Tx) error {
 			store.Records().Delete(tx, model.KindMinion, fmt.Sprintf("m%03d", random.IntN(100)))
-			for range []int{1500, 1, 0, 200}[round%4] {
+			for range []int{1500, 1, 40, 0, 40, 200}[round%6] {
 				id := fmt.Sprintf("m%03d", random.IntN(100+round))
 				at := model.Address{Target: model.OnMinion(id), Env: []string{"base", "rare"}[random.IntN(100)/99], Name: word(6)}
 				store.Records().Put(tx, &model.Record{Address: at}, at.Key()...)
@@ -40,8 +40,8 @@ func TestFilteredListsMissNothingWhileTheStoreChanges(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		team := fmt.Sprintf("m0%d", round/3)
-		if round%3 == 0 {
+		team := fmt.Sprintf("m0%d", round/6)
+		if round%6 == 0 {
 			apitest.Do(r, ops.ProjectUpdate, ops.ProjectRequest{Name: "shop", Match: []string{team + "*"}})
 		}
 		all := apitest.Do(r, ops.List, ops.ListRequest{}).Records

@@ -63,8 +63,7 @@ type Stats struct {
 	Rows, Bytes int
 	// Serial differs between two views if the table does.
 	Serial uint64
-	// Keys differs between two views if the table's keys do.
-	Keys uint64
+	added  *addition
 }
 
 // A View is the whole store at one moment. It never changes, and reading it takes no lock.
@@ -105,8 +104,8 @@ func (v *View) set(key string, data []byte) *row {
 		stats.Rows--
 		stats.Bytes -= len(key) + len(old.data)
 	}
-	if (old == nil) != (data == nil) {
-		stats.Keys = stats.Serial
+	if old == nil && data != nil {
+		stats.added = stats.added.then(key, stats.Serial)
 	}
 	v.tables[table] = stats
 	return old

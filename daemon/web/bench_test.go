@@ -75,6 +75,7 @@ func BenchmarkLists(b *testing.B) {
 		{"audit", admin, "audit", "Next page", false},
 		{"audit/team", member, "audit", "created project shop", false},
 		{"health", admin, "health", "Oldest secrets", false},
+		{"health/team", member, "health", "Oldest secrets", false},
 		{"after-a-write/values", admin, "", "Next page", true},
 		{"after-a-write/values/team", member, "", "Next page", true},
 		{"after-a-write/minions", admin, "minions", "Next page", true},

@@ -33,6 +33,7 @@ func (v *visit) showHealth() error {
 	if err := cmp.Or(errs[:]...); err != nil {
 		return err
 	}
-	page.Requests, page.Latency = plotRequests(page.Stats), plotLatency(page.Stats)
+	minutes := byMinute(page.Stats)
+	page.Requests, page.Latency = plotRequests(minutes), plotLatency(minutes)
 	return v.render("health", "Health", page)
 }

@@ -139,7 +139,7 @@ func TestOpenIDLogin(t *testing.T) {
 	b.signIn("visitor", "has no role in pillard")
 	b.open(s.url+"/sets?q=production", "Sign in")
 	b.signIn("developer", "shop-production")
-	b.see("openid:developer@example.com Team member", "!billing")
+	b.see("developer@example.com Team member", "!billing")
 	if b.location() != s.url+"/sets?q=production" || s.verified.Load() != 2 {
 		t.Errorf("the login led to %s, after %d exchanges with PKCE", b.location(), s.verified.Load())
 	}
@@ -162,7 +162,7 @@ func TestOpenIDLogin(t *testing.T) {
 	apitest.Do(s.Rig, ops.LoginEnd, ops.LoginEndRequest{Name: "openid:developer@example.com"})
 	b.press("Values", "Sign in")
 	b.signIn("operator", "billing-production")
-	b.see("openid:operator@example.com Admin")
+	b.see("operator@example.com Admin")
 	b.press("Sign out", "Sign in")
 }
 

@@ -32,7 +32,8 @@ func parsePages() (pages, error) {
 	layout, err := template.New("").Funcs(template.FuncMap{
 		"link": link, "at": addressLink, "home": targetLink, "target": targetName,
 		"seconds": seconds, "tally": tallyOf, "outcome": outcome,
-		"brief": brief, "longer": longer, "whole": whole, "sentence": sentence, "advice": advice, "fault": withoutCommand, "file": shortFile,
+		"brief": brief, "longer": longer, "whole": whole, "sentence": sentence, "advice": advice, "person": func(name string) string { return strings.TrimPrefix(name, namePrefix) },
+		"fault": withoutCommand, "file": shortFile,
 		"when": when, "plural": plural,
 		"count": func(n any) string { return humanize.Comma(reflect.ValueOf(n).Int()) },
 		"list":  func(items ...any) []any { return items },

@@ -22,36 +22,50 @@ type plot struct {
 	Summary string
 }
 
-func plotRequests(s ops.Statistics) plot {
-	p := plot{Title: "Requests per " + span(s.Step), Names: [2]string{"All", "Failed"}}
-	p.draw(s, 2, humanize.Commaf, func(at ops.Point) [2]float64 { return [2]float64{float64(at.Requests), float64(at.Failed)} })
+// byMinute joins a series' points, which are too narrow to see. Quantiles can't be added, so it keeps the highest.
+func byMinute(s ops.Statistics) (minutes []ops.Point) {
+	each := max(1, int(time.Minute.Seconds()/s.Step))
+	for i, at := range s.Series {
+		if i == 0 || (len(s.Series)-i)%each == 0 {
+			minutes = append(minutes, ops.Point{})
+		}
+		sum := &minutes[len(minutes)-1]
+		sum.Requests, sum.Failed = sum.Requests+at.Requests, sum.Failed+at.Failed
+		sum.Median, sum.P99 = max(sum.Median, at.Median), max(sum.P99, at.P99)
+	}
+	return minutes[max(0, len(minutes)-60):]
+}
+
+func plotRequests(minutes []ops.Point) plot {
+	p := plot{Title: "Requests a minute", Names: [2]string{"All", "Failed"}}
+	p.draw(minutes, 2, humanize.Commaf, func(at ops.Point) [2]float64 { return [2]float64{float64(at.Requests), float64(at.Failed)} })
 	return p
 }
 
-func plotLatency(s ops.Statistics) plot {
-	p := plot{Title: "Latency", Names: [2]string{"99th percentile", "Median"}}
-	p.draw(s, 0, seconds, func(at ops.Point) [2]float64 { return [2]float64{at.P99, at.Median} })
+func plotLatency(minutes []ops.Point) plot {
+	p := plot{Title: "Latency, at its highest each minute", Names: [2]string{"99th percentile", "Median"}}
+	p.draw(minutes, 0, seconds, func(at ops.Point) [2]float64 { return [2]float64{at.P99, at.Median} })
 	return p
 }
 
 // draw puts the newest point at the right edge. The scale reaches at least to least.
-func (p *plot) draw(s ops.Statistics, least float64, label func(float64) string, heights func(ops.Point) [2]float64) {
+func (p *plot) draw(minutes []ops.Point, least float64, label func(float64) string, heights func(ops.Point) [2]float64) {
 	var peak float64
-	for _, at := range s.Series {
+	for _, at := range minutes {
 		peak = max(peak, heights(at)[0], heights(at)[1])
 	}
 	if peak == 0 {
 		return
 	}
 	top := roundUp(max(peak, least))
-	p.Top, p.Middle, p.Summary = label(top), label(top/2), fmt.Sprintf("%s in the last hour, at most %s", p.Title, label(peak))
-	width := 600 * s.Step / time.Hour.Seconds()
+	p.Top, p.Middle, p.Summary = label(top), label(top/2), fmt.Sprintf("%s: at most %s in the last hour", p.Title, label(peak))
+	const width = 10.0
 	for series := range p.Paths {
 		var path strings.Builder
-		for i, at := range s.Series {
+		for i, at := range minutes {
 			if height := heights(at)[series]; height > 0 {
 				// One failure among thousands must still show.
-				fmt.Fprintf(&path, "M%.1f 100v-%.1fh%.1fV100z", 600-float64(len(s.Series)-i)*width, max(100*height/top, 1.5), 0.8*width)
+				fmt.Fprintf(&path, "M%.1f 100v-%.1fh%.1fV100z", 600-float64(len(minutes)-i)*width, max(100*height/top, 1.5), 0.8*width)
 			}
 		}
 		p.Paths[series] = path.String()
@@ -74,11 +88,4 @@ func seconds(s float64) string {
 		return humanize.FtoaWithDigits(s*1e3+0.05, 1) + " ms"
 	}
 	return fmt.Sprintf("%.0f µs", s*1e6)
-}
-
-func span(step float64) string {
-	if step == time.Minute.Seconds() {
-		return "minute"
-	}
-	return seconds(step)
 }

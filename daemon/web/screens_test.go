@@ -11,13 +11,14 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"pillard/daemon/apitest"
+	"pillard/daemon/config"
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
 )
 
 // newShop returns a small fleet with some of everything.
 func newShop(t *testing.T) *rig {
-	r := newRig(t, apitest.WithTree)
+	r := newRig(t, apitest.WithTree, func(c *config.Config) { c.Refresh.Values = false })
 	r.WriteFiles("pillar", map[string]string{
 		"top.sls":    "base:\n  '*': [common]\n  'web*': [nginx]\n  'db*': [postgres]\n",
 		"common.sls": "timezone: UTC\ndb:\n  host: localhost\n  port: 5432\nusers:\n  deploy:\n    shell: /bin/bash\n    groups: [www-data, adm]\n",

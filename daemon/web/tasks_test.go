@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"pillard/daemon/apitest"
 	"pillard/daemon/model"
@@ -50,17 +51,17 @@ func TestTasks(t *testing.T) {
 		expectTexts(t, "the task's pillar", r.Ask(ops.PillarRequest{Minion: "web1", Task: job.Task}).Pillar, texts)
 	}
 	gets(first, `"release": "1.4"`, canary+"-token")
-	step := func(id string, ok bool, comment string, changes *value.Dict) ops.ReturnedStep {
-		return ops.ReturnedStep{ID: ops.Input(id), Function: ops.Input("file.managed"), Result: &ok, Comment: ops.Input(comment), Changes: r.Pack(changes)}
+	step := func(id string, ok bool, comment string, changes ops.Input) ops.ReturnedStep {
+		return ops.ReturnedStep{ID: ops.Input(id), Function: ops.Input("file.managed"), Result: &ok, Comment: ops.Input(comment), Changes: changes}
 	}
 	engine.Report(ops.Report{Returns: []ops.Return{{Task: first.Task, Minion: "web1", Status: model.Succeeded, Steps: []ops.ReturnedStep{
-		step("app-config", true, "File updated", value.DictOf("diff", "+token = "+canary+"-token")), step("app-unit", true, "File is in the correct state", value.NewDict(0)),
+		step("app-config", true, "File updated", r.Pack(value.DictOf("diff", "+token = "+canary+"-token"))), step("app-unit", true, "File is in the correct state", nil),
 	}}}})
 	b.wait("1 of 2 minions done")
 	b.toggle("web1")
 	b.see("1 changed, 1 unchanged", "token = *******")
 	engine.Report(ops.Report{Returns: []ops.Return{{Task: first.Task, Minion: "web2", Status: model.Failed, Steps: []ops.ReturnedStep{
-		step("app-config", false, "<marquee>Parent directory not present", value.NewDict(0)),
+		step("app-config", false, "<marquee>Parent directory not present", nil),
 	}}}})
 	b.wait("2 of 2 minions done")
 	b.see("token = *******", "<marquee>Parent directory not present", "1 succeeded · 1 failed", "!Waiting")
@@ -93,17 +94,25 @@ func TestHealthAndAudit(t *testing.T) {
 	for _, minion := range []string{"web1", "web2", "web3"} {
 		r.Ask(ops.PillarRequest{Minion: minion, Purpose: ops.PurposeRefresh})
 	}
-	r.WriteFiles("pillar", map[string]string{"postgres.sls": "postgres:\n  version: 17\n\tport: 5432\n"})
 	apitest.Do(r.Rig, ops.Set, apitest.Plain(model.OnMinion("web2"), "nginx:workers", "32"))
+	apitest.Do(r.Rig, ops.Declare, ops.DeclareRequest{UndeclareRequest: ops.UndeclareRequest{Name: "backup:bucket", Project: "billing"}, Required: new(true)})
+	r.meet("db1")
 
 	b := r.browse(t)
-	b.press("Health", "2 minions current 1 behind 1 with errors", "7 requests, 0 failed", "postgres.sls:3", "web2 Behind", "nginx.sls", "Requests per 10 s", "!No requests")
+	b.press("Health", "2 minions current 1 behind 1 with errors", "8 requests, 1 failed", "backup:bucket has no value", "web2 Behind", "nginx.sls", "Requests a minute", "!No requests")
 	if text := b.text(); strings.Index(text, "db:password") > strings.Index(text, "ledger:api_key") {
 		t.Errorf("the oldest secret is not first:\n%s", text)
 	}
 	b.look("health")
-	b.press("Refresh them", "no Salt engine")
 	b.press("1behind", "web2", "!web1")
+	engine := r.Engine("web1", "web2", "web3", "db1")
+	b.press("Health", "!is not connected")
+	go func() {
+		if order, ok := engine.Within(time.Minute); ok && len(order.Refresh) == 1 {
+			r.Ask(ops.PillarRequest{Minion: order.Refresh[0], Purpose: ops.PurposeRefresh})
+		}
+	}()
+	b.press("Refresh them", "Refreshed 1 minion.", "3 minions current 0 behind")
 	b.press("Audit", "set db:password on set shop-production", "Delivery")
 	b.look("audit")
 	b.fill("Key", "ledger")

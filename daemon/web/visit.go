@@ -54,7 +54,8 @@ func (s *site) handle(act action) http.Handler {
 			return
 		}
 		v.fail(err)
-		if err := v.render("error", http.StatusText(v.status), nil); err != nil {
+		title := cmp.Or(map[wire.Code]string{wire.NotFound: "Not found", wire.Denied: "Not allowed"}[v.Problem.Code], "That did not work")
+		if err := v.render("error", title, nil); err != nil {
 			s.log.Error("can't draw a web page", "error", err)
 			http.Error(w, "pillard can't draw this page. Its log has the cause.", http.StatusInternalServerError)
 		}
