@@ -252,7 +252,7 @@ func (*askCounter) Note(any) error { return nil }
 
 func (a *askCounter) Ask(context.Context, string, value.Value) (value.Value, error) {
 	a.asks++
-	return nil, errors.New("Salt was asked") //nolint:staticcheck // Salt is a name.
+	return nil, errors.New("Salt was asked")
 }
 
 func TestOnlyAnAdminsLookAtAKnownMinionIsHandedBack(t *testing.T) {
