@@ -144,8 +144,13 @@ def roots(): return list(__opts__['pillar_roots']['base'])
 	})
 
 	t.Run("a template changes the master's pillar option", func(t *testing.T) {
-		q, _ := site(t, "pillar: {x: 0}", map[string]string{"pillar/a.sls": wholeTree + "a: 1"})
-		r.compare(t, q)
+		for _, more := range []string{"", "ext_pillar_first: true\npillar_source_merging_strategy: list"} {
+			if more != "" && r.oracle.Version == 3007 {
+				continue // A known difference, in docs/rendering.md.
+			}
+			q, _ := site(t, "pillar: {x: 0}\n"+more, map[string]string{"pillar/a.sls": wholeTree + "a: 1"})
+			r.compare(t, q)
+		}
 	})
 
 	t.Run("a shim out of place", func(t *testing.T) {

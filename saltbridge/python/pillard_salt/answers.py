@@ -227,7 +227,9 @@ class Answers:
         errors = [*errors, *top_errors]
         if self._secrets or self._tainted or any(p["tainted"] for p in self._problems):
             errors = [error.partition("\n")[0] for error in errors]
-        return {"data": data, "errors": errors, "under": getattr(job, "pillar_data", None)}
+        # What the files are merged over, with whatever templates did to it.
+        under = getattr(job, "pillar_data", job.opts.get("pillar") if self._first else None)
+        return {"data": data, "errors": errors, "under": under}
 
     def _problem(self, path: str, error: Exception) -> dict[str, Any]:
         """Describe an error. Its text is kept only if it can quote nothing but the file."""

@@ -130,8 +130,8 @@ class Request:
             shape.join(result, paths)
         job, pillar = self._job, self._pillar
         if pillar is job.pillar_override:
-            # It is empty, so the merge changes nothing, and it must stay so.
-            return result
+            # With ext_pillar_first, Salt starts from its empty override, which must stay empty.
+            job.pillar_override = {}
         pillar.clear()
         pillar.update(result)
         # With an override, Salt 3008 keeps a second dict, which later modules read as __pillar__.
