@@ -102,6 +102,19 @@ func (c *call) breaches(after *resolve.Index, name string) []string {
 	return firstFew(found)
 }
 
+// requiredNotes names the required keys that a removed record may have been the only one to give.
+func (c *call) requiredNotes(at model.Address) (notes []string) {
+	for row := range store.Declarations().Scan(c.view) {
+		if !model.Overlap(row.Last(), at.Name) {
+			continue
+		}
+		if d, err := row.Open(); err == nil && d.Required && d.Default == nil && c.index.Meet(d.Reach(), c.index.Reach(at.Target)) {
+			notes = append(notes, d.Name+" is required: a minion that has it from no other layer gets _errors, and runs no states")
+		}
+	}
+	return firstFew(notes)
+}
+
 func (c *call) undeclare(req ops.UndeclareRequest) (ops.Change, error) {
 	scope := c.aboutDeclaration(req)
 	if store.Declarations().Delete(c.tx, req.Project, req.Name) == 0 {

@@ -58,3 +58,13 @@ func TestMistypedMinionsAreNamed(t *testing.T) {
 	}
 	apitest.Refused(r, ops.ProjectCreate, ops.ProjectRequest{Name: "p", Match: []string{"web*,db*"}}, wire.Invalid, "not a list")
 }
+
+func TestWritesSayWhatMaySurprise(t *testing.T) {
+	r := apitest.New(t)
+	required, token := declaration("token", ""), apitest.Secret(web1, "token", "one")
+	required.Required, token.Ephemeral = new(true), true
+	apitest.Do(r, ops.Declare, required)
+	apitest.Do(r, ops.Set, token)
+	mustHave(t, shown(t, apitest.Do(r, ops.Rotate, apitest.Secret(web1, "token", "two"))), "stays ephemeral")
+	mustHave(t, shown(t, apitest.Do(r, ops.Remove, token.RecordRequest)), "token is required")
+}

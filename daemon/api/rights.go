@@ -86,6 +86,22 @@ func (c *call) need(right model.Right, target model.Target) error {
 	if c.may(right, c.owners(target)...) {
 		return nil
 	}
+	// The event names no project, so it stays between the admins and the one who was refused.
+	if len(target.Kind)+len(target.ID) <= maxName {
+		c.event.Target = target
+	}
 	return wire.Errorf(wire.Denied, "%s may not %s %s", c.Name, right, target).
 		WithHint("a team has rights on its project's sets and minions; see yours with: pillarctl project list")
+}
+
+// mayWriteKey keeps for admins the keys from which a minion runs functions of its own accord.
+// With them, the right to write would be a root shell, and show each of the minion's secrets.
+func (c *call) mayWriteKey(at model.Address) error {
+	switch key := model.Path(at.Name)[0]; key {
+	case "schedule", "beacons", "mine_functions":
+		if !c.Admin {
+			return wire.Errorf(wire.Denied, "%s is not an admin, and only admins may write %s: a minion runs what its pillar has there", c.Name, key)
+		}
+	}
+	return nil
 }

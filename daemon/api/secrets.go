@@ -75,6 +75,17 @@ func (c *call) draftSecret(r, old *model.Record, req ops.SetRequest) (err error)
 	return nil
 }
 
+// kindNotes says where a secret now lives, if the request may have meant another place.
+func kindNotes(r, old *model.Record, req ops.SetRequest) []string {
+	switch {
+	case r.Ephemeral != nil && !req.Ephemeral:
+		return []string{"it stays ephemeral, so a restart loses it; to store it, remove it first"}
+	case old != nil && old.Ref != "" && r.Ref == "":
+		return []string{fmt.Sprintf("it is no longer fetched from %s, where nothing was changed", old.Ref)}
+	}
+	return nil
+}
+
 func changeRecipe(kept *generate.Recipe, changes ops.RecipeChanges) *generate.Recipe {
 	r := *cmp.Or(kept, &generate.Recipe{Length: generate.DefaultLength})
 	for part, change := range map[*int]*int{

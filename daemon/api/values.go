@@ -132,7 +132,9 @@ func (c *call) set(req ops.SetRequest) (ops.Change, error) {
 	if err != nil {
 		return ops.Change{}, err
 	}
-	return c.save(r, old, "set")
+	change, err := c.save(r, old, "set")
+	change.Notes = append(change.Notes, kindNotes(r, old, req)...)
+	return change, err
 }
 
 func (c *call) rotate(req ops.SetRequest) (ops.Change, error) {
@@ -156,6 +158,7 @@ func (c *call) rotate(req ops.SetRequest) (ops.Change, error) {
 		return ops.Change{}, err
 	}
 	change, err := c.save(r, old, "rotated")
+	change.Notes = append(change.Notes, kindNotes(r, old, req)...)
 	// Only a real write says so. A dry run that did would test guesses for free.
 	if !c.dryRun && r.Ref == "" && resolve.Same(c.atHand(old), c.atHand(r)) {
 		change.Notes = append(change.Notes, "the new value is the same as the old one, so whoever knew that one knows this")
@@ -245,7 +248,7 @@ func (c *call) save(r, old *model.Record, verb string) (ops.Change, error) {
 
 // put stores r in place of old, which may be nil, and reports whether that changes anything.
 func (c *call) put(r, old *model.Record) (bool, error) {
-	if err := cmp.Or(c.admit(r), c.spareSecrets(r.Address)); err != nil {
+	if err := cmp.Or(c.check(c.mayWriteKey(r.Address)), c.admit(r), c.spareSecrets(r.Address)); err != nil {
 		return false, err
 	}
 	if old != nil && !r.Secret() && r.Text == old.Text && r.Description == old.Description && value.Identical(r.Value.V, old.Value.V) {
@@ -352,5 +355,5 @@ func (c *call) remove(req ops.RecordRequest) (ops.Change, error) {
 	store.Records().Delete(c.tx, at.Key()...)
 	c.retire(old)
 	c.event.Names = []string{at.Name}
-	return ops.Change{Summary: fmt.Sprintf("removed %s", at)}, nil
+	return ops.Change{Summary: fmt.Sprintf("removed %s", at), Notes: c.requiredNotes(at)}, nil
 }
