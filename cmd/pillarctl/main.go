@@ -156,7 +156,7 @@ func (c *cli) connect() (*wire.Client, error) {
 		if err != nil {
 			return nil, err
 		}
-		c.client, client.OnNote = client, c.showProgress
+		c.client, client.OnNote = client, c.showNote
 	}
 	return c.client, nil
 }

@@ -121,7 +121,10 @@ func isTerminal(stream any) bool {
 	return ok && term.IsTerminal(int(f.Fd()))
 }
 
-func (c *cli) showProgress(note wire.Raw) error {
+func (c *cli) showNote(note wire.Raw) error {
+	if remarks := (ops.Remarks{}); wire.Unmarshal(note, &remarks) == nil {
+		c.note(remarks.Notes...)
+	}
 	var p ops.Progress
 	if isTerminal(c.errOut) && wire.Unmarshal(note, &p) == nil {
 		fmt.Fprint(c.errOut, "\r\x1b[K")

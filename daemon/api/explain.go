@@ -104,6 +104,9 @@ func (c *call) render(req ops.MinionRequest) (ops.Value, error) {
 	if err != nil {
 		return ops.Value{}, err
 	}
+	if doubts := s.doubts(); len(doubts) > 0 && c.Peer != nil {
+		_ = c.Peer.Note(ops.Remarks{Notes: doubts}) // If the caller has gone, the reply finds that too.
+	}
 	if s.base.NeedsSalt {
 		return ops.Value{}, needsSalt(req.Minion, s.base)
 	}
@@ -157,11 +160,17 @@ func (s *subject) noKey(key string) error {
 	return notFound(key, slices.Values(slices.Compact(names)), "minion %s has no key %s", s.minion.ID, key)
 }
 
-func (s *subject) notes() []string {
+// doubts says why the real minion's pillar may be another.
+func (s *subject) doubts() []string {
 	notes := s.mistyped(s.minion.ID)
-	if !s.known && s.request.Tree != nil {
+	if len(s.minion.Grains) == 0 && s.request.Tree != nil {
 		notes = append(notes, "this minion has not asked for its pillar yet, so its grains are not known")
 	}
+	return notes
+}
+
+func (s *subject) notes() []string {
+	notes := s.doubts()
 	if s.request.Tree == nil {
 		notes = append(notes, "Salt renders the SLS files itself, so pillard knows their keys from the minion's last request, and not their values")
 	}

@@ -131,3 +131,8 @@ type Unplanned struct {
 	Minions []string `json:"minions"`
 	Reason  string   `json:"reason"`
 }
+
+// Remarks is a note for people, ahead of a result that has no room for it.
+type Remarks struct {
+	Notes []string `json:"notes"`
+}
