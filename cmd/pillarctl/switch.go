@@ -25,7 +25,8 @@ func (c *cli) takeOver(ctx context.Context, options master.Options, python strin
 	if err != nil {
 		return err
 	}
-	salt, err := doctor.Salt{ConfigDir: options.ConfigDir, Python: python}.Settings(ctx)
+	probe := doctor.Salt{ConfigDir: options.ConfigDir, Python: python}
+	salt, err := probe.Settings(ctx)
 	if err != nil {
 		return err
 	}
@@ -70,8 +71,23 @@ func (c *cli) takeOver(ctx context.Context, options master.Options, python strin
 		if err := daemons.ApplyOrRevert(func() error { _, err := call(c, ops.Reload, ops.None{}); return err }); err != nil {
 			return err
 		}
-		return plan.ApplyOrRevert(nil)
+		return plan.ApplyOrRevert(func() error { return reachesDaemon(ctx, probe, salt.User) })
 	})
+}
+
+// reachesDaemon tries the master's new config. Without its roots, a master that can't load the shim would serve empty pillars.
+func reachesDaemon(ctx context.Context, probe doctor.Salt, user string) error {
+	outcome, err := probe.Examine(ctx, nil)
+	switch {
+	case err != nil:
+		return err
+	case len(outcome.NotLoaded) > 0:
+		return wire.Errorf(wire.Failed, "Salt can't load %s as the user %s, so the master's files were put back", outcome.NotLoaded[0], user).
+			WithHint("name a folder that it can read with --modules")
+	case outcome.Refused != "":
+		return wire.Errorf(wire.Failed, "the master could not call pillard, so its files were put back: %s", outcome.Refused)
+	}
+	return nil
 }
 
 // planDaemon makes sure that the daemon can do the master's job, and plans its config.

@@ -116,18 +116,25 @@ func (r *rescue) saveKeys() error {
 	return nil
 }
 
-// takeOffline locks the daemon out. Root then becomes the owner of state_dir, so that the daemon can open what is written.
+// takeOffline locks the daemon out. Root then becomes the owner of state_dir or, if that
+// is lost too, of the key's folder, so that the daemon can open what is written.
 func (r *rescue) takeOffline() (*store.Offline, error) {
-	offline, err := store.TakeOffline(r.config.StateDir)
-	if err != nil {
-		return nil, err
-	}
 	info, err := os.Stat(r.config.StateDir)
-	if err != nil {
-		return nil, err
+	lost := errors.Is(err, fs.ErrNotExist)
+	if lost {
+		info, _ = os.Stat(filepath.Dir(r.config.KeyFile))
 	}
-	if owner := info.Sys().(*syscall.Stat_t); os.Geteuid() == 0 && owner.Uid != 0 {
-		err = errors.Join(syscall.Setgroups(nil), syscall.Setgid(int(owner.Gid)), syscall.Setuid(int(owner.Uid)))
+	offline, err := store.TakeOffline(r.config.StateDir)
+	if err != nil || info == nil || os.Geteuid() != 0 {
+		return offline, err
+	}
+	owner := info.Sys().(*syscall.Stat_t)
+	uid, gid := int(owner.Uid), int(owner.Gid)
+	if lost {
+		err = os.Lchown(r.config.StateDir, uid, gid)
+	}
+	if err == nil && uid != 0 {
+		err = errors.Join(syscall.Setgroups(nil), syscall.Setgid(gid), syscall.Setuid(uid))
 	}
 	return offline, err
 }

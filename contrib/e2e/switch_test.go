@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -134,6 +135,18 @@ func TestATakeOverThatWouldChangeAPillarChangesNothing(t *testing.T) {
 	}
 }
 
+func TestATakeOverIsTakenBackIfAModuleDoesNotLoad(t *testing.T) {
+	t.Parallel()
+	s := newOldMaster(t, livetest.Options{"disable_returners": []string{"pillard"}})
+	before := s.configs()
+	if out, err := s.ctl("setup", "--take-over"); err == nil || !strings.Contains(err.Error(), "Salt can't load") {
+		t.Fatalf("got %v\n%s", err, out)
+	}
+	if !reflect.DeepEqual(s.configs(), before) {
+		t.Error("the master's config was changed")
+	}
+}
+
 func TestDoctor(t *testing.T) {
 	t.Parallel()
 	s := newOldMaster(t, livetest.Options{"nodegroups": livetest.Options{"dbs": "G@role:db"}})
@@ -159,13 +172,14 @@ func TestDoctor(t *testing.T) {
 	}
 	finds("shim: the master does not use pillard")
 	s.must("setup", "--take-over")
+	s.m.Compile(t, "web1", livetest.Options{"grains": livetest.Options{"role": "db"}}, nil)
 	finds()
 
 	const message = "-----BEGIN PGP MESSAGE-----"
 	modules := filepath.Join(s.m.Etc, "pillard_modules")
 	s.d.Pipe(t, "an-old-password", "set", "pw", "--secret", "--root")
 	livetest.Write(t, s.m.Root, map[string]string{
-		"var/cache/salt/master/minions/web1/data.p": "an-old-password", "var/cache/salt/master/pillar_cache/web1": "",
+		"var/cache/salt/master/minions/old/data.p": "an-old-password", "var/cache/salt/master/pillar_cache/web1": "",
 	})
 	livetest.Write(t, s.m.Etc, map[string]string{"master.d/zz.conf": "pillar_cache: True\npillar_roots: {base: [" + s.m.Pillars + "]}"})
 	livetest.Write(t, modules, map[string]string{"pillar/pillard.py": "def ext_pillar(:"})
@@ -176,8 +190,11 @@ func TestDoctor(t *testing.T) {
   'db* and G@os:Debian': [pinned]
   '*':
     - web
+    {% if grains.get('role') == 'db' %}
+    - conditional
+    {% endif %}
 `,
-		"db/init.sls": "include:\n  - .password\n", "db/password.sls": message, "grouped.sls": message, "pinned.sls": message,
+		"db/init.sls": "include:\n  - .password\n", "db/password.sls": message, "grouped.sls": message, "pinned.sls": message, "conditional.sls": message,
 	})
 	for _, path := range []string{filepath.Join(s.d.Dir, "keys", "kek"), filepath.Join(s.m.Pillars, "web.sls")} {
 		if err := os.Chmod(path, 0o666); err != nil {
@@ -185,10 +202,13 @@ func TestDoctor(t *testing.T) {
 		}
 	}
 	out := finds("shim: Salt can't load the external pillar", "modules: ", "rendered_twice: ", "pillar_cache: ", "chmod 600", "chmod -R o-w",
-		"whole pillars in clear", "data.p", "db/password.sls holds secrets and is targeted by grains (role:db)", "grouped.sls holds")
+		"whole pillars in clear", "data.p", "db/password.sls holds secrets and is targeted by grains (role:db)", "grouped.sls holds", "conditional.sls holds")
 	if strings.Contains(out, "pinned.sls holds") || strings.Contains(out, "an-old-password") {
 		t.Errorf("doctor says too much:\n%s", out)
 	}
 	s.d.Stop()
 	finds("daemon: can't reach pillard")
+	if s.must("setup", "--undo"); strings.Contains(fmt.Sprint(s.configs()), "pillard") {
+		t.Errorf("with the daemon down, undo left %v", s.configs())
+	}
 }

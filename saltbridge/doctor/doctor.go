@@ -63,7 +63,7 @@ func (s Salt) Settings(ctx context.Context) (settings Settings, err error) {
 	return settings, err
 }
 
-// Examine loads the modules, calls the daemon, and renders the top file of roots.
+// Examine loads the modules, calls the daemon, and renders the top file of roots, if there are any.
 func (s Salt) Examine(ctx context.Context, roots []sls.Env) (found Examination, err error) {
 	err = s.ask(ctx, &found, "examine", roots)
 	return found, err

@@ -5,6 +5,7 @@ It brings none of pillard's modules along, since the installed ones are on trial
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import fnmatch
 import importlib
@@ -19,6 +20,7 @@ from typing import Any
 
 import salt.cache
 import salt.config
+import salt.exceptions
 import salt.loader
 import salt.pillar
 import salt.utils.minions
@@ -101,11 +103,11 @@ def by_grains(target: str, matcher: str, nodegroups: Any) -> bool:
     return not pinned and any(GRAIN_WORD.match(word) for word in words)
 
 
-def entries(job: Any) -> dict[tuple[str, str, str], str]:
-    """Map each environment, target and SLS name of the top file to its matcher."""
+def entries(job: Any) -> dict[tuple[str, str, str], str] | None:
+    """Map each environment, target and SLS name of the top file to its matcher, if it renders."""
     top, errors = job.get_top()
     if errors:
-        raise ValueError("it does not render")
+        return None
     found = {}
     for env, targets in top.items():
         for target, items in targets.items():
@@ -143,42 +145,44 @@ def _read(path: str) -> str:
         return ""
 
 
-def _minions(opts: Any) -> Iterator[tuple[str, Any]]:
+def _sample(opts: Any) -> Iterator[tuple[str, Any]]:
+    """Yield some minions with their cached grains, or one that is made up."""
     known = sorted(salt.utils.minions.CkMinions(opts).check_minions("*")["minions"])
     driver = opts.get("pillard.cache", "localfs") if opts["cache"] == NAME else opts["cache"]
     cache = salt.cache.factory({**opts, "cache": driver})
-    for minion in known[:: len(known) // SAMPLE + 1]:
-        if salt.version.__version_info__[0] >= 3008:
-            yield minion, cache.fetch("grains", minion)
-        else:
-            yield minion, (cache.fetch(f"minions/{minion}", "data") or {}).get("grains")
-    if not known:
-        yield "minion", {}
+    for minion in known[:: len(known) // SAMPLE + 1] or ["minion"]:
+        grains = None
+        with contextlib.suppress(salt.exceptions.SaltException):
+            if salt.version.__version_info__[0] >= 3008:
+                grains = cache.fetch("grains", minion)
+            else:
+                grains = (cache.fetch(f"minions/{minion}", "data") or {}).get("grains")
+        yield minion, grains or {}
 
 
 def exposed(master: Any, roots: Any) -> list[dict[str, str]]:
     """List the files with secrets that the top file gives out by grains."""
     opts = {**master, "pillar_roots": roots, "ext_pillar": [], "cache": "localfs"}
     found: dict[str, str] = {}
-    for minion, grains in _minions(master):
-        job, bare = (
-            salt.pillar.Pillar(copy.deepcopy(opts), claimed or {"id": minion}, minion, "base")
-            for claimed in (grains, None)
-        )
-        claimed = entries(job)
-        try:
-            proven = entries(bare)
-        except ValueError:
-            proven = claimed
-        for (env, target, name), matcher in claimed.items():
+    rendered = False
+    for minion, grains in _sample(master):
+        job = salt.pillar.Pillar(copy.deepcopy(opts), {**grains, "id": minion}, minion, "base")
+        bare = salt.pillar.Pillar(copy.deepcopy(opts), {"id": minion}, minion, "base")
+        claimed, proven = entries(job), entries(bare)
+        rendered = rendered or claimed is not None
+        for (env, target, name), matcher in (claimed or {}).items():
             if by_grains(target, matcher, opts["nodegroups"]):
                 how = target
-            elif (env, target, name) not in proven and target in ("*", minion):
+            elif (
+                proven is not None and (env, target, name) not in proven and target in ("*", minion)
+            ):
                 how = f"{target}, under Jinja that reads grains"
             else:
                 continue
             for path in secret_files(job, env, name, set()):
                 found.setdefault(os.path.normpath(path), how)
+    if not rendered:
+        raise ValueError("the top file renders for no minion that was tried")
     return [{"file": path, "target": target} for path, target in sorted(found.items())]
 
 
@@ -191,9 +195,10 @@ def examine(opts: Any, roots: Any) -> dict[str, Any]:
         found["not_loaded"] = list(not_loaded(opts))
         found["refused"] = "" if found["not_loaded"] else refusal(opts)
     try:
-        found["exposed"] = exposed(opts, {env["Name"]: env["Paths"] for env in roots})
+        if roots:
+            found["exposed"] = exposed(opts, {env["Name"]: env["Paths"] for env in roots})
     except Exception as error:
-        found["top_error"] = f"{type(error).__name__}: {error}"
+        found["top_error"] = str(error) or type(error).__name__
     return found
 
 
