@@ -36,6 +36,7 @@ const (
 	exitDenied      = 4
 	exitConflict    = 5
 	exitUnavailable = 6
+	exitUncertain   = 7
 	// exitFound means that a command did its work, and found what it looks for.
 	exitFound = 10
 	// exitUnsure means that it could not rule that out.
@@ -73,7 +74,7 @@ func run(args []string) int {
 	fmt.Fprint(c.errOut, failure.Report("pillarctl"))
 	return cmp.Or(map[wire.Code]int{
 		wire.Invalid: exitUsage, wire.TooLarge: exitUsage, wire.NotFound: exitNotFound, wire.Denied: exitDenied,
-		wire.Conflict: exitConflict, wire.Unavailable: exitUnavailable,
+		wire.Conflict: exitConflict, wire.Unavailable: exitUnavailable, wire.Uncertain: exitUncertain,
 	}[failure.Code], exitFailed)
 }
 

@@ -33,7 +33,7 @@ func (c *cli) showStatus(s ops.State) {
 	if s.Admin {
 		rows = append(rows, []any{"records", s.Records}, []any{"known minions", s.Minions}, []any{"key", s.Key})
 	}
-	c.table(rows...)
+	c.table(append(rows, sharingRows(s.Etcd)...)...)
 	c.note(s.Warnings...)
 }
 

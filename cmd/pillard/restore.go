@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -41,11 +42,12 @@ func restoreCommand(configFile *string) *cobra.Command {
 	cmd := r.flags(&cobra.Command{
 		Use: "restore BACKUP", Short: "Replace the store with a backup", Args: cobra.ExactArgs(1),
 		Long: `Check a backup, or with - standard input, from end to end, and then make it the store.
-The daemon must be stopped. The store that it replaces is kept beside it.
+The daemon must be stopped. The store that it replaces is kept beside it. With
+etcd, the other masters may be running, and all of them get the restored store.
 
 With --recovery-key, a lost key file is made again from the backup.`,
 		Example: "  systemctl stop pillard.socket pillard.service\n  pillard restore /var/backups/pillard.backup\n  systemctl start pillard",
-		RunE:    func(_ *cobra.Command, args []string) error { return r.restore(*configFile, args[0]) },
+		RunE:    func(cmd *cobra.Command, args []string) error { return r.restore(cmd.Context(), *configFile, args[0]) },
 	})
 	cmd.Flags().BoolVar(&r.dryRun, "dry-run", false, "only check the backup; the daemon may be running")
 	return cmd
@@ -184,7 +186,7 @@ func (r *rescue) read(path string) (*store.Backup, error) {
 	return reader.Read(r.keys)
 }
 
-func (r *rescue) restore(configFile, path string) error {
+func (r *rescue) restore(ctx context.Context, configFile, path string) error {
 	if err := r.load(configFile); err != nil {
 		return err
 	}
@@ -210,17 +212,24 @@ func (r *rescue) restore(configFile, path string) error {
 	if err := r.saveKeys(); err != nil {
 		return err
 	}
-	kept, err := offline.Restore(backup)
+	kept, err := offline.RestoreAs(ctx, r.config, backup)
 	if err != nil {
 		return err
 	}
 	say("restored it to %s, sealed with key %s", r.config.StateDir, backup.View.KeyID())
+	if r.config.Etcd != nil {
+		say("etcd has it too, so it is what every master serves now")
+	}
 	say("secrets that were replaced or removed since then are back: rotate or remove them again")
+	sayKept(kept)
+	return nil
+}
+
+func sayKept(kept string) {
 	if kept != "" {
 		say("the store that was there is kept as %s", kept)
 		say("delete that once all is well: its secrets stay in it when they are erased from the live store")
 	}
-	return nil
 }
 
 func operator() string {

@@ -40,7 +40,7 @@ func serve(ctx context.Context, configFile, version string) error {
 		return err
 	}
 	defer func() { _ = listener.Close() }()
-	st, err := openStore(cfg, log)
+	st, err := openStore(ctx, cfg, log, version)
 	if err != nil {
 		return err
 	}
@@ -67,7 +67,7 @@ func serve(ctx context.Context, configFile, version string) error {
 	return st.Close()
 }
 
-func openStore(cfg *config.Config, log *slog.Logger) (*store.Store, error) {
+func openStore(ctx context.Context, cfg *config.Config, log *slog.Logger, version string) (*store.Store, error) {
 	recovery, err := envelope.ParseRecovery(cfg.RecoveryKey)
 	if err != nil {
 		return nil, err
@@ -75,7 +75,7 @@ func openStore(cfg *config.Config, log *slog.Logger) (*store.Store, error) {
 	if err := needCredential(cfg); err != nil {
 		return nil, err
 	}
-	st, err := store.Open(cfg.StateDir, cfg.KeyFile)
+	st, err := store.Join(ctx, cfg, log, version)
 	if err != nil {
 		return nil, err
 	}

@@ -51,6 +51,8 @@ type API struct {
 	keyCache   keyCache
 	known      *known
 
+	treeDigest treeDigest
+
 	stats   *stats.Recorder
 	damaged atomic.Int64
 
@@ -73,7 +75,7 @@ func New(c *config.Config, s *store.Store, log *slog.Logger, version string) *AP
 	}
 	a.refs, a.known = refs.New(c, log), newKnown()
 	a.host, _ = os.Hostname()
-	a.name, a.engine, a.fleet = a.host+":"+c.Socket, newEngine(s.Last()), newFleet()
+	a.name, a.engine, a.fleet = c.Name(), newEngine(s.Last()), newFleet()
 	a.tree, a.stats = watch.New(c.PillarRoots, c.StateDir), stats.New()
 	a.pillarOps()
 	a.maskOps()
@@ -109,6 +111,7 @@ func New(c *config.Config, s *store.Store, log *slog.Logger, version string) *AP
 	a.background.Go(func() { a.keepTending(ctx) })
 	a.background.Go(func() { a.keepSampling(ctx) })
 	a.background.Go(a.reportDamage)
+	a.share(ctx)
 	return a
 }
 

@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"fmt"
+	"hash/crc32"
 	"slices"
 	"time"
 
@@ -27,7 +28,7 @@ const maxWhat = 512
 
 func (c *call) newEvent(kind, what string) model.Event {
 	e := c.event
-	e.Time, e.Kind, e.Host, e.Who, e.Op, e.What = time.Now(), kind, c.host, c.Name, c.op, fmt.Sprintf("%.*s", maxWhat, what)
+	e.Time, e.Kind, e.Host, e.Who, e.Op, e.What = time.Now(), kind, c.origin(), c.Name, c.op, fmt.Sprintf("%.*s", maxWhat, what)
 	return e
 }
 
@@ -36,8 +37,10 @@ func (c *call) audit(tx *store.Tx, what string) { c.putEvents(tx, c.newEvent(mod
 
 // putEvents adds events, and drops the oldest of each kind that is past its share of the bound.
 func (a *API) putEvents(tx *store.Tx, events ...model.Event) {
-	for i, e := range events {
-		store.Events(e.Kind).Put(tx, &e, eventTime(e.Time), fmt.Sprintf("%s %d", e.Host, i))
+	for _, e := range events {
+		// An event keeps its key if it is written again, after a write whose outcome was not known.
+		alike := crc32.ChecksumIEEE(fmt.Append(nil, e.Who, e.Op, e.What, e.Target, e.Names))
+		store.Events(e.Kind).Put(tx, &e, eventTime(e.Time), fmt.Sprintf("%s %x", e.Host, alike))
 	}
 	for _, kind := range eventKinds() {
 		table := store.Events(kind)

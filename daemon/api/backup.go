@@ -74,7 +74,12 @@ func (c *call) removeDamaged(ops.Write) (ops.Change, error) {
 
 // AuditRestore adds to a backup's audit trail that who is restoring it, which explains the gap before.
 func AuditRestore(c *config.Config, b *store.Backup, who string) error {
+	return b.Amend(AuditOffline(c, who, "restore", "restored the backup of "+b.Made.UTC().Format(time.RFC3339)))
+}
+
+// AuditOffline returns the write that records work on the store of a daemon that is stopped.
+func AuditOffline(c *config.Config, who, op, what string) func(*store.Tx) {
 	host, _ := os.Hostname()
-	restore := &call{API: &API{config: c, host: host}, Caller: Caller{Name: who}, op: "restore"}
-	return b.Amend(func(tx *store.Tx) { restore.audit(tx, "restored the backup of "+b.Made.UTC().Format(time.RFC3339)) })
+	offline := &call{API: &API{config: c, host: host, name: c.Name()}, Caller: Caller{Name: who}, op: op}
+	return func(tx *store.Tx) { offline.audit(tx, what) }
 }

@@ -9,7 +9,7 @@ import (
 )
 
 func (a *API) daemonOps() {
-	read(a, ops.Status, func(c *call, req ops.None) error {
+	readLast(a, ops.Status, func(c *call, req ops.None) error {
 		if c.Master {
 			return nil
 		}
@@ -24,11 +24,12 @@ func (c *call) status(ops.None) (ops.State, error) {
 		Version: c.version, Started: c.started, Renders: len(roots) > 0, UID: os.Geteuid(), Caller: c.Name, Admin: c.Admin,
 		Requests: totals.Requests, Failed: totals.Failed, HandedBack: totals.HandedBack,
 	}
-	if state.Engine = c.engine.connected(); !c.Admin {
-		return state, nil
+	state.Engine = c.engine.connected()
+	if c.Admin && c.unconfirmed() == nil {
+		_ = c.catchUp() // If etcd has gone meanwhile, showSharing says so.
 	}
-	if err := c.catchUp(); err != nil {
-		return state, err
+	if c.showSharing(&state); !c.Admin {
+		return state, nil
 	}
 	state.Records, state.Minions = store.Records().Stats(c.view).Rows, store.Minions().Stats(c.view).Rows
 	state.ConfigFile, state.MasterUser = c.config.File, c.Config().MasterUser
@@ -56,6 +57,7 @@ func (c *call) rotateKey(ops.None) (ops.Change, error) {
 	err := c.store.RotateKey(c.ctx, func(tx *store.Tx, rewrapped int) {
 		change.Summary = fmt.Sprintf("rewrapped %d data keys with the new key %s", rewrapped, tx.KeyID())
 		c.audit(tx, change.Summary)
+		change.Notes = append(change.Notes[:1], c.leftOut(tx.View)...)
 	})
 	return change, err
 }

@@ -21,7 +21,7 @@ func (c *call) valueOf(r *model.Record) (value.Value, error) {
 		if v := c.atHand(r); v != nil || r.Ephemeral == nil {
 			return v, nil
 		}
-		return nil, lostError(r)
+		return nil, c.lostError(r)
 	}
 	secret, err := c.refs.Get(c.ctx, r.Ref)
 	if err != nil {

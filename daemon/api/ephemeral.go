@@ -69,7 +69,7 @@ func (c *call) makeEphemeral(r, old *model.Record, ttl time.Duration) error {
 	if err := c.admit(r); err != nil {
 		return err
 	}
-	r.Ephemeral = &model.Ephemeral{ID: rand.Text(), TTL: cmp.Or(ttl, cmp.Or(old.Ephemeral, &model.Ephemeral{}).TTL)}
+	r.Ephemeral = &model.Ephemeral{ID: rand.Text(), Daemon: c.name, TTL: cmp.Or(ttl, cmp.Or(old.Ephemeral, &model.Ephemeral{}).TTL)}
 	// Before the commit, so that no request finds the record without its value.
 	if !c.dryRun {
 		c.ephemerals.put(r.Ephemeral.ID, r.Value.V, r.Ephemeral.TTL)
@@ -81,13 +81,21 @@ func (c *call) makeEphemeral(r, old *model.Record, ttl time.Duration) error {
 // lost reports whether r is an ephemeral secret that must be supplied again.
 func (a *API) lost(r *model.Record) bool { return r.Ephemeral != nil && a.atHand(r) == nil }
 
-func lostError(r *model.Record) error {
+// heldByAnother reports whether an ephemeral secret was given to another master.
+func (a *API) heldByAnother(r *model.Record) bool {
+	return a.config.Etcd != nil && r.Ephemeral.Daemon != a.name
+}
+
+func (a *API) lostError(r *model.Record) error {
 	if r.Target.Kind == model.KindTask {
 		return fmt.Errorf("the ephemeral parameter %s is not on this master, or was lost when pillard restarted: run the task again", r.Name)
 	}
 	why := "was lost when pillard restarted"
 	if ttl := r.Ephemeral.TTL; ttl > 0 && time.Since(r.Time) >= ttl-time.Second {
 		why = "has expired"
+	} else if a.heldByAnother(r) {
+		return fmt.Errorf("the ephemeral secret %s was given to the master %s, and no other has it: to serve it from all, store it as an ordinary secret",
+			r.Address, r.Ephemeral.Daemon)
 	}
 	return fmt.Errorf("the ephemeral secret %s %s: supply it again with pillarctl rotate %s %s, or remove it",
 		r.Address, why, shellWord(r.Name), flags(r.Address))

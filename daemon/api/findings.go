@@ -147,7 +147,7 @@ func (s *survey) guess(m *member) *finding {
 	outcome, elsewhere := stack.Resolve(resolve.Input{Base: base}), keptElsewhere(stack)
 	for _, r := range elsewhere {
 		if s.lost(r) {
-			outcome.Errors = append(outcome.Errors, lostError(r).Error())
+			outcome.Errors = append(outcome.Errors, s.lostError(r).Error())
 		}
 	}
 	// With an outline, or with files that read the clock, base has no ID.

@@ -135,9 +135,12 @@ func read[Req, Res any](a *API, op ops.Op[Req, Res], allow rule[Req], do func(*c
 }
 
 // look points the call at the store as it is now.
-func (c *call) look() (err error) {
-	if c.view, err = c.store.View(c.ctx); err == nil {
-		c.index = c.indexOf(c.view)
+func (c *call) look() error {
+	view, err := c.store.View(c.ctx)
+	if err == nil {
+		c.view, c.index = view, c.indexOf(view)
+	} else if c.op == string(ops.Pillar) {
+		c.stats.Request(0, true)
 	}
 	return err
 }

@@ -80,9 +80,7 @@ func (a *API) recall(ctx context.Context) {
 	defer c.contain(&err)
 	done := sync.OnceFunc(func() { close(a.known.recalled) })
 	defer done()
-	if err = c.look(); err != nil {
-		return
-	}
+	c.lookLast()
 	if c.keys() != nil {
 		c.gpgSecrets()
 	}

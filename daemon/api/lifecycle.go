@@ -37,7 +37,9 @@ func jobOf(view *store.View, task *model.Task) *ops.Job {
 func (c *call) claim() (job *ops.Job, err error) {
 	claimable := func(view *store.View) *model.Task {
 		for _, task := range openTasks(view) {
-			if task.Status == model.Queued && c.overdue(task, time.Now()) == "" && !slices.ContainsFunc(ephemeralParams(view, task.ID), c.lost) {
+			// The master that was asked may be the only one that the minions are connected to.
+			mine := c.config.Etcd == nil || task.Origin == c.name || time.Since(task.Time) > c.config.Tasks.EngineWait/2
+			if mine && task.Status == model.Queued && c.overdue(task, time.Now()) == "" && !slices.ContainsFunc(ephemeralParams(view, task.ID), c.lost) {
 				return task
 			}
 		}

@@ -169,7 +169,7 @@ func newTaskID(now time.Time) string {
 }
 
 func (c *call) putTask(r run, req ops.RunRequest) (ops.Started, error) {
-	task := &model.Task{Stamp: c.stamp(), Template: r.template.Name, State: r.template.State, Saltenv: r.template.Saltenv, Test: req.Test, Status: model.Queued}
+	task := &model.Task{Stamp: c.stamp(), Template: r.template.Name, State: r.template.State, Saltenv: r.template.Saltenv, Test: req.Test, Status: model.Queued, Origin: c.name}
 	task.ID, task.Deadline = newTaskID(task.Time), task.Time.Add(cmp.Or(req.Timeout, c.config.Tasks.Timeout))
 	var all []string
 	for project, ids := range r.minions {

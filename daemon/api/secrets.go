@@ -156,7 +156,7 @@ func (c *call) secretWarnings() (warnings []string) {
 	_, ephemeral := c.sieves.secrets.of(c.view)
 	for _, r := range ephemeral {
 		if c.lost(r) {
-			warnings = append(warnings, lostError(r).Error())
+			warnings = append(warnings, c.lostError(r).Error())
 		}
 	}
 	return firstFew(append(warnings, c.refs.Failures()...))

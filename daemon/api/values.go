@@ -120,7 +120,7 @@ func (c *call) set(req ops.SetRequest) (ops.Change, error) {
 	at, old, err := c.current(req.RecordRequest)
 	switch {
 	case err != nil:
-	case old != nil && old.Secret() && (!req.Secret || !c.lost(old)):
+	case old != nil && old.Secret() && (!req.Secret || !c.lost(old) || c.heldByAnother(old)):
 		err = notEditable(at)
 	case req.Secret:
 		err = secretNeedsTarget(req.Place)

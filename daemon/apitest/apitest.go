@@ -11,6 +11,7 @@ import (
 
 	"pillard/daemon/api"
 	"pillard/daemon/config"
+	"pillard/daemon/ledger/etcdtest"
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
 	"pillard/daemon/store"
@@ -43,11 +44,12 @@ func WithTree(c *config.Config) {
 	c.PillarRoots = config.Roots{sls.Env{Name: model.BaseEnv, Paths: []string{filepath.Join(filepath.Dir(c.StateDir), "pillar")}}}
 }
 
-// New starts an API that is closed when the test ends.
+// New starts an API that is closed when the test ends. In the second round of etcdtest.BothModes it has etcd.
 func New(t testing.TB, configure ...func(*config.Config)) *Rig {
 	t.Helper()
 	r := &Rig{T: t, Dir: t.TempDir(), Config: config.Default()}
 	r.Config.StateDir, r.Config.KeyFile = filepath.Join(r.Dir, "state"), filepath.Join(r.Dir, "kek")
+	r.Config.Etcd = etcdtest.Config(t)
 	for _, change := range configure {
 		change(r.Config)
 	}
@@ -60,10 +62,10 @@ func New(t testing.TB, configure ...func(*config.Config)) *Rig {
 func (r *Rig) Start() {
 	r.T.Helper()
 	var err error
-	if r.Store, err = store.Open(r.Config.StateDir, r.Config.KeyFile); err != nil {
+	log := slog.New(slog.NewTextHandler(r.T.Output(), &slog.HandlerOptions{Level: slog.LevelError}))
+	if r.Store, err = store.Join(r.T.Context(), r.Config, log, "test"); err != nil {
 		r.T.Fatal(err)
 	}
-	log := slog.New(slog.NewTextHandler(r.T.Output(), &slog.HandlerOptions{Level: slog.LevelError}))
 	r.API = api.New(r.Config, r.Store, log, "test")
 }
 

@@ -45,6 +45,8 @@ type Config struct {
 	Tasks   Tasks   `yaml:"tasks"`
 	Refresh Refresh `yaml:"refresh"`
 
+	Etcd *Etcd `yaml:"etcd"`
+
 	Sources map[string]*Source `yaml:"sources"`
 	Web     Web                `yaml:"web"`
 }
@@ -131,6 +133,9 @@ func parse(data []byte, dir string) (*Config, error) {
 	}
 	anchorSources(dir, c.Sources)
 	if err := c.Web.complete(dir); err != nil {
+		return nil, err
+	}
+	if err := c.Etcd.Complete(dir); err != nil {
 		return nil, err
 	}
 	if err := c.settle(); err != nil {

@@ -41,6 +41,9 @@ func (c *Config) SecretFiles() []string {
 	if c.Web.OIDC != nil {
 		files = append(files, c.Web.OIDC.ClientSecretFile)
 	}
+	if c.Etcd != nil {
+		files = append(files, c.Etcd.KeyFile)
+	}
 	for _, s := range c.Sources {
 		files = append(files, s.TokenFile)
 	}

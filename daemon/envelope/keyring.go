@@ -39,6 +39,8 @@ type keyFile struct {
 type fileKey struct {
 	Created time.Time `json:"created"`
 	Key     []byte    `json:"key"`
+	// Shared marks a key file that has had a store in etcd, so that a wiped etcd does not pass for a new one.
+	Shared bool `json:"shared,omitempty"`
 }
 
 func (k fileKey) id() KeyID {

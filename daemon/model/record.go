@@ -133,6 +133,8 @@ type Record struct {
 type Ephemeral struct {
 	ID  string        `json:"id"`
 	TTL time.Duration `json:"ttl,omitempty"`
+	// Daemon is the one that was given the value.
+	Daemon string `json:"daemon,omitempty"`
 }
 
 // Secret reports whether r's value is a secret.

@@ -59,6 +59,8 @@ type Task struct {
 	Status   string    `json:"status"`
 	Deadline time.Time `json:"deadline"`
 	Ended    time.Time `json:"ended,omitzero"`
+	// Origin is the daemon that was asked to run the task.
+	Origin string `json:"origin,omitempty"`
 	// Daemon is the one whose engine started the task, as Salt's job JID.
 	Daemon string `json:"daemon,omitempty"`
 	JID    string `json:"jid,omitempty"`

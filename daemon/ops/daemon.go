@@ -32,6 +32,9 @@ type State struct {
 	Caller string `json:"caller"`
 	Admin  bool   `json:"admin"`
 
+	// Etcd is there if the config has etcd.
+	Etcd *Sharing `json:"etcd,omitempty"`
+
 	// The rest is for admins.
 	Roots []Root `json:"pillar_roots,omitempty"`
 	// ConfigFile is where the config was read from, and MasterUser its key master_user.

@@ -75,3 +75,8 @@ func (r *Recorder) Serve(ctx context.Context, l net.Listener) error {
 	}
 	return nil
 }
+
+// Counter is Gauge for a figure that only grows.
+func (r *Recorder) Counter(name, help string, read func() float64) {
+	r.registry.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{Namespace: prefix, Name: name, Help: help}, read))
+}

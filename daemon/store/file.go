@@ -28,6 +28,8 @@ const (
 	rowsBucket = "rows"
 	formatKey  = "format"
 	lockWait   = time.Second
+	// positionKey is where a replica stands. It is no row's key, and among Changes it goes to metaBucket.
+	positionKey = "position"
 )
 
 // file is the bbolt file. It has one user at a time, and no open transaction between calls.
@@ -173,6 +175,15 @@ func openFile(path string) (f *file, err error) {
 
 func (f *file) close() error { return errors.Join(f.db.Close(), f.raw.Close(), f.lock.Close()) }
 
+// position returns nil unless the file is a replica.
+func (f *file) position() (data []byte) {
+	_ = f.db.View(func(tx *bolt.Tx) error { // It fails only on a closed file.
+		data = bytes.Clone(tx.Bucket([]byte(metaBucket)).Get([]byte(positionKey)))
+		return nil
+	})
+	return data
+}
+
 func (f *file) commit(changes Changes) error {
 	if err := f.db.Update(func(tx *bolt.Tx) error { return putRows(tx, changes) }); err != nil {
 		f.torn = true
@@ -189,10 +200,14 @@ func putRows(tx *bolt.Tx, changes Changes) error {
 	}
 	// bbolt splits pages only on commit, so a large unsorted write is quadratic.
 	for _, key := range slices.Sorted(maps.Keys(changes)) {
+		bucket := rows
+		if key == positionKey {
+			bucket = tx.Bucket([]byte(metaBucket))
+		}
 		if data := changes[key]; data == nil {
-			err = rows.Delete([]byte(key))
+			err = bucket.Delete([]byte(key))
 		} else {
-			err = rows.Put([]byte(key), data)
+			err = bucket.Put([]byte(key), data)
 		}
 		if err != nil {
 			return err

@@ -44,12 +44,14 @@ func TakeOffline(stateDir string) (*Offline, error) {
 func (o *Offline) Close() error { return o.lock.Close() }
 
 // Restore makes b the store, in one step. It keeps the store that was there, if any, and returns its new name.
-func (o *Offline) Restore(b *Backup) (kept string, err error) {
+func (o *Offline) Restore(b *Backup) (kept string, err error) { return o.replace(b.Rows()) }
+
+func (o *Offline) replace(rows Changes) (kept string, err error) {
 	path := filepath.Join(o.lock.Name(), FileName)
 	if kept, err = KeepAside(path); err != nil {
 		return "", err
 	}
-	if err := createFile(path, b.Rows()); err != nil {
+	if err := createFile(path, rows); err != nil {
 		now, _ := os.Lstat(path)
 		if before, _ := os.Lstat(kept); os.SameFile(now, before) {
 			_ = os.Remove(kept)

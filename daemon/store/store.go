@@ -5,6 +5,9 @@
 // on a fork. A write becomes visible only once it is on disk, and returns only
 // once it is visible. A secret that is replaced or deleted is erased from the
 // file's free pages before the write returns.
+//
+// After Join, etcd orders the writes and the file is a replica. The same
+// promises then hold across all the daemons that have joined.
 package store
 
 import (
@@ -37,6 +40,8 @@ type Store struct {
 	view    atomic.Pointer[View]
 	writing sync.Mutex
 	file    *file
+	// replica is nil without etcd.
+	replica *replica
 }
 
 // Open opens the store in stateDir. With neither key nor store it makes both,
@@ -51,6 +56,10 @@ func Open(stateDir, keyFile string) (*Store, error) {
 		return nil, errors.Join(err, lock.Close())
 	}
 	s.file.lock = lock
+	if s.file.position() != nil {
+		return nil, errors.Join(wire.Errorf(wire.Invalid, "the store in %s is a replica of one in etcd, but the config has no etcd", stateDir).
+			WithHint("put etcd back in the config; or, to go on alone from the replica, run: pillard etcd leave"), s.Close())
+	}
 	return s, nil
 }
 
@@ -62,9 +71,7 @@ func (s *Store) load(path string) error {
 		return err
 	}
 	if s.NewStore {
-		tx := &Tx{View: emptyView(keys), changes: Changes{}}
-		markers().Put(tx, &marker{ID: rand.Text()})
-		if err := createFile(path, tx.changes); err != nil {
+		if err := createFile(path, founding(keys).changes); err != nil {
 			return fmt.Errorf("can't make the store %s: %w", path, err)
 		}
 	}
@@ -100,6 +107,13 @@ func (s *Store) loadKeys(storePath string) (*envelope.Keyring, error) {
 	return keys, nil
 }
 
+// founding returns the first write of a new store.
+func founding(keys *envelope.Keyring) *Tx {
+	tx := &Tx{View: emptyView(keys), changes: Changes{}}
+	markers().Put(tx, &marker{ID: rand.Text()})
+	return tx
+}
+
 func emptyView(keys *envelope.Keyring) *View {
 	return &View{
 		rows: new(btree.Map[string, *row]), tables: map[string]Stats{},
@@ -109,13 +123,24 @@ func emptyView(keys *envelope.Keyring) *View {
 
 // Close waits for any write, and closes the file.
 func (s *Store) Close() error {
+	if s.replica != nil {
+		s.replica.close()
+	}
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	return s.file.close()
 }
 
 // View returns the store with every write that returned before the call.
-func (s *Store) View(context.Context) (*View, error) { return s.view.Load(), nil }
+// With etcd out of reach that fails, unless the config allows stale answers.
+func (s *Store) View(ctx context.Context) (*View, error) {
+	if s.replica != nil {
+		if err := s.replica.fresh(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return s.view.Load(), nil
+}
 
 // Last returns the newest view that this process has, at once.
 func (s *Store) Last() *View { return s.view.Load() }
@@ -132,6 +157,8 @@ type Tx struct {
 	changes Changes
 	erase   bool
 	err     error
+	// handover gives a new key to the other masters.
+	handover envelope.Handover
 }
 
 // Erase has the file's free pages zeroed on commit, as when a secret is replaced.
@@ -154,7 +181,10 @@ func (s *Store) begin() *Tx {
 }
 
 // Try returns a transaction that is never committed, and holds up no one.
-func (s *Store) Try(context.Context) (*Tx, error) {
+func (s *Store) Try(ctx context.Context) (*Tx, error) {
+	if _, err := s.View(ctx); err != nil {
+		return nil, err
+	}
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	return s.begin(), nil
@@ -162,7 +192,11 @@ func (s *Store) Try(context.Context) (*Tx, error) {
 
 // Update commits all that change writes, or nothing. It may call change more
 // than once, so change must have no other effect.
-func (s *Store) Update(_ context.Context, change func(*Tx) error) error {
+// An error with the code wire.Uncertain leaves open which of the two it was.
+func (s *Store) Update(ctx context.Context, change func(*Tx) error) error {
+	if s.replica != nil {
+		return s.replica.update(ctx, false, change)
+	}
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	return s.update(change)
@@ -189,22 +223,35 @@ func (s *Store) update(change func(*Tx) error) error {
 // RotateKey adds a key to the key file, then rewraps every data key with it in
 // one transaction, to which also may add. A crash between the two steps leaves
 // an unused key. A damaged row stays as it is.
-func (s *Store) RotateKey(_ context.Context, also func(tx *Tx, rewrapped int)) error {
+func (s *Store) RotateKey(ctx context.Context, also func(tx *Tx, rewrapped int)) error {
+	if s.replica != nil {
+		return s.replica.rotateKey(ctx, also)
+	}
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	keys := s.view.Load().keys.Extended()
 	if err := s.saveKeys(keys); err != nil {
-		return fmt.Errorf("can't write the key file, so the key stays as it was: %w", err)
+		return keyNotSaved(err)
 	}
 	return s.update(func(tx *Tx) error {
-		tx.keys = keys
-		for r := range tx.Before.scan("", "") {
-			if sealed, err := keys.Rewrap(keys.Newest(), label(r.key, r.secret()), r.sealed()); err == nil {
-				tx.write(r.key, rowData(r.secret(), sealed))
-			}
-		}
-		tx.Erase()
-		also(tx, len(tx.changes))
+		also(tx, tx.rewrap(keys))
 		return nil
 	})
+}
+
+func keyNotSaved(cause error) error {
+	return fmt.Errorf("can't write the key file, so the key stays as it was: %w", cause)
+}
+
+// rewrap moves every row to the newest of keys, and counts them.
+func (tx *Tx) rewrap(keys *envelope.Keyring) int {
+	tx.keys = keys
+	newest := keys.Newest()
+	for r := range tx.Before.scan("", "") {
+		if sealed, err := keys.Rewrap(newest, label(r.key, r.secret()), r.sealed()); err == nil {
+			tx.write(r.key, rowData(r.secret(), sealed))
+		}
+	}
+	tx.Erase()
+	return len(tx.changes)
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -11,7 +12,9 @@ import (
 	"strings"
 	"testing"
 
+	"pillard/daemon/config"
 	"pillard/daemon/envelope"
+	"pillard/daemon/ledger/etcdtest"
 	"pillard/daemon/model"
 	"pillard/saltbridge/value"
 	"pillard/saltbridge/wire"
@@ -22,11 +25,14 @@ type fixture struct {
 	*Store
 	t             *testing.T
 	stateDir, key string
+	etcd          *config.Etcd
 }
+
+func TestMain(m *testing.M) { os.Exit(etcdtest.BothModes(m)) }
 
 func newFixture(t *testing.T) *fixture {
 	dir := t.TempDir()
-	f := &fixture{t: t, stateDir: filepath.Join(dir, "state"), key: filepath.Join(dir, "kek")}
+	f := &fixture{t: t, stateDir: filepath.Join(dir, "state"), key: filepath.Join(dir, "kek"), etcd: etcdtest.Config(t)}
 	f.reopen()
 	t.Cleanup(f.shut)
 	return f
@@ -41,8 +47,12 @@ func (f *fixture) shut() {
 
 func (f *fixture) open() (err error) {
 	f.shut()
-	f.Store, err = Open(f.stateDir, f.key)
+	f.Store, err = Join(f.t.Context(), f.config(), slog.New(slog.DiscardHandler), "test")
 	return err
+}
+
+func (f *fixture) config() *config.Config {
+	return &config.Config{StateDir: f.stateDir, KeyFile: f.key, Socket: f.stateDir, Etcd: f.etcd}
 }
 
 func (f *fixture) reopen() { f.t.Helper(); f.must(f.open()) }
@@ -243,7 +253,11 @@ func TestAStartErasesWhatACrashLeft(t *testing.T) {
 	f, at := newFixture(t), address("a")
 	f.put(at, value.Conceal("old"))
 	old := f.sealed(at)
-	f.must(f.file.commit(Changes{joinKey(Records().name, at.Key()): nil}))
+	crash := func(tx *Tx) {
+		Records().Delete(tx, at.Key()...)
+		tx.erase = false
+	}
+	f.write(crash)
 	if !bytes.Contains(f.bytes(f.path()), old) {
 		t.Fatal("bbolt left no old page, so there is nothing to test")
 	}

@@ -28,6 +28,9 @@ func GPGKeys() Table[model.GPGKey] { return Table[model.GPGKey]{name: "gpg key",
 // Masters has at most one row, with no key.
 func Masters() Table[model.Master] { return Table[model.Master]{name: "master"} }
 
+// Peers has a row for each daemon that has joined through etcd, keyed by its replica's ID.
+func Peers() Table[model.Peer] { return Table[model.Peer]{name: "peer"} }
+
 // Events holds the audit trail of one kind, keyed so that the oldest is first.
 func Events(kind string) Table[model.Event] {
 	return Table[model.Event]{name: "audit " + kind, cold: true}

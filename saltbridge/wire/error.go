@@ -22,6 +22,8 @@ const (
 	Damaged     Code = "damaged"
 	Protocol    Code = "protocol"
 	Failed      Code = "failed"
+	// Uncertain is for a write that may or may not have been made.
+	Uncertain Code = "uncertain"
 )
 
 // An Error names the thing and the cause, and in Hint the next step. It never holds a secret.

@@ -1,0 +1,10 @@
+package api_test
+
+import (
+	"os"
+	"testing"
+
+	"pillard/daemon/ledger/etcdtest"
+)
+
+func TestMain(m *testing.M) { os.Exit(etcdtest.BothModes(m)) }

@@ -1,0 +1,186 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"pillard/daemon/ops"
+	"pillard/daemon/store"
+	"pillard/saltbridge/wire"
+)
+
+// share adds what only several masters need.
+func (a *API) share(ctx context.Context) {
+	if a.config.Etcd == nil {
+		return
+	}
+	gauge := func(name, help string, of func(*ops.Sharing) float64) {
+		a.stats.Gauge("etcd_"+name, help, func() float64 { return of(a.sharing(a.store.Sharing())) })
+	}
+	one := map[bool]float64{true: 1}
+	gauge("up", "1 if etcd confirmed the replica at the last check.", func(s *ops.Sharing) float64 { return one[s.State == ops.InStep] })
+	gauge("stale", "1 while the replica answers without etcd, as stale_for allows.", func(s *ops.Sharing) float64 { return one[s.State == ops.Stale] })
+	gauge("confirmed_time_seconds", "When etcd last confirmed the replica, in Unix time.", func(s *ops.Sharing) float64 { return float64(max(s.Confirmed.Unix(), 0)) })
+	gauge("writes", "Writes that the replica has, by all masters.", func(s *ops.Sharing) float64 { return float64(s.Writes) })
+	gauge("trees_differ", "1 if running masters have different pillar trees.", func(s *ops.Sharing) float64 { return one[s.TreesDiffer] })
+	a.stats.Counter("etcd_checks_total", "Times that etcd was asked to confirm the replica.", func() float64 { return float64(a.store.Sharing().Checks) })
+	a.stats.Counter("etcd_stale_reads_total", "Reads that went without etcd.", func() float64 { return float64(a.store.Sharing().StaleAnswers) })
+
+	a.background.Go(func() {
+		for ctx.Err() == nil {
+			a.digestTree()
+			select {
+			case <-time.After(2 * time.Second):
+			case <-ctx.Done():
+			}
+		}
+	})
+}
+
+// origin names this daemon in the audit trail.
+func (a *API) origin() string {
+	if a.config.Etcd == nil {
+		return a.host
+	}
+	return a.name
+}
+
+// readLast is read for an operation that must work while etcd is away. It then gets the replica as it is.
+func readLast[Req, Res any](a *API, op ops.Op[Req, Res], allow rule[Req], do func(*call, Req) (Res, error)) {
+	local(a, op, func(c *call, req Req) error {
+		if c.look() != nil {
+			c.lookLast()
+		}
+		return allow(c, req)
+	}, do)
+}
+
+func (c *call) lookLast() {
+	c.view = c.store.Last()
+	c.index = c.indexOf(c.view)
+}
+
+// unconfirmed says why etcd did not confirm the replica at the last check.
+func (a *API) unconfirmed() error {
+	if replica := a.store.Sharing(); replica != nil {
+		return replica.Failure
+	}
+	return nil
+}
+
+func (a *API) sharing(replica *store.Sharing) *ops.Sharing {
+	s := &ops.Sharing{
+		State: ops.InStep, Confirmed: replica.Confirmed, StaleAnswers: replica.StaleAnswers,
+		Endpoints: a.config.Etcd.Endpoints, Writes: replica.Writes,
+	}
+	if replica.Stale {
+		s.State, s.StaleUntil = ops.Stale, replica.Confirmed.Add(a.config.Etcd.StaleFor)
+	} else if replica.Failure != nil {
+		s.State = ops.Failing
+	}
+	self := replica.Self
+	s.Masters = []ops.Master{{Name: self.Name, Version: self.Version, Self: true, Running: true, Seen: time.Now(), Tree: self.Tree}}
+	for row := range store.Peers().Scan(a.store.Last()) {
+		if p, err := row.Open(); err == nil && row.Last() != replica.ID {
+			s.Masters = append(s.Masters, ops.Master{Name: p.Name, Version: p.Version, Running: p.Running(), Seen: p.Seen, Tree: p.Tree})
+		}
+	}
+	slices.SortFunc(s.Masters, func(a, b ops.Master) int { return cmp.Compare(a.Name, b.Name) })
+	s.TreesDiffer = len(otherTrees(s.Masters, self.Tree)) > 0
+	return s
+}
+
+// otherTrees passes over a master that has only just started, and has no digest yet.
+func otherTrees(masters []ops.Master, own string) (names []string) {
+	for _, m := range masters {
+		if m.Running && m.Tree != own && m.Tree != "" && own != "" {
+			names = append(names, m.Name)
+		}
+	}
+	return names
+}
+
+func (c *call) showSharing(state *ops.State) {
+	if c.config.Etcd == nil {
+		return
+	}
+	c.digestTree()
+	replica := c.store.Sharing()
+	s := c.sharing(replica)
+	if state.Etcd = s; !c.Admin {
+		s.Endpoints, s.Writes, s.Masters = nil, 0, nil
+		return
+	}
+	if replica.Failure != nil {
+		effect := "writes are refused and minions get _errors"
+		if replica.Stale {
+			effect = "writes are refused and answers may be stale"
+		}
+		failure := wire.AsError(replica.Failure)
+		state.Warnings = append(state.Warnings, strings.TrimSuffix(effect+", because "+failure.Message+"; "+failure.Hint, "; "))
+	}
+	if s.TreesDiffer {
+		state.Warnings = append(state.Warnings, "the pillar tree here differs from that of "+
+			strings.Join(otherTrees(s.Masters, replica.Self.Tree), ", ")+", so a minion's pillar depends on the master that it asks")
+	}
+	state.Warnings = append(state.Warnings, replica.Troubles...)
+}
+
+// leftOut says what a rotation means for the other masters.
+func (c *call) leftOut(view *store.View) (notes []string) {
+	if c.config.Etcd == nil {
+		return nil
+	}
+	for row := range store.Peers().Scan(view) {
+		if p, err := row.Open(); err == nil && !p.Running() && p.Name != c.name {
+			notes = append(notes, fmt.Sprintf("the master %s is not running: copy %s to it before it starts", p.Name, c.config.KeyFile))
+		}
+	}
+	return append(notes, "the masters that are running add the new key to their own key files")
+}
+
+// treeDigest is the generation of the files that the other masters were last told of.
+type treeDigest struct {
+	mu         sync.Mutex
+	known      bool
+	generation uint64
+}
+
+// digestTree covers each file's name and content, and the order of environments and roots, but not where those lie.
+func (a *API) digestTree() {
+	d := &a.treeDigest
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	files, generation := a.files(), a.tree.Generation()
+	if d.known && d.generation == generation {
+		return
+	}
+	if d.known, d.generation = true, generation; files == nil {
+		a.store.SetTree("none")
+		return
+	}
+	sum, lastRoot := sha256.New(), ""
+	for _, env := range files.Envs() {
+		fmt.Fprintf(sum, "%q %d\n", env.Name, len(env.Paths))
+	}
+	a.tree.Walk(func(root fs.FS, name, path string) {
+		content := sha256.New()
+		// A file that can't be read counts as empty, and so differs from one that can.
+		if file, err := root.Open(name); err == nil {
+			_, _ = io.Copy(content, file)
+			_ = file.Close()
+		}
+		dir := strings.TrimSuffix(path, name)
+		fmt.Fprintf(sum, "%t %q %x\n", dir != lastRoot, name, content.Sum(nil))
+		lastRoot = dir
+	})
+	a.store.SetTree(fmt.Sprintf("%.6x", sum.Sum(nil)))
+}

@@ -1,0 +1,188 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"sort"
+	"strconv"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"pillard/daemon/envelope"
+	"pillard/saltbridge/wire"
+)
+
+// ErrAgain says that nothing was done, and that a try from the newest head may succeed.
+var ErrAgain = errors.New("other masters kept changing the store")
+
+// ErrDoubted is in the error of Fetch while another daemon calls Doubt.
+var ErrDoubted = errors.New("etcd lacks writes that another master has seen")
+
+// The parts that come with the head, which is enough for most writes, and those in each further reply.
+const firstPage, page = 32, 512
+
+// Fetch returns what has changed since base, or nil if nothing has. etcd's
+// leader confirms that during the call. A base that is not from Advance gets every row.
+func (l *Ledger) Fetch(ctx context.Context, base *Head, keyer Keyer) (*Delta, error) {
+	if base.sealed != nil {
+		if d, err := l.fetch(ctx, base, base, keyer); !errors.Is(err, errSum) {
+			return d, err
+		}
+	}
+	// A base that is older than the oldest of goneKeys ends up here too.
+	d, err := l.fetch(ctx, base, &Head{}, keyer)
+	if errors.Is(err, errSum) {
+		return nil, l.damaged(err.Error())
+	}
+	return d, err
+}
+
+var errSum = errors.New("some of its keys were changed, added or deleted")
+
+// fetch reads what came after from, which is base or the zero head.
+func (l *Ledger) fetch(ctx context.Context, base, from *Head, keyer Keyer) (*Delta, error) {
+	reply, err := l.txn(ctx, l.timeout,
+		[]clientv3.Cmp{l.holds(from), clientv3.Compare(clientv3.CreateRevision(l.prefix+doubtKey), "=", 0)}, nil,
+		clientv3.OpGet(l.prefix+headKey),
+		clientv3.OpGet(l.prefix+doubtKey),
+		clientv3.OpGet(l.key(goneKeys, from.Seq+1), clientv3.WithRange(l.key(goneKeys, math.MaxUint64))),
+		clientv3.OpGet(l.key(packKeys, from.Next), clientv3.WithRange(l.key(packKeys, math.MaxUint64)), clientv3.WithLimit(firstPage)),
+	)
+	if err != nil || reply.Succeeded && from.sealed != nil {
+		return nil, err
+	}
+	found := func(i int) []*mvccpb.KeyValue { return reply.Responses[i].GetResponseRange().Kvs }
+	if reply.Succeeded || len(found(0)) == 0 {
+		return nil, wire.Errorf(wire.Unavailable, "etcd has no store under %s: it was wiped, or the config names another etcd or prefix", l.prefix).
+			WithHint("to fill it, stop the pillard that has the newest replica and run: pillard etcd push; or restore a backup")
+	}
+	head, keys, err := l.openHead(found(0)[0].Value, keyer)
+	switch {
+	case err != nil:
+		return nil, err
+	case !head.Includes(base):
+		return nil, &lostError{head, wire.Errorf(wire.Unavailable,
+			"etcd lacks writes that this master has seen, as after a restore from a snapshot: it is at %s, and the replica at %s", head, base).
+			WithHint("stop this pillard; then keep its replica with: pillard etcd push, or give that up with: pillard etcd pull")}
+	case len(found(1)) > 0:
+		return nil, doubted(keys, found(1)[0].Value)
+	}
+	var gone, unswept []span
+	for _, kv := range found(2) {
+		spans := decodeSpans(kv.Value)
+		if gone = append(gone, spans...); string(kv.Key) == l.key(goneKeys, head.Seq) {
+			unswept = spans
+		}
+	}
+	d := &Delta{Head: head, Rows: map[string][]byte{}, Whole: from.sealed == nil}
+	if err := l.dropInto(d, from, gone); err != nil {
+		return nil, err
+	}
+	first := (*clientv3.GetResponse)(reply.Responses[3].GetResponseRange())
+	if err := l.readInto(ctx, d, keys, first, reply.Header.Revision, unswept); err != nil {
+		return nil, err
+	}
+	sum := from.Sum
+	sum.toggle(d.dropped...)
+	if sum.toggle(d.added...); sum != head.Sum {
+		return nil, errSum
+	}
+	return d, nil
+}
+
+func (h *Head) String() string {
+	return fmt.Sprintf("write %d of %s", h.Seq, h.Time.UTC().Format(time.RFC3339))
+}
+
+// dropInto adds to d the packs of from that lie in gone.
+func (l *Ledger) dropInto(d *Delta, from *Head, gone []span) error {
+	if d.Whole {
+		return nil
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.head != from {
+		return ErrAgain
+	}
+	// A later span may reach across an earlier one.
+	seen := map[*pack]bool{}
+	for _, s := range gone {
+		l.packs.Ascend(s.From, func(number uint64, p *pack) bool {
+			if number < s.To && !seen[p] {
+				seen[p], d.dropped = true, append(d.dropped, p)
+				for _, key := range p.keys {
+					d.Rows[key] = nil
+				}
+			}
+			return number < s.To
+		})
+	}
+	return nil
+}
+
+// readInto adds to d the packs of one revision, from those in reply on.
+func (l *Ledger) readInto(ctx context.Context, d *Delta, keys *envelope.Keyring, reply *clientv3.GetResponse, revision int64, skip []span) (err error) {
+	var (
+		sealed []byte
+		parts  uint64
+	)
+	for {
+		for _, kv := range reply.Kvs {
+			number, err := strconv.ParseUint(string(kv.Key[len(l.prefix+packKeys):]), 16, 64)
+			if err != nil || len(kv.Value) == 0 {
+				return errSum
+			}
+			if number >= d.Head.Next {
+				return nil
+			}
+			if i := sort.Search(len(skip), func(i int) bool { return skip[i].To > number }); i < len(skip) && skip[i].From <= number {
+				continue
+			}
+			if sealed, parts = append(sealed, kv.Value[1:]...), parts+1; kv.Value[0] == morePart {
+				continue
+			}
+			if !d.addPack(keys, span{number + 1 - parts, number + 1}, sealed) {
+				return errSum
+			}
+			sealed, parts = sealed[:0], 0
+		}
+		if !reply.More {
+			return nil
+		}
+		reply, err = l.get(ctx, l.patience, string(reply.Kvs[len(reply.Kvs)-1].Key)+"\x00",
+			clientv3.WithRange(l.key(packKeys, d.Head.Next)), clientv3.WithLimit(page), clientv3.WithRev(revision))
+		if errors.Is(err, rpctypes.ErrCompacted) || errors.Is(err, rpctypes.ErrFutureRev) {
+			return ErrAgain
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
+func (l *Ledger) value(ctx context.Context, key string) ([]byte, error) {
+	reply, err := l.get(ctx, l.timeout, key)
+	if err != nil || len(reply.Kvs) == 0 {
+		return nil, err
+	}
+	return reply.Kvs[0].Value, nil
+}
+
+// Peek returns etcd's head, whatever its past, for a Write that replaces everything.
+func (l *Ledger) Peek(ctx context.Context, keyer Keyer) (*Head, error) {
+	sealed, err := l.value(ctx, l.prefix+headKey)
+	if err != nil {
+		return nil, err
+	}
+	head, _, err := l.openHead(sealed, keyer)
+	return head, err
+}
+
+// Handover returns what was written with the rotation that made a key, or nil.
+func (l *Ledger) Handover(ctx context.Context, id envelope.KeyID) (envelope.Handover, error) {
+	return l.value(ctx, l.prefix+handoverKeys+id.String())
+}

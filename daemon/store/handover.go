@@ -1,0 +1,122 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"pillard/daemon/envelope"
+	"pillard/daemon/ledger"
+	"pillard/saltbridge/wire"
+)
+
+var errLacksKey = errors.New("the store in etcd needs a key that this master lacks")
+
+// rotateKey is Store.RotateKey. The commit holds the hand-over, and is made
+// only if the peers are as it found them, so none that has joined is left out.
+func (r *replica) rotateKey(ctx context.Context, also func(tx *Tx, rewrapped int)) error {
+	return r.update(ctx, true, func(tx *Tx) error {
+		addresses := []string{r.mailbox.Address()}
+		for row := range Peers().Scan(tx.View) {
+			switch peer, err := row.Open(); {
+			case err != nil, row.Last() == r.id, peer.Mailbox == "":
+			case peer.FixedKey && peer.Running():
+				return wire.Errorf(wire.Invalid, "the master %s has its key as a systemd credential, so it could not keep a new one", peer.Name).
+					WithHint("run it from a key file for the rotation, or stop it meanwhile")
+			default:
+				addresses = append(addresses, peer.Mailbox)
+			}
+		}
+		r.keying.Lock()
+		keys, handover, err := r.keys.Load().Succeed(tx.kek, addresses)
+		if err == nil {
+			err = r.store.saveKeys(keys)
+		}
+		if err == nil {
+			r.keys.Store(keys)
+		}
+		r.keying.Unlock()
+		if err != nil {
+			return keyNotSaved(err)
+		}
+		tx.handover = handover
+		also(tx, tx.rewrap(keys))
+		return nil
+	})
+}
+
+// keyer finds a key that another master has made: in the key file, where an admin may have put it, or by its hand-over.
+func (r *replica) keyer(ctx context.Context) ledger.Keyer {
+	return func(id envelope.KeyID) (*envelope.Keyring, error) {
+		if keys := r.keys.Load(); keys != nil && keys.Has(id) {
+			return keys, nil
+		}
+		r.keying.Lock()
+		defer r.keying.Unlock()
+		keys := r.keys.Load()
+		onDisk, err := envelope.LoadKeyring(r.store.keyFile)
+		if err == nil {
+			keys = onDisk.With(cmp.Or(keys, onDisk))
+		}
+		if keys, err = r.receive(ctx, keys, id, maxMissed); err != nil {
+			return nil, err
+		}
+		r.keys.Store(keys)
+		if keys == onDisk {
+			err = r.store.escrow.Load().save(keys)
+		} else {
+			err = r.store.saveKeys(keys)
+		}
+		r.trouble("the newest key is not on disk, so copy the key file from another master before the next start", err)
+		return keys, nil
+	}
+}
+
+// maxMissed is the most rotations that a running daemon makes up for.
+const maxMissed = 64
+
+func (r *replica) receive(ctx context.Context, keys *envelope.Keyring, id envelope.KeyID, depth int) (*envelope.Keyring, error) {
+	if keys != nil && keys.Has(id) {
+		return keys, nil
+	}
+	handover, err := r.ledger.Handover(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if handover != nil && keys != nil && depth > 0 {
+		keys, err = r.receive(ctx, keys, handover.From(), depth-1)
+		if err != nil && !errors.Is(err, errLacksKey) {
+			return nil, err
+		}
+		if err == nil {
+			if keys, err = r.mailbox.Receive(keys, handover); err == nil && keys.Has(id) {
+				return keys, nil
+			}
+			return nil, r.lacksKey(id, "was made by a rotation while this pillard was not running")
+		}
+	}
+	return nil, r.lacksKey(id, "is not in "+r.store.keyFile)
+}
+
+func (r *replica) lacksKey(id envelope.KeyID, why string) error {
+	return &lacksKeyError{wire.Errorf(wire.Invalid, "%v: key %s %s", errLacksKey, id, why).
+		WithHint("copy the key file of a master that is running to %s; if that etcd is another site's, change endpoints or prefix", r.store.keyFile)}
+}
+
+type lacksKeyError struct{ cause *wire.Error }
+
+func (e *lacksKeyError) Error() string { return e.cause.Message }
+
+func (e *lacksKeyError) Unwrap() []error { return []error{e.cause, errLacksKey} }
+
+// markKeys notes in the key file that it has a store in etcd. A credential can't be written, and goes without.
+func (r *replica) markKeys() {
+	r.keying.Lock()
+	defer r.keying.Unlock()
+	if keys := r.keys.Load(); !keys.Shared() && !r.self.Load().FixedKey {
+		r.keys.Store(keys.AsShared())
+		if err := r.store.saveKeys(r.keys.Load()); err != nil {
+			r.log.Warn("can't note in the key file that it has a store in etcd", "error", err)
+		}
+	}
+}

@@ -1,0 +1,226 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"time"
+
+	"pillard/daemon/config"
+	"pillard/daemon/envelope"
+	"pillard/daemon/ledger"
+	"pillard/daemon/model"
+	"pillard/saltbridge/wire"
+)
+
+// Join opens the store that the config describes: with etcd a replica, and otherwise as Open does.
+//
+// The first daemon makes an empty store in etcd. One that has a replica starts
+// even while etcd does not confirm it, unless it lacks the key.
+func Join(ctx context.Context, c *config.Config, log *slog.Logger, version string) (*Store, error) {
+	if c.Etcd == nil {
+		return Open(c.StateDir, c.KeyFile)
+	}
+	lock, err := lockDir(c.StateDir)
+	if err != nil {
+		return nil, err
+	}
+	r, err := newReplica(c, log, version)
+	if err != nil {
+		return nil, errors.Join(err, lock.Close())
+	}
+	if err := r.join(ctx); err != nil {
+		r.release()
+		return nil, errors.Join(err, lock.Close())
+	}
+	r.store.file.lock, r.store.replica = lock, r
+	r.follow()
+	if r.checks.failure() == nil {
+		r.trouble(notAnnounced, r.announce(ctx))
+	}
+	return r.store, nil
+}
+
+// newReplica touches no file. Its store has none until loadFile or join.
+func newReplica(c *config.Config, log *slog.Logger, version string) (*replica, error) {
+	r := &replica{
+		store: &Store{keyFile: c.KeyFile}, config: c.Etcd, log: log, path: filepath.Join(c.StateDir, FileName),
+		id: rand.Text(), writer: make(chan struct{}, 1), checks: checks{wanted: make(chan struct{}, 1)},
+	}
+	var err error
+	if r.mailbox, err = envelope.NewMailbox(); err != nil {
+		return nil, err
+	}
+	r.head.Store(&ledger.Head{})
+	r.self.Store(&model.Peer{Name: c.Name(), Version: version, Mailbox: r.mailbox.Address(), FixedKey: c.KeyCredential != ""})
+	r.ledger, err = ledger.Dial(c.Etcd)
+	return r, err
+}
+
+// release undoes newReplica and loadFile.
+func (r *replica) release() {
+	r.ledger.Close()
+	if f := r.store.file; f != nil {
+		_ = f.close() // Each commit was synced, and the lock is the caller's.
+		r.store.file = nil
+	}
+}
+
+// loadFile opens the file, if there is one. A single master's store is left at the zero head.
+func (r *replica) loadFile() error {
+	if _, err := os.Lstat(r.path); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err := r.store.load(r.path); err != nil {
+		if refusal, ok := errors.AsType[*wire.Error](err); ok && refusal.Code == wire.Damaged {
+			refusal.Hint = "it was left as it is; if etcd has the store, set this file aside with: pillard etcd pull"
+		} else if ok && refusal.Code != wire.Conflict {
+			refusal.Hint += "; a master that is running has the same key file"
+		}
+		return err
+	}
+	r.keys.Store(r.store.Last().keys)
+	data := r.store.file.position()
+	if data == nil {
+		return nil
+	}
+	var at position
+	if err := wire.Unmarshal(data, &at); err != nil || at.Head == nil {
+		return wire.Errorf(wire.Damaged, "the replica %s does not say where it stands", r.path).WithHint("set it aside with: pillard etcd pull")
+	}
+	// A state_dir that was copied to another machine is another peer.
+	if r.checks.confirmed = at.Confirmed; at.Name == r.self.Load().Name {
+		r.id = at.ID
+	}
+	r.head.Store(at.Head)
+	return nil
+}
+
+func (r *replica) join(ctx context.Context) error {
+	if err := r.loadFile(); err != nil {
+		return err
+	}
+	if r.store.file == nil {
+		return r.joinAnew(ctx)
+	}
+	if r.head.Load().Seq == 0 {
+		return wire.Errorf(wire.Conflict, "%s is a single master's store, and not a replica of the one in etcd", r.path).
+			WithHint("move it into an empty etcd with: pillard etcd push; or set it aside and use etcd's with: pillard etcd pull")
+	}
+	if err := r.check(ctx); errors.Is(err, errLacksKey) {
+		return err
+	}
+	return nil
+}
+
+func (r *replica) joinAnew(ctx context.Context) error {
+	// The keys are read before etcd is, since its first store comes before the mark in them.
+	keys, err := envelope.LoadKeyring(r.store.keyFile)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	r.keys.Store(keys)
+	head, err := r.ledger.Peek(ctx, r.keyer(ctx))
+	if err == nil && head.Seq == 0 && (keys == nil || !keys.Shared()) {
+		err = r.found(ctx, head)
+	}
+	if err != nil {
+		return err
+	}
+	return r.copyAnew(ctx)
+}
+
+// copyAnew makes the replica's file, whole or not at all.
+func (r *replica) copyAnew(ctx context.Context) (err error) {
+	r.store.view.Store(emptyView(r.keys.Load()))
+	if err := r.check(ctx); err != nil {
+		return err
+	}
+	r.markKeys()
+	if err := createFile(r.path, r.unsaved); err != nil {
+		return fmt.Errorf("can't make the replica %s: %w", r.path, err)
+	}
+	r.unsaved, r.unerased = nil, false
+	r.store.file, err = openFile(r.path)
+	return err
+}
+
+// found makes an empty store in etcd, unless another daemon is quicker.
+func (r *replica) found(ctx context.Context, empty *ledger.Head) error {
+	r.store.NewStore = true
+	keys, err := r.store.loadKeys(r.path)
+	if err != nil {
+		return err
+	}
+	r.keys.Store(keys)
+	turn := r.ledger.Begin()
+	defer turn.End()
+	if err := turn.Wait(ctx); err != nil {
+		return err
+	}
+	_, err = turn.Commit(ctx, r.write(ctx, founding(keys), empty, true))
+	if errors.Is(err, ledger.ErrAgain) {
+		r.store.NewStore, err = false, nil
+	}
+	return err
+}
+
+// followEvery bounds how old the replica is, when no request has it confirmed.
+const followEvery = time.Second
+
+// follow starts the work that goes on until close.
+func (r *replica) follow() {
+	ctx, stop := context.WithCancel(context.Background())
+	r.stop = stop
+	every := func(period time.Duration, work func()) {
+		r.following.Go(func() {
+			for tick := time.Tick(period); ; {
+				select {
+				case <-tick:
+					work()
+				case <-ctx.Done():
+					return
+				}
+			}
+		})
+	}
+	doubt := func(failure error) {
+		r.trouble("can't tell the other masters that etcd lacks writes", r.ledger.Doubt(ctx, failure, r.head.Load(), r.keys.Load(), r.self.Load().Name))
+	}
+	doubt(r.checks.failure())
+	r.following.Go(func() { r.keepChecking(ctx) })
+	every(followEvery, func() {
+		if err := r.confirm(ctx); err != nil {
+			doubt(err)
+		} else if err := r.announce(ctx); ctx.Err() == nil {
+			r.trouble(notAnnounced, err)
+		}
+	})
+	// By default etcd keeps its history for ever, and stops taking writes when that has filled its quota.
+	var revision int64
+	every(*r.config.KeepHistory, func() {
+		var err error
+		if revision, err = r.ledger.Compact(ctx, revision); ctx.Err() == nil {
+			r.trouble("can't compact etcd's history", err)
+		}
+	})
+}
+
+func (r *replica) close() {
+	self := *r.self.Load()
+	self.Mailbox = ""
+	r.self.Store(&self)
+	if r.checks.failure() == nil {
+		ctx, cancel := context.WithTimeout(context.Background(), r.config.Timeout)
+		_ = r.announce(ctx) // The others also notice silence.
+		cancel()
+	}
+	r.stop()
+	r.following.Wait()
+	r.ledger.Close()
+}

@@ -1,0 +1,170 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"time"
+
+	"pillard/daemon/config"
+	"pillard/daemon/envelope"
+	"pillard/daemon/ledger"
+	"pillard/saltbridge/wire"
+)
+
+func offlineReplica(c *config.Config) (*replica, error) {
+	return newReplica(c, slog.New(slog.DiscardHandler), "")
+}
+
+// Push makes the store in state_dir the one in etcd, with what also adds, and itself a
+// replica. Other replicas follow, unless they have writes that neither had. Without
+// force it refuses to replace writes that it lacks.
+func (o *Offline) Push(ctx context.Context, c *config.Config, force bool, also func(*Tx)) (*View, error) {
+	r, err := offlineReplica(c)
+	if err != nil {
+		return nil, err
+	}
+	defer r.release()
+	if err := r.loadFile(); err != nil {
+		return nil, err
+	}
+	if r.store.file == nil {
+		return nil, wire.Errorf(wire.NotFound, "there is no store in %s", c.StateDir).WithHint("run it on the master that has the store")
+	}
+	var tx *Tx
+	d, err := r.settle(ctx, func(found *ledger.Head) (*Tx, error) {
+		if own := r.head.Load(); !force && !own.Includes(found) {
+			return nil, wire.Errorf(wire.Conflict, "etcd is not empty: it has writes that this master lacks, up to %s", found).
+				WithHint("use etcd's store with: pillard etcd pull; or replace it, and lose those writes, by adding --force")
+		}
+		tx = r.store.begin()
+		// An older store must not undo a rotation.
+		if keys := r.keys.Load(); found.Seq > 0 && found.KeyID() != tx.kek && found.KeyID() == keys.Newest() {
+			tx.rewrap(keys)
+		}
+		also(tx)
+		return tx, tx.err
+	})
+	if err != nil {
+		return nil, err
+	}
+	tx.changes[positionKey] = r.position(d.Head, time.Now())
+	if err := r.store.file.commit(tx.changes); err != nil {
+		return nil, wire.Errorf(wire.Failed, "etcd has the store now, but %s can't be written", r.path).WithHint("make room on its disk, and run: pillard etcd pull")
+	}
+	return tx.View, nil
+}
+
+// settle replaces all that etcd has with the rows of what makeTx returns, in one write.
+func (r *replica) settle(ctx context.Context, makeTx func(found *ledger.Head) (*Tx, error)) (*ledger.Delta, error) {
+	turn := r.ledger.Begin()
+	defer turn.End()
+	for tries := 1; ; tries++ {
+		if err := turn.Wait(ctx); err != nil {
+			return nil, notMade(err)
+		}
+		found, err := r.ledger.Peek(ctx, r.keyer(ctx))
+		if err != nil {
+			return nil, notMade(err)
+		}
+		tx, err := makeTx(found)
+		if err != nil {
+			return nil, err
+		}
+		w := r.write(ctx, tx, found, true)
+		w.Settles, w.Erase = r.head.Load(), true
+		d, err := turn.Commit(ctx, w)
+		if err == nil {
+			r.markKeys()
+			return d, nil
+		}
+		if !errors.Is(err, ledger.ErrAgain) || tries == maxTries {
+			return nil, notMade(err)
+		}
+	}
+}
+
+// RestoreAs is Restore, and with etcd in the config it is that for all masters: those that
+// are running follow at once. The replica that it keeps is first brought up to date, if etcd allows.
+func (o *Offline) RestoreAs(ctx context.Context, c *config.Config, b *Backup) (kept string, err error) {
+	if c.Etcd == nil {
+		return o.Restore(b)
+	}
+	r, err := offlineReplica(c)
+	if err != nil {
+		return "", err
+	}
+	defer r.release()
+	// A restore is the cure for a replica or an etcd that can't be read, so neither may stop it.
+	loaded := r.loadFile() == nil
+	r.keys.Store(b.View.keys)
+	switch {
+	case loaded && r.store.file == nil:
+		_ = r.copyAnew(ctx)
+	case loaded && r.head.Load().Seq > 0:
+		_ = r.catchUp(ctx)
+	}
+	// Each running daemon announces itself again.
+	if err := b.Amend(func(tx *Tx) { Peers().Delete(tx) }); err != nil {
+		return "", err
+	}
+	d, err := r.settle(ctx, func(*ledger.Head) (*Tx, error) { return &Tx{View: b.View}, nil })
+	if err != nil {
+		return "", err
+	}
+	rows := b.Rows()
+	rows[positionKey] = r.position(d.Head, time.Now())
+	if kept, err = o.replace(rows); err != nil {
+		return "", fmt.Errorf("etcd has the restored store, but this master's replica is as it was: %w", err)
+	}
+	return kept, nil
+}
+
+// Pull makes a new replica of the store in etcd. Only then does it set aside the store in state_dir, and it returns that one's new name.
+func (o *Offline) Pull(ctx context.Context, c *config.Config) (view *View, kept string, err error) {
+	r, err := offlineReplica(c)
+	if err != nil {
+		return nil, "", err
+	}
+	defer r.release()
+	keys, err := envelope.LoadKeyring(c.KeyFile)
+	if err != nil {
+		return nil, "", fmt.Errorf("can't read the key file, which must be a copy of the other masters': %w", err)
+	}
+	r.keys.Store(keys)
+	r.store.view.Store(emptyView(keys))
+	// If it is this master that doubted etcd, its word outlasts it by a few seconds.
+	for deadline := time.Now().Add(ledger.DoubtLasts); ; time.Sleep(followEvery / 4) {
+		if err = r.catchUp(ctx); !errors.Is(err, ledger.ErrDoubted) || time.Now().After(deadline) {
+			break
+		}
+	}
+	if err != nil {
+		return nil, "", notMade(err)
+	}
+	r.markKeys()
+	kept, err = o.replace(r.unsaved)
+	return r.store.Last(), kept, err
+}
+
+// Leave makes the replica in state_dir a single master's store.
+func (o *Offline) Leave(keyFile string) (*View, error) {
+	s, path := &Store{keyFile: keyFile}, filepath.Join(o.lock.Name(), FileName)
+	if _, err := os.Lstat(path); err != nil {
+		return nil, err
+	}
+	if err := s.load(path); err != nil {
+		return nil, err
+	}
+	defer func() { _ = s.file.close() }() // The commit is synced, and the lock is o's.
+	if s.file.position() == nil {
+		return nil, wire.Errorf(wire.Invalid, "%s is a single master's store already", path)
+	}
+	tx := s.begin()
+	Peers().Delete(tx)
+	tx.changes[positionKey] = nil
+	return tx.View, s.file.commit(tx.changes)
+}

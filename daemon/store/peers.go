@@ -1,0 +1,89 @@
+package store
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"pillard/daemon/model"
+)
+
+const (
+	notAnnounced = "can't tell the other masters of this one"
+	// forgetPeers is how long a daemon that has gone is listed.
+	forgetPeers = 7 * 24 * time.Hour
+)
+
+// announce writes this daemon's Peer, if the store's is not the same or is due.
+func (r *replica) announce(ctx context.Context) error {
+	due := func(v *View) (model.Peer, bool) {
+		self := *r.self.Load()
+		stored, _ := Peers().Get(v, r.id)
+		if stored == nil {
+			return self, true
+		}
+		self.Seen = stored.Seen
+		return self, self != *stored || time.Since(stored.Seen).Abs() > model.PeerPulse
+	}
+	if _, is := due(r.store.Last()); !is {
+		return nil
+	}
+	return r.update(ctx, false, func(tx *Tx) error {
+		self, is := due(tx.View)
+		if !is {
+			return nil
+		}
+		for row := range Peers().Scan(tx.Before) {
+			// A master that has made its replica anew has left a row under the old one's ID.
+			if peer, err := row.Open(); err != nil || time.Since(peer.Seen) > forgetPeers || peer.Name == self.Name && !peer.Running() {
+				Peers().Delete(tx, row.Last())
+			}
+		}
+		self.Seen = time.Now()
+		Peers().Put(tx, &self, r.id)
+		return nil
+	})
+}
+
+// SetTree has the other masters told of a digest of this one's pillar roots. Calls must not overlap with each other or Close.
+func (s *Store) SetTree(digest string) {
+	self := *s.replica.self.Load()
+	self.Tree = digest
+	s.replica.self.Store(&self)
+}
+
+// Sharing is how a replica stands.
+type Sharing struct {
+	// ID is this daemon's key in Peers, and Self what it says there, or is about to.
+	ID   string
+	Self model.Peer
+	// Writes counts those that the replica has.
+	Writes uint64
+	// Confirmed is when etcd last confirmed the replica, and Failure why it does not now.
+	Confirmed time.Time
+	Failure   error
+	// Stale says that reads go ahead in spite of Failure.
+	Stale bool
+	// These count since the start.
+	Checks, StaleAnswers int64
+	// Troubles stop no request.
+	Troubles []string
+}
+
+// Sharing returns at once, and nil without etcd.
+func (s *Store) Sharing() *Sharing {
+	r := s.replica
+	if r == nil {
+		return nil
+	}
+	state := &Sharing{ID: r.id, Self: *r.self.Load(), Writes: r.head.Load().Seq}
+	for _, text := range r.troubles.Range {
+		state.Troubles = append(state.Troubles, text.(string))
+	}
+	slices.Sort(state.Troubles)
+	c := &r.checks
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	state.Confirmed, state.Failure, state.Stale, state.Checks, state.StaleAnswers = c.confirmed, c.failed, r.stale(), c.count, c.staleAnswers
+	return state
+}

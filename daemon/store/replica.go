@@ -1,0 +1,230 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"pillard/daemon/config"
+	"pillard/daemon/envelope"
+	"pillard/daemon/ledger"
+	"pillard/daemon/model"
+	"pillard/saltbridge/wire"
+)
+
+// A replica keeps a Store in step with etcd.
+type replica struct {
+	store  *Store
+	ledger *ledger.Ledger
+	config *config.Etcd
+	log    *slog.Logger
+	path   string
+	// id names this state_dir among the peers.
+	id      string
+	mailbox *envelope.Mailbox
+
+	// head is stored after the view that it stands for.
+	head atomic.Pointer[ledger.Head]
+	// keys only gain keys, under keying.
+	keys   atomic.Pointer[envelope.Keyring]
+	keying sync.Mutex
+	// writer admits one write at a time, in the order of arrival.
+	writer chan struct{}
+	// unsaved is what the disk has refused so far. It needs store.writing.
+	unsaved   Changes
+	unerased  bool
+	self      atomic.Pointer[model.Peer]
+	checks    checks
+	troubles  sync.Map
+	stop      context.CancelFunc
+	following sync.WaitGroup
+}
+
+// A position is what a replica's file says of itself.
+type position struct {
+	ID   string       `json:"id"`
+	Name string       `json:"name"`
+	Head *ledger.Head `json:"head"`
+	// Confirmed is a time at which nothing was newer.
+	Confirmed time.Time `json:"confirmed"`
+}
+
+func (r *replica) position(head *ledger.Head, confirmed time.Time) []byte {
+	data, _ := wire.Marshal(position{r.id, r.self.Load().Name, head, confirmed}) // It is plain data.
+	return data
+}
+
+// catchUp applies every write that was made before the call.
+func (r *replica) catchUp(ctx context.Context) error {
+	keyer, began := r.keyer(ctx), time.Now()
+	for {
+		base := r.head.Load()
+		d, err := r.ledger.Fetch(ctx, base, keyer)
+		if d == nil && !errors.Is(err, ledger.ErrAgain) {
+			return err
+		}
+		// The lock also waits out this daemon's own write, if that is what came between.
+		r.store.writing.Lock()
+		applies := d != nil && r.head.Load() == base
+		if applies {
+			r.install(r.replay(d, base), d, began)
+		}
+		r.store.writing.Unlock()
+		if applies || d != nil && r.head.Load().Includes(d.Head) {
+			return nil
+		}
+	}
+}
+
+// replay needs store.writing. It leaves alone the rows that only moved to another pack.
+func (r *replica) replay(d *ledger.Delta, base *ledger.Head) *Tx {
+	tx := r.store.begin()
+	tx.keys, tx.erase = r.keys.Load(), d.Head.Erased > base.Seq
+	if d.Whole {
+		for row := range tx.Before.scan("", "") {
+			if d.Rows[row.key] == nil {
+				tx.write(row.key, nil)
+			}
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(d.Rows)) {
+		if old, had := tx.Before.rows.Get(key); !had || d.Rows[key] == nil || !bytes.Equal(old.data, d.Rows[key]) {
+			tx.write(key, d.Rows[key])
+		}
+	}
+	return tx
+}
+
+// install needs store.writing. The disk comes first, so that after a restart
+// the replica knows of every write that it has shown to anyone. But etcd has
+// the write, so a full disk stops nothing.
+func (r *replica) install(tx *Tx, d *ledger.Delta, confirmed time.Time) {
+	if r.unsaved == nil {
+		r.unsaved = tx.changes
+	} else {
+		maps.Copy(r.unsaved, tx.changes)
+	}
+	r.unsaved[positionKey], r.unerased = r.position(d.Head, confirmed), r.unerased || tx.erase
+	file := r.store.file
+	var err error
+	// The first install of a new replica makes its file.
+	if file != nil {
+		if err = file.commit(r.unsaved); err == nil {
+			r.unsaved = nil
+		}
+	}
+	r.ledger.Advance(d)
+	r.store.view.Store(tx.View)
+	r.head.Store(d.Head)
+	if r.unsaved == nil && r.unerased {
+		err = file.erase()
+		r.unerased = err != nil
+	}
+	r.trouble("the replica on disk is behind the one in memory", err)
+}
+
+// A write loses only the first race, unless etcd drops its turn or lowers its limits.
+const maxTries = 16
+
+// update is Store.Update. With queue it takes its turn before it first calls change.
+func (r *replica) update(ctx context.Context, queue bool, change func(*Tx) error) error {
+	// While etcd is away, a write need not wait to see each earlier one fail.
+	if r.checks.failure() != nil {
+		if err := r.confirm(ctx); err != nil {
+			return notMade(err)
+		}
+	}
+	select {
+	case r.writer <- struct{}{}:
+		defer func() { <-r.writer }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	turn := r.ledger.Begin()
+	defer turn.End()
+	for tries := 1; ; tries++ {
+		var err error
+		if queue || tries > 1 {
+			err = turn.Wait(ctx)
+		}
+		if err == nil {
+			err = r.confirm(ctx)
+		}
+		if err != nil {
+			return notMade(err)
+		}
+		began := time.Now()
+		tx, base := r.begin()
+		if err := change(tx); err != nil {
+			return err
+		}
+		if tx.err != nil || !tx.Changed() {
+			return tx.err
+		}
+		d, err := turn.Commit(ctx, r.write(ctx, tx, base, tx.handover != nil))
+		if err == nil {
+			r.installOwn(tx, base, d, began)
+			return nil
+		}
+		if !errors.Is(err, ledger.ErrAgain) || tries == maxTries {
+			return notMade(err)
+		}
+	}
+}
+
+func (r *replica) begin() (*Tx, *ledger.Head) {
+	r.store.writing.Lock()
+	defer r.store.writing.Unlock()
+	return r.store.begin(), r.head.Load()
+}
+
+func (r *replica) installOwn(tx *Tx, base *ledger.Head, d *ledger.Delta, began time.Time) {
+	r.store.writing.Lock()
+	defer r.store.writing.Unlock()
+	// A request may have fetched the write meanwhile.
+	if r.head.Load() == base {
+		r.install(tx, d, began)
+	}
+}
+
+func notMade(err error) error {
+	if wire.AsError(err).Code == wire.Uncertain {
+		return err
+	}
+	return fmt.Errorf("nothing was changed: %w", err)
+}
+
+// write describes tx to the ledger: its changes or, with whole, all its rows.
+func (r *replica) write(ctx context.Context, tx *Tx, base *ledger.Head, whole bool) *ledger.Write {
+	w := &ledger.Write{
+		Base: base, Whole: whole, Keys: tx.keys, KEK: tx.kek, Handover: tx.handover, Keyer: r.keyer(context.WithoutCancel(ctx)), Erase: tx.erase,
+		Row: func(key string) []byte {
+			if row, ok := tx.rows.Get(key); ok {
+				return row.data
+			}
+			return nil
+		},
+	}
+	if whole {
+		w.Names = tx.rows.Keys()
+	} else {
+		w.Names = slices.Collect(maps.Keys(tx.changes))
+	}
+	return w
+}
+
+// trouble keeps a fault that stops no request for Sharing, until it is called without one.
+func (r *replica) trouble(what string, err error) {
+	if err == nil {
+		r.troubles.Delete(what)
+	} else if _, known := r.troubles.Swap(what, what+": "+err.Error()); !known {
+		r.log.Error(what, "error", err)
+	}
+}
