@@ -59,6 +59,9 @@ func (a *API) reportDamage() {
 }
 
 func (c *call) checkStore(ops.None) (ops.CheckReport, error) {
+	if err := c.store.CheckEtcd(c.ctx); err != nil {
+		return ops.CheckReport{}, err
+	}
 	return ops.CheckReport{
 		Rows: c.view.Len(), Records: store.Records().Stats(c.view).Rows,
 		Damaged: c.findDamage(c.view), File: append([]string{}, c.store.CheckFile()...),

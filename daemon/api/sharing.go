@@ -144,7 +144,7 @@ func (c *call) leftOut(view *store.View) (notes []string) {
 			notes = append(notes, fmt.Sprintf("the master %s is not running: copy %s to it before it starts", p.Name, c.config.KeyFile))
 		}
 	}
-	return append(notes, "the masters that are running add the new key to their own key files")
+	return append(notes, "each master that is running adds the new key to its own key file; any other needs a copy of this one")
 }
 
 // treeDigest is the generation of the files that the other masters were last told of.

@@ -253,6 +253,10 @@ func TestADamagedRecordFailsOnlyItsMinions(t *testing.T) {
 	damage(t, r.Config.StateDir+"/"+store.FileName, "\x00web1\x00base\x00pw\x00")
 	r.Start()
 	r.Expect("web2", `{"a": 1}`)
+	if r.Config.Etcd != nil { // which heals the replica
+		r.Expect("web1", `{"a": 1, "pw": "x"}`)
+		return
+	}
 	if got := r.Ask(ops.PillarRequest{Minion: "web1"}); got.Pillar != "{}" || !strings.Contains(got.Errors, "web1/base/pw") {
 		t.Errorf("got %+v", got)
 	}

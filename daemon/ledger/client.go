@@ -40,6 +40,8 @@ func newClient(c *config.Etcd) (*client, error) {
 	for _, endpoint := range c.Endpoints {
 		member, err := clientv3.New(clientv3.Config{
 			Endpoints: []string{endpoint}, TLS: secure, Logger: zap.NewNop(),
+			// It counts the first try. do makes the others, with the next member.
+			MaxUnaryRetries:   1,
 			DialKeepAliveTime: 10 * time.Second, DialKeepAliveTimeout: c.Timeout,
 			DialOptions: []grpc.DialOption{
 				grpc.WithChainUnaryInterceptor(failFast),

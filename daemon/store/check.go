@@ -2,6 +2,8 @@ package store
 
 import (
 	"bytes"
+	"context"
+	"errors"
 	"fmt"
 	"os"
 	"runtime/debug"
@@ -9,6 +11,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"pillard/daemon/envelope"
+	"pillard/daemon/ledger"
 )
 
 // Len counts the rows of all tables.
@@ -49,6 +52,18 @@ func (s *Store) CheckFile() (faults []string) {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	return s.file.compare(s.Last())
+}
+
+// CheckEtcd reads all that etcd has, if there is one, as the next start would.
+func (s *Store) CheckEtcd(ctx context.Context) error {
+	if s.replica == nil {
+		return nil
+	}
+	for {
+		if _, err := s.replica.ledger.Fetch(ctx, &ledger.Head{}, s.replica.keyer(ctx)); !errors.Is(err, ledger.ErrAgain) {
+			return err
+		}
+	}
 }
 
 func (f *file) compare(v *View) (faults []string) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 
 	"pillard/daemon/envelope"
 	"pillard/daemon/ledger"
@@ -83,31 +84,22 @@ func (r *replica) receive(ctx context.Context, keys *envelope.Keyring, id envelo
 	if err != nil {
 		return nil, err
 	}
-	if handover != nil && keys != nil && depth > 0 {
-		keys, err = r.receive(ctx, keys, handover.From(), depth-1)
-		if err != nil && !errors.Is(err, errLacksKey) {
-			return nil, err
-		}
-		if err == nil {
-			if keys, err = r.mailbox.Receive(keys, handover); err == nil && keys.Has(id) {
-				return keys, nil
-			}
-			return nil, r.lacksKey(id, "was made by a rotation while this pillard was not running")
-		}
+	if handover == nil || keys == nil || depth == 0 {
+		return nil, r.lacksKey(id, "is not in "+r.store.keyFile)
 	}
-	return nil, r.lacksKey(id, "is not in "+r.store.keyFile)
+	if keys, err = r.receive(ctx, keys, handover.From(), depth-1); err != nil {
+		return nil, err
+	}
+	if keys, err = r.mailbox.Receive(keys, handover); err != nil || !keys.Has(id) {
+		return nil, r.lacksKey(id, "was made by a rotation while this pillard was not running")
+	}
+	return keys, nil
 }
 
 func (r *replica) lacksKey(id envelope.KeyID, why string) error {
-	return &lacksKeyError{wire.Errorf(wire.Invalid, "%v: key %s %s", errLacksKey, id, why).
-		WithHint("copy the key file of a master that is running to %s; if that etcd is another site's, change endpoints or prefix", r.store.keyFile)}
+	return fmt.Errorf("%w: %w", errLacksKey, wire.Errorf(wire.Invalid, "key %s %s", id, why).
+		WithHint("copy the key file of a master that is running to %s; if that etcd is another site's, change endpoints or prefix", r.store.keyFile))
 }
-
-type lacksKeyError struct{ cause *wire.Error }
-
-func (e *lacksKeyError) Error() string { return e.cause.Message }
-
-func (e *lacksKeyError) Unwrap() []error { return []error{e.cause, errLacksKey} }
 
 // markKeys notes in the key file that it has a store in etcd. A credential can't be written, and goes without.
 func (r *replica) markKeys() {

@@ -14,35 +14,42 @@ const (
 	forgetPeers = 7 * 24 * time.Hour
 )
 
-// announce writes this daemon's Peer, if the store's is not the same or is due.
-func (r *replica) announce(ctx context.Context) error {
-	due := func(v *View) (model.Peer, bool) {
-		self := *r.self.Load()
-		stored, _ := Peers().Get(v, r.id)
-		if stored == nil {
-			return self, true
-		}
-		self.Seen = stored.Seen
-		return self, self != *stored || time.Since(stored.Seen).Abs() > model.PeerPulse
+// due reports whether v lacks what this daemon has to say of itself, or has had it for long.
+func (r *replica) due(v *View) bool {
+	self := *r.self.Load()
+	stored, _ := Peers().Get(v, r.id)
+	if stored == nil {
+		return true
 	}
-	if _, is := due(r.store.Last()); !is {
+	self.Seen = stored.Seen
+	return self != *stored || time.Since(stored.Seen).Abs() > model.PeerPulse
+}
+
+// announce makes a write of introduce alone.
+func (r *replica) announce(ctx context.Context) error {
+	if !r.due(r.store.Last()) {
 		return nil
 	}
 	return r.update(ctx, false, func(tx *Tx) error {
-		self, is := due(tx.View)
-		if !is {
-			return nil
-		}
-		for row := range Peers().Scan(tx.Before) {
-			// A master that has made its replica anew has left a row under the old one's ID.
-			if peer, err := row.Open(); err != nil || time.Since(peer.Seen) > forgetPeers || peer.Name == self.Name && !peer.Running() {
-				Peers().Delete(tx, row.Last())
-			}
-		}
-		self.Seen = time.Now()
-		Peers().Put(tx, &self, r.id)
+		r.introduce(tx)
 		return nil
 	})
+}
+
+// introduce writes this daemon's Peer, if that is due.
+func (r *replica) introduce(tx *Tx) {
+	if !r.due(tx.View) {
+		return
+	}
+	self := *r.self.Load()
+	for row := range Peers().Scan(tx.Before) {
+		// A master that has made its replica anew has left a row under the old one's ID.
+		if peer, err := row.Open(); err != nil || time.Since(peer.Seen) > forgetPeers || peer.Name == self.Name && !peer.Running() {
+			Peers().Delete(tx, row.Last())
+		}
+	}
+	self.Seen = time.Now()
+	Peers().Put(tx, &self, r.id)
 }
 
 // SetTree has the other masters told of a digest of this one's pillar roots. Calls must not overlap with each other or Close.

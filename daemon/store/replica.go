@@ -168,6 +168,8 @@ func (r *replica) update(ctx context.Context, queue bool, change func(*Tx) error
 		if tx.err != nil || !tx.Changed() {
 			return tx.err
 		}
+		// A daemon that started while etcd was away has yet to say where a new key should go.
+		r.introduce(tx)
 		d, err := turn.Commit(ctx, r.write(ctx, tx, base, tx.handover != nil))
 		if err == nil {
 			r.installOwn(tx, base, d, began)

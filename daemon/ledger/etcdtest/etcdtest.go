@@ -240,9 +240,48 @@ func (m *Member) Kill() {
 	}
 }
 
-// Restart starts a member that was killed, and waits until it serves.
-func (m *Member) Restart(t testing.TB) {
+// Restart starts a member that was killed, with further flags, and waits until it serves.
+func (m *Member) Restart(t testing.TB, flags ...string) {
 	t.Helper()
-	must(t, m.launch(m.flags...))
+	must(t, m.launch(append(m.flags, flags...)...))
 	must(t, m.await())
+}
+
+// RestartAll starts members that need each other to serve.
+func RestartAll(t testing.TB, members []*Member) {
+	t.Helper()
+	for _, m := range members {
+		must(t, m.launch(m.flags...))
+	}
+	for _, m := range members {
+		must(t, m.await())
+	}
+}
+
+// Snapshot saves etcd's state to a file.
+func (m *Member) Snapshot(t testing.TB, file string) {
+	t.Helper()
+	run(t, "etcdctl", "--endpoints", m.URL, "snapshot", "save", file)
+}
+
+// Restore replaces an etcd of one member with a snapshot, as its manual says to.
+func (m *Member) Restore(t testing.TB, file string) {
+	t.Helper()
+	m.Kill()
+	must(t, os.RemoveAll(m.Data()))
+	// etcd 3.5 moved the command.
+	program := "etcdutl"
+	if _, err := exec.LookPath(program); err != nil {
+		program = "etcdctl"
+	}
+	run(t, program, "snapshot", "restore", file, "--name", m.name, "--data-dir", m.Data(),
+		"--initial-advertise-peer-urls", m.peerURL, "--initial-cluster", m.name+"="+m.peerURL)
+	m.Restart(t)
+}
+
+func run(t testing.TB, command ...string) {
+	t.Helper()
+	if out, err := exec.Command(command[0], command[1:]...).CombinedOutput(); err != nil {
+		t.Fatalf("%q: %v\n%s", command, err, out)
+	}
 }

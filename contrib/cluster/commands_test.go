@@ -1,0 +1,67 @@
+package cluster
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"pillard/daemon/ledger/etcdtest"
+	"pillard/saltbridge/livetest"
+)
+
+func says(t *testing.T, got string, wanted ...string) {
+	t.Helper()
+	for _, want := range wanted {
+		if !strings.Contains(got, want) {
+			t.Fatalf("want %q in:\n%s", want, got)
+		}
+	}
+}
+
+// pillard runs a command to its end, and returns what it printed and how it ended.
+func pillard(d *livetest.Daemon, args ...string) string {
+	cmd := exec.Command(filepath.Join(d.Bin, "pillard"), append([]string{"--config", d.Config}, args...)...)
+	out, _ := cmd.CombinedOutput()
+	return string(out) + cmd.ProcessState.String()
+}
+
+// This follows docs/etcd.md.
+func TestFromOneMasterToTwoAndBack(t *testing.T) {
+	etcd, a := etcdtest.Start(t), livetest.StartDaemon(t, nil)
+	a.Pipe(t, "hunter2", "set", "pw", "--minion", "web1", "--secret")
+	alone, err := os.ReadFile(a.Config)
+	must(t, err)
+	says(t, pillard(a, "etcd", "push"), "has no etcd", "exit status 1")
+	must(t, os.WriteFile(a.Config, []byte(`{"etcd": {"endpoints": ["`+etcd.URL+`"]}, `+string(alone[1:])), 0o600))
+	says(t, pillard(a, "etcd", "push"), "stop it first", "exit status 1")
+	a.Stop()
+	says(t, pillard(a), "is a single master's store", "pillard etcd push", "exit status 1")
+	says(t, pillard(a, "etcd", "push"), "1 records", "exit status 0")
+	a.Start(t)
+
+	keyFile := filepath.Join(t.TempDir(), "kek")
+	copyFile(t, keyFile, filepath.Join(a.Dir, "keys", "kek"))
+	b := livetest.StartDaemon(t, livetest.Options{"key_file": keyFile, "etcd": livetest.Options{"endpoints": []string{etcd.URL}}})
+	says(t, b.Ctl(t, "render", "web1"), "pw", "*******")
+	says(t, b.Ctl(t, "status"), "in step", a.Socket+" (running)", b.Socket+" (this one)")
+	says(t, b.Ctl(t, "audit"), "put this master's store in etcd")
+
+	backup := filepath.Join(t.TempDir(), "backup")
+	b.Ctl(t, "set", "motd", "before")
+	a.Ctl(t, "backup", backup)
+	b.Ctl(t, "key", "rotate")
+	a.Ctl(t, "set", "motd", "after")
+	a.Stop()
+	says(t, pillard(a, "restore", backup), "every master serves", "is kept as", "exit status 0")
+	says(t, b.Ctl(t, "get", "motd", "--raw"), "before")
+	b.Ctl(t, "check")
+	says(t, pillard(a, "etcd", "pull"), "2 records", "exit status 0")
+
+	must(t, os.WriteFile(a.Config, alone, 0o600))
+	says(t, pillard(a), "is a replica", "exit status 1")
+	says(t, pillard(a, "etcd", "leave"), "exit status 0")
+	a.Start(t)
+	says(t, a.Ctl(t, "get", "motd", "--raw"), "before")
+}

@@ -1,0 +1,2 @@
+// Package cluster tests the built programs as several masters on one etcd, while parts of it fail.
+package cluster
