@@ -75,7 +75,7 @@ func (s *subject) inputNow() resolve.Input {
 		case !s.sees(r.Target):
 			return r.Value.V, errors.New("an ephemeral secret of another project must be supplied again")
 		}
-		return r.Value.V, lostError(r)
+		return r.Value.V, s.lostError(r)
 	}).valueOf
 	return in
 }
