@@ -54,6 +54,7 @@ pillar has errors is left alone. The exit code is 1 if any had errors or did not
 		Example: "  pillarctl refresh\n  pillarctl refresh --project shop --dry-run\n  pillarctl refresh web1 --force",
 		RunE: func(_ *cobra.Command, args []string) error {
 			req.Minions = append(req.Minions, args...)
+			c.awaitMaster()
 			done, err := call(c, ops.Refresh, req)
 			if err == nil {
 				err = c.print(done, func() { c.showRefreshed(done, req.DryRun) })

@@ -12,6 +12,7 @@ import (
 
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
+	"pillard/saltbridge/master"
 	"pillard/saltbridge/wire"
 )
 
@@ -44,6 +45,7 @@ standard input, and several take a line each.`,
 			if req.Params, err = c.readParams(params); err != nil {
 				return err
 			}
+			c.awaitMaster()
 			started, err := call(c, ops.TaskRun, req)
 			if err != nil {
 				return err
@@ -67,6 +69,18 @@ standard input, and several take a line each.`,
 	cmd.Flags().BoolVar(&detach, "detach", false, "print the task's ID, and don't wait")
 	cmd.MarkFlagsOneRequired("minion", "project")
 	return cmd
+}
+
+// awaitMaster waits for the engine of a master that has only just started. The
+// daemon learns of that a few seconds later, and may not see others' processes.
+func (c *cli) awaitMaster() {
+	const within = time.Minute
+	for {
+		if state, err := call(c, ops.Status, ops.None{}); err != nil || state.Engine || !master.Starting(c.socket, within) {
+			return
+		}
+		time.Sleep(200 * time.Millisecond)
+	}
 }
 
 // allKnown tells "--minion a b" from a secret typed after its key, which must not be quoted or stored.

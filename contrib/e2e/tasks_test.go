@@ -298,7 +298,7 @@ func restartsMaster(t *testing.T, s *site) {
 	s.m.Stop()
 	_, err := s.Try("", "task", "run", "show", "--minion", "web2")
 	says(t, err, "no Salt engine is connected")
-	s.m.Start(t)
+	s.m.Launch(t)
 	s.Ctl(t, "task", "run", "show", "--minion", "web2", "--var", "a=straight-after")
 	says(t, s.file("web2"), "straight-after")
 	s.letGo(t, "master")

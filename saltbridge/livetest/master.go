@@ -69,12 +69,18 @@ func (m *Master) Connect(t testing.TB, d *Daemon) string {
 // Start starts the master, or starts it again after Stop.
 func (m *Master) Start(t testing.TB) {
 	t.Helper()
-	m.process = spawn(t, filepath.Join(m.Root, "output"), program(t, "salt-master"), "-c", m.Etc)
+	m.Launch(t)
 	WaitFor(t, "the master to listen", func() bool {
 		m.process.mustRun(t)
 		conn, err := net.Dial("tcp", fmt.Sprint("127.0.0.1:", m.common["ret_port"]))
 		return err == nil && conn.Close() == nil
 	})
+}
+
+// Launch is Start without the wait.
+func (m *Master) Launch(t testing.TB) {
+	t.Helper()
+	m.process = spawn(t, filepath.Join(m.Root, "output"), program(t, "salt-master"), "-c", m.Etc)
 }
 
 // Stop ends the master as a crash would. Its minions keep running.
