@@ -53,44 +53,65 @@ func (c *call) findSets(req ops.FindRequest) (ops.SetPage, error) {
 	return page, nil
 }
 
-// A secretList remembers which records are secrets, until one changes. It holds no value.
+// A secretList remembers which records are secrets, until a record, set or project changes.
 type secretList struct {
-	mu     sync.Mutex
-	serial uint64
-	// byAge has the oldest first, and leaves out references, which are rotated at their source.
+	mu   sync.Mutex
+	made *listedSecrets
+}
+
+// listedSecrets holds no value. It leaves out references, which are rotated at
+// their source, and tasks' secrets, which end with them.
+type listedSecrets struct {
+	serials [3]uint64
+	// byAge has the oldest first, and byProject gives places in it.
 	byAge     []model.Address
+	byProject map[string][]int
 	ephemeral []*model.Record
 }
 
-// of leaves out tasks' secrets, which end with them.
-func (s *secretList) of(view *store.View) (byAge []model.Address, ephemeral []*model.Record) {
+func (c *call) listedSecrets() *listedSecrets {
+	s := &c.sieves.secrets
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if serial := store.Records().Stats(view).Serial; serial != s.serial {
-		records, _ := secretRecords(view)
-		records = slices.DeleteFunc(records, func(r *model.Record) bool { return r.Ref != "" || r.Target.Kind == model.KindTask })
-		s.serial, s.byAge, s.ephemeral = serial, make([]model.Address, len(records)), nil
-		slices.SortFunc(records, func(a, b *model.Record) int { return a.Time.Compare(b.Time) })
-		for i, r := range records {
-			if s.byAge[i] = r.Address; r.Ephemeral != nil {
-				s.ephemeral = append(s.ephemeral, r)
-			}
+	serials := [3]uint64{store.Records().Stats(c.view).Serial, store.Sets().Stats(c.view).Serial, store.Projects().Stats(c.view).Serial}
+	if s.made != nil && s.made.serials == serials {
+		return s.made
+	}
+	records, _ := secretRecords(c.view)
+	records = slices.DeleteFunc(records, func(r *model.Record) bool { return r.Ref != "" || r.Target.Kind == model.KindTask })
+	slices.SortFunc(records, func(a, b *model.Record) int { return a.Time.Compare(b.Time) })
+	list := &listedSecrets{serials: serials, byAge: make([]model.Address, len(records)), byProject: map[string][]int{}}
+	for i, r := range records {
+		if list.byAge[i] = r.Address; r.Ephemeral != nil {
+			list.ephemeral = append(list.ephemeral, r)
+		}
+		for _, project := range c.owners(r.Target) {
+			list.byProject[project] = append(list.byProject[project], i)
 		}
 	}
-	return s.byAge, s.ephemeral
+	s.made = list
+	return list
 }
 
 func (c *call) oldestSecrets(req ops.OldSecretsRequest) ([]ops.Record, error) {
-	byAge, _ := c.sieves.secrets.of(c.view)
+	list, limit := c.listedSecrets(), pageSize(req.Limit)
+	oldest := list.byAge
+	if !c.Admin {
+		var places []int
+		for _, project := range c.projectsWith(model.Read) {
+			own := list.byProject[project]
+			places = append(places, own[:min(len(own), limit)]...)
+		}
+		slices.Sort(places)
+		oldest = nil
+		for _, i := range slices.Compact(places) {
+			oldest = append(oldest, list.byAge[i])
+		}
+	}
 	found := []ops.Record{}
-	for _, at := range byAge {
-		if len(found) == pageSize(req.Limit) {
-			break
-		}
-		if c.may(model.Read, c.owners(at.Target)...) {
-			row, _ := store.Records().Find(c.view, at.Key()...)
-			found = append(found, c.shownRow(row, at))
-		}
+	for _, at := range oldest[:min(len(oldest), limit)] {
+		row, _ := store.Records().Find(c.view, at.Key()...)
+		found = append(found, c.shownRow(row, at))
 	}
 	return found, nil
 }

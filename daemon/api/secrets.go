@@ -153,8 +153,7 @@ func (a *API) secretState(r *model.Record) ops.SecretState {
 
 // secretWarnings names the secrets whose minions get errors.
 func (c *call) secretWarnings() (warnings []string) {
-	_, ephemeral := c.sieves.secrets.of(c.view)
-	for _, r := range ephemeral {
+	for _, r := range c.listedSecrets().ephemeral {
 		if c.lost(r) {
 			warnings = append(warnings, c.lostError(r).Error())
 		}

@@ -102,7 +102,9 @@ func TestAReviewedChangeIsMadeOnceByItsOwnLoginAtItsVersion(t *testing.T) {
 
 	review = c.post("values/edit?kind=root&name=a", "version", "1", "value", "mine").url
 	c.post(review).expect(t, http.StatusOK, "version 2")
-	c.post(review).expect(t, http.StatusNotFound, "no longer waiting")
+	apitest.Do(r.Rig, ops.Set, plainString("a", "later"))
+	c.post(review).expect(t, http.StatusOK, "later")
+	c.get(review).expect(t, http.StatusNotFound, "no longer waiting")
 }
 
 func TestSetsProjectsAndDeclarationsRefuseAStaleForm(t *testing.T) {

@@ -56,13 +56,15 @@ type notice struct {
 type drafts struct {
 	waiting *lru.Cache[string, *draft]
 	notices *lru.Cache[string, *notice]
+	sent    *lru.Cache[string, *submission]
 }
 
 func newDrafts() *drafts {
 	// New fails only for a size below one.
 	waiting, _ := lru.New[string, *draft](maxDrafts)
 	notices, _ := lru.New[string, *notice](maxDrafts)
-	return &drafts{waiting, notices}
+	sent, _ := lru.New[string, *submission](maxSubmissions)
+	return &drafts{waiting, notices, sent}
 }
 
 // propose tries a change, and leads to the page that shows which minions it would change.
@@ -144,16 +146,18 @@ func (v *visit) showReview() error {
 }
 
 func (v *visit) confirm() error {
-	d, err := v.draft()
-	if err != nil {
-		return err
-	}
-	change, err := d.commit(v)
-	if err != nil {
-		return err
-	}
-	v.drafts.waiting.Remove(v.id + v.Form.Get(draftKey))
-	return v.announce(change, d.next, d.undo)
+	return v.once(v.Form.Get(draftKey), func() error {
+		d, err := v.draft()
+		if err != nil {
+			return err
+		}
+		change, err := d.commit(v)
+		if err != nil {
+			return err
+		}
+		v.drafts.waiting.Remove(v.id + v.Form.Get(draftKey))
+		return v.announce(change, d.next, d.undo)
+	})
 }
 
 // announce leads to the page next, which reports change once.

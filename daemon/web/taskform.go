@@ -2,6 +2,7 @@ package web
 
 import (
 	"cmp"
+	"crypto/rand"
 	"slices"
 	"strings"
 
@@ -126,6 +127,7 @@ func (v *visit) showTaskForm() error {
 		}
 	}
 	v.Form.Del("text")
+	v.Form.Set("once", rand.Text())
 	return v.render("taskform", "Run "+f.Name, f)
 }
 
@@ -156,9 +158,11 @@ func (v *visit) runTask() error {
 		}
 		req.Params = append(req.Params, one)
 	}
-	started, err := ask(v, ops.TaskRun, req)
-	if err != nil {
-		return err
-	}
-	return v.announce(ops.Change{Summary: "started on " + plural(started.Minions, "minion"), Notes: started.Notes}, link("tasks/show", "id", started.ID), "")
+	return v.once(cmp.Or(v.Form.Get("once"), rand.Text()), func() error {
+		started, err := ask(v, ops.TaskRun, req)
+		if err != nil {
+			return err
+		}
+		return v.announce(ops.Change{Summary: "started on " + plural(started.Minions, "minion"), Notes: started.Notes}, link("tasks/show", "id", started.ID), "")
+	})
 }

@@ -2,6 +2,7 @@ package web_test
 
 import (
 	"net/http"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -84,7 +85,14 @@ func TestTasks(t *testing.T) {
 	const form = "tasks/new?template=deploy"
 	c.post(form, "minions", " \r\n").expect(t, http.StatusUnprocessableEntity, "No minions are named")
 	c.post(form, "minions", "db1", "param", "token", "type", "", "text", canary).expect(t, http.StatusUnprocessableEntity)
-	c.post(form, "minions", "web1", "param", "release", "type", "", "text", "1.5\r\nrc").expect(t, http.StatusOK)
+	// A double click starts one task.
+	once := regexp.MustCompile(`name="once" value="(.+?)"`).FindStringSubmatch(c.get(form).body)[1]
+	for range 2 {
+		c.post(form, "once", once, "minions", "web1", "param", "release", "type", "", "text", "1.5\r\nrc").expect(t, http.StatusOK)
+	}
+	if tasks := apitest.Do(r.Rig, ops.TaskList, ops.TaskListRequest{}).Tasks; len(tasks) != 3 {
+		t.Errorf("there are %d tasks", len(tasks))
+	}
 	gets(job(engine), `"release": "1.5\nrc"`, canary+"-token")
 	r.client(apitest.Member("billing")).get("tasks/show?id="+first.Task).expect(t, http.StatusNotFound)
 }
@@ -104,6 +112,7 @@ func TestHealthAndAudit(t *testing.T) {
 		t.Errorf("the oldest secret is not first:\n%s", text)
 	}
 	b.look("health")
+	r.client(apitest.Member("shop")).get("health").expect(t, http.StatusOK, "db:password", "web2", "!ledger", "!db1", "!.sls")
 	b.press("1behind", "web2", "!web1")
 	engine := r.Engine("web1", "web2", "web3", "db1")
 	b.press("Health", "!is not connected")

@@ -1,7 +1,6 @@
 package web
 
 import (
-	"fmt"
 	"regexp"
 	"strings"
 	"unicode/utf8"
@@ -138,7 +137,7 @@ func withoutCommand(text string) string { return command.ReplaceAllString(text, 
 
 // opener matches the words that the API's messages begin with. Any other may be a name, whose case must stay.
 var opener = regexp.MustCompile(`^(a|an|the|there|this|that|it|its|no|some|only|set|project|group|you|your|use|join|did|read|ask|` +
-	`remove|refreshed|each|see|rotated|removed|restored|created|updated|attached|detached|declared|gave|took|ended|started) `)
+	`minion|template|parameter|remove|refreshed|each|see|rotated|removed|restored|created|updated|attached|detached|declared|gave|took|ended|started) `)
 
 // sentence fits one of the API's messages to a page.
 func sentence(text string) string {
@@ -149,7 +148,7 @@ func sentence(text string) string {
 	if strings.HasSuffix(text, "?") || text == "" {
 		return text
 	}
-	return fmt.Sprintf("%s.", strings.TrimSuffix(text, "."))
+	return strings.TrimSuffix(text, ".") + "."
 }
 
 // advice returns a hint, unless it is of use only at a terminal.
