@@ -125,7 +125,9 @@ func (r *rig) compare(t *testing.T, q request) (result *sls.Result, failed, same
 	t.Helper()
 	want := r.ask(t, q, "alone")
 	got, result := r.through(t, q)
-	same = salttest.Same(want, got) || fails(want) && fails(got)
+	// For a dict that holds itself, Salt sends text with its address, and pillard an error.
+	cyclic := strings.Contains(salttest.Show(want), "<Recursion on")
+	same = salttest.Same(want, got) || (fails(want) || cyclic) && fails(got)
 	if !same {
 		t.Errorf("minion %s, grains %s, options %s, request %s, mode %q\n   Salt: %s\npillard: %s\nhanded back: %v", q.minion,
 			salttest.Show(q.grains), salttest.Show(q.opts), salttest.Show(q.args), q.mode, salttest.Show(want), salttest.Show(got), result.HandBacks)
