@@ -190,7 +190,7 @@ func (c *call) shownOffer(offer, winner resolve.Offer) ops.Offer {
 		shown.Source, shown.Value.V = "another project", value.Mask
 	case r != nil:
 		at := shownAddress(r.Address)
-		shown.Source, shown.Record, shown.Version, shown.Written = r.Address.String(), &at, r.Version, &r.Stamp
+		shown.Source, shown.Record, shown.Version, shown.Written = r.String(), &at, r.Version, &r.Stamp
 	case offer.Declaration != nil:
 		shown.Source, shown.Written = "declaration of "+offer.Declaration.Name, &offer.Declaration.Stamp
 		if offer.Declaration.Project != "" {

@@ -83,7 +83,7 @@ environment 1 "declared" from declaration of environment. ` + beats + `1 (declar
 	}
 	apitest.Do(r, ops.VarsetDetach, ops.AttachRequest{Name: "policy", Reach: inWeb})
 	mustHave(t, story(apitest.Do(r, ops.Explain, about("web2", ""))), "the set whose name sorts first wins: stage")
-	apitest.Refused(r, ops.Explain, about("web1", "enviroment"), wire.NotFound, "did you mean environment?")
+	apitest.Refused(r, ops.Explain, about("web1", "envronmnt"), wire.NotFound, "did you mean environment?")
 }
 
 func TestStoreOnlyModeKnowsSaltsKeysAndNotItsValues(t *testing.T) {

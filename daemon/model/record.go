@@ -184,7 +184,7 @@ func (h *Held) DecodeMsgpack(dec *msgpack.Decoder) error {
 }
 
 type heldForm struct {
-	_msgpack struct{} `msgpack:",as_array"`
+	_msgpack struct{} `msgpack:",as_array"` //nolint:unused // The library reads its tag.
 	Secret   bool
 	Data     []byte
 }
