@@ -222,12 +222,7 @@ func (c *call) serveEngine(ops.None) (ops.None, error) {
 	defer c.log.Info("the Salt master's engine has gone")
 
 	// A link that fails ends its context, and with that the loop.
-	_ = l.send(ops.Order{})
-	for _, task := range openTasks(c.view) {
-		if task.Daemon == c.name {
-			_ = l.send(ops.Order{Follow: jobOf(c.view, task)})
-		}
-	}
+	told := map[string]bool{}
 	if c.config.Refresh.Values {
 		refresher.Go(func() { c.keepRefreshing(l) })
 	}
@@ -235,16 +230,36 @@ func (c *call) serveEngine(ops.None) (ops.None, error) {
 		news := c.engine.news.next()
 		var job *ops.Job
 		c.chore(l.ctx, "start a task", func(c *call) (err error) {
+			if err = c.look(); err != nil {
+				return err
+			}
+			told = c.handOver(l, told)
 			job, err = c.claim()
 			return err
 		})
 		if job != nil {
+			told[job.Task] = true
 			_ = l.send(ops.Order{Start: job})
 		} else if !c.pause(news, time.Second) {
 			break
 		}
 	}
 	return ops.None{}, nil
+}
+
+// handOver has the engine follow this daemon's running tasks that it has not been told of: those from
+// before it connected, and one whose claim seemed to fail. It returns all that the engine now knows.
+func (c *call) handOver(l *link, told map[string]bool) map[string]bool {
+	running := map[string]bool{}
+	for _, task := range openTasks(c.view) {
+		if task.Daemon != c.name {
+			continue
+		}
+		if running[task.ID] = true; !told[task.ID] {
+			_ = l.send(ops.Order{Follow: jobOf(c.view, task)})
+		}
+	}
+	return running
 }
 
 // An errandEnd is the errors of a compile in the engine or, for a loan, Salt itself.

@@ -45,8 +45,8 @@ func (c *call) claim() (job *ops.Job, err error) {
 		}
 		return nil
 	}
-	if err := c.look(); err != nil || claimable(c.view) == nil {
-		return nil, err
+	if claimable(c.view) == nil {
+		return nil, nil
 	}
 	err = c.store.Update(c.ctx, func(tx *store.Tx) error {
 		job = nil

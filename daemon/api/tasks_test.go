@@ -3,6 +3,7 @@ package api_test
 import (
 	"encoding/json"
 	"fmt"
+	"log/slog"
 	"strings"
 	"testing"
 	"time"
@@ -388,5 +389,36 @@ func TestANewProjectInheritsNoTasks(t *testing.T) {
 	apitest.Do(r.Rig, ops.ProjectRemove, ops.Removal{Name: "bank"})
 	if r.Team("bank", "other*"); before != 1 || listed() != 0 {
 		t.Errorf("the old team saw %d tasks, and the new one sees %d", before, listed())
+	}
+}
+
+func TestOfTwoMastersOneStartsEachTask(t *testing.T) {
+	r := newTaskRig(t)
+	// A second API over the same store is another daemon, as far as tasks go.
+	other := &apitest.Rig{T: t, Store: r.Store, Config: new(*r.Config)}
+	other.Config.Socket += "2"
+	other.API = api.New(other.Config, other.Store, slog.New(slog.DiscardHandler), "test")
+	t.Cleanup(other.API.Close)
+	rigs, engines := []*apitest.Rig{r.Rig, other}, []*apitest.Engine{r.engine, other.Engine("shop1")}
+	starts := map[string]int{}
+	for i := range 20 {
+		starts[apitest.Do(rigs[i%2], ops.TaskRun, deploy("shop1", "a=1")).ID] = 0
+	}
+	// Each daemon looks for queued tasks once a second.
+	for seen, last := 0, time.Now(); seen < len(starts) || time.Since(last) < 1500*time.Millisecond; {
+		for i, engine := range engines {
+			if order, ok := engine.Within(10 * time.Millisecond); ok {
+				starts[order.Start.Task]++
+				seen, last = seen+1, time.Now()
+				if got := rigs[1-i].Ask(ops.PillarRequest{Minion: "shop1", Task: order.Start.Task}); got.Pillar != `{"a": "1"}` {
+					t.Errorf("through the other master, shop1 got %+v", got)
+				}
+			}
+		}
+	}
+	for task, n := range starts {
+		if n != 1 {
+			t.Errorf("task %s was started %d times", task, n)
+		}
 	}
 }
