@@ -115,6 +115,9 @@ func (e *examination) files() {
 	if e.state != nil {
 		options.User, options.Renders = fmt.Sprint(e.state.UID), e.state.Renders
 	}
+	if _, err := os.Stat(options.ConfigDir); err != nil {
+		return // Asking Salt will say so.
+	}
 	config, err := master.Read(options.ConfigDir)
 	if e.failed("the master's config", err) {
 		return
@@ -213,7 +216,7 @@ func (e *examination) trial(ctx context.Context, salt doctor.Settings) {
 func (e *examination) caches(salt doctor.Settings) {
 	old := filepath.Join(salt.CacheDir, "pillar_cache")
 	if entries, _ := os.ReadDir(old); len(entries) > 0 {
-		e.found(ops.CheckPlaintext, "rm -r "+old, "%s holds %d whole pillars in clear, from when pillar_cache was on", old, len(entries))
+		e.found(ops.CheckPlaintext, "rm -r "+old, "%s holds whole pillars in clear, from when pillar_cache was on", old)
 	}
 	if e.state == nil {
 		return
@@ -227,7 +230,7 @@ func (e *examination) caches(salt doctor.Settings) {
 	if len(report.Leaks) > 0 {
 		leak := report.Leaks[0]
 		e.found(ops.CheckPlaintext, fmt.Sprintf("list them with pillarctl leaks %s; salt '*' saltutil.refresh_pillar rewrites the minions' data; delete old jobs; rotate the secrets", salt.CacheDir),
-			"the master's cache holds secrets in clear, in %d places, such as %s in %s", len(report.Leaks), leak.Secret, leak.File)
+			"the master's cache holds secrets in clear, such as %s in %s (leaks: %d)", leak.Secret, leak.File, len(report.Leaks))
 	}
 }
 

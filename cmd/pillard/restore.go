@@ -40,7 +40,13 @@ func (r *rescue) flags(cmd *cobra.Command) *cobra.Command {
 func restoreCommand(configFile *string) *cobra.Command {
 	var r rescue
 	cmd := r.flags(&cobra.Command{
-		Use: "restore BACKUP", Short: "Replace the store with a backup", Args: cobra.ExactArgs(1),
+		Use: "restore BACKUP", Short: "Replace the store with a backup",
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 1 {
+				return nil
+			}
+			return wire.Errorf(wire.Invalid, "name one backup").WithHint("usage: %s", cmd.UseLine())
+		},
 		Long: `Check a backup, or with - standard input, from end to end, and then make it the store.
 The daemon must be stopped. The store that it replaces is kept beside it. With
 etcd, the other masters may be running, and all of them get the restored store.

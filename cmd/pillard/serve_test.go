@@ -2,12 +2,14 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"os"
 	"os/exec"
 	"regexp"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -46,6 +48,34 @@ func TestReload(t *testing.T) {
 	r.write("config", leastConfig)
 	r.must(r.daemon.Process.Signal(syscall.SIGHUP))
 	livetest.WaitFor(t, "SIGHUP to take effect", func() bool { return len(r.pillar("m")) == 0 })
+}
+
+func TestAReloadTakesARoleFromAnOpenConnection(t *testing.T) {
+	t.Parallel()
+	if os.Geteuid() != 0 && os.Getenv("CI") == "" {
+		t.Skip("only root can connect as another user")
+	}
+	const uid = 4242
+	r := newRig(t, fmt.Sprint("master_user: ", uid))
+	r.must(os.Chmod(r.dir, 0o755))
+	r.start()
+	r.must(r.client.Close())
+	dialled := make(chan error)
+	go func() {
+		// Only this thread changes its user, and it ends with the goroutine.
+		runtime.LockOSThread()
+		_, _, _ = syscall.RawSyscall(syscall.SYS_SETRESUID, uid, uid, uid)
+		var err error
+		r.client, err = wire.Dial(r.path("s"))
+		dialled <- err
+	}()
+	r.must(<-dialled)
+	r.serves("m", "", "")
+	r.write("config", leastConfig)
+	r.expect("pillarctl reload", 0, "master_user")
+	if got := r.pillar("m")["_errors"]; !strings.Contains(got, "is not the Salt master's user") {
+		t.Errorf("the old master's user got %q", got)
+	}
 }
 
 // The test stands in for systemd: it holds the socket, and listens for notices.
