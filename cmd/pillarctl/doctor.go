@@ -95,13 +95,16 @@ func (e *examination) daemon() error {
 	}
 	var state ops.State
 	if err == nil {
-		e.made(ops.CheckDaemon, ops.CheckConfig, ops.CheckStore, ops.CheckPermissions, ops.CheckRoots, ops.CheckWatches)
+		e.made(ops.CheckDaemon, ops.CheckConfig, ops.CheckStore, ops.CheckPermissions, ops.CheckRoots, ops.CheckWatches, ops.CheckSecrets)
 		e.Problems = append(e.Problems, findings...)
 		state, err = call(e.cli, ops.Status, ops.None{})
 	}
 	if err != nil {
 		e.found(ops.CheckDaemon, "systemctl start pillard; if that fails: journalctl -u pillard", "%v", err)
 		return nil
+	}
+	if state.Etcd != nil {
+		e.made(ops.CheckEtcd)
 	}
 	if e.state = &state; state.Version != release.Of(version) {
 		e.found(ops.CheckDaemon, "systemctl restart pillard", "the running daemon is version %s, and pillarctl is %s", state.Version, release.Of(version))

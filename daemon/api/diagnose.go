@@ -39,6 +39,15 @@ func (c *call) diagnose(ops.None) ([]ops.Finding, error) {
 	c.diagnoseStore(&found)
 	c.diagnoseModes(&found)
 	c.diagnoseRoots(&found)
+	c.view = c.store.Last()
+	for _, warning := range c.secretWarnings() {
+		found.add(ops.CheckSecrets, "set the secret again, or mend the source that it refers to", "%s", warning)
+	}
+	var shared ops.State
+	c.showSharing(&shared)
+	for _, warning := range shared.Warnings {
+		found.add(ops.CheckEtcd, "pillarctl status shows each master; docs/etcd.md has the cures", "%s", warning)
+	}
 	return found, nil
 }
 

@@ -33,16 +33,23 @@ func succeed(t *testing.T, errs ...error) {
 	}
 }
 
+// alone is for what only a single master does.
+func alone(c *config.Config) { c.Etcd = nil }
+
 func withFileSource(c *config.Config) {
 	c.Sources = map[string]*config.Source{"files": {Type: "file", Dir: filepath.Join(filepath.Dir(c.StateDir), "pillar")}}
 	c.Refresh.Values = false
 }
 
+func TestMakeFormatFiles(t *testing.T) {
+	if *makeFormat == "" {
+		t.Skip("it only makes test data")
+	}
+	makeFormatFiles(t, *makeFormat)
+}
+
 // The files of format 1 must open in every later pillard, so they are never made again.
 func TestFormat1OpensWhole(t *testing.T) {
-	if *makeFormat != "" {
-		makeFormatFiles(t, *makeFormat)
-	}
 	read := func(name string) []byte {
 		data, err := os.ReadFile(filepath.Join(format1, name))
 		succeed(t, err)
@@ -79,7 +86,7 @@ func TestFormat1OpensWhole(t *testing.T) {
 		"backup by the recovery key": func(t *testing.T, c *config.Config) { restore(t, c, recovered) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := apitest.New(t, apitest.WithTree, withFileSource, func(c *config.Config) {
+			r := apitest.New(t, apitest.WithTree, alone, withFileSource, func(c *config.Config) {
 				prepare(t, c)
 				// The API would end the task that was running.
 				s, err := store.Open(c.StateDir, c.KeyFile)
@@ -111,7 +118,7 @@ func openEveryTable(t *testing.T, v *store.View) {
 		rowsOf(t, v, store.Sets()) + rowsOf(t, v, store.Declarations()) + rowsOf(t, v, store.Minions()) +
 		rowsOf(t, v, store.GPGKeys()) + rowsOf(t, v, store.Masters()) + rowsOf(t, v, store.Templates()) +
 		rowsOf(t, v, store.Tasks()) + rowsOf(t, v, store.OpenTasks()) + rowsOf(t, v, store.Seats()) +
-		rowsOf(t, v, store.Results()) + rowsOf(t, v, store.Standings())
+		rowsOf(t, v, store.Results()) + rowsOf(t, v, store.Standings()) + rowsOf(t, v, store.Peers())
 	for _, kind := range []string{model.EventChange, model.EventRefusal, model.EventDelivery} {
 		opened += rowsOf(t, v, store.Events(kind))
 	}
@@ -123,7 +130,7 @@ func openEveryTable(t *testing.T, v *store.View) {
 func makeFormatFiles(t *testing.T, dir string) {
 	succeed(t, os.Mkdir(dir, 0o755))
 	save := func(name string, data []byte) { succeed(t, os.WriteFile(filepath.Join(dir, name), data, 0o644)) }
-	r := apitest.New(t, apitest.WithTree, withFileSource)
+	r := apitest.New(t, apitest.WithTree, alone, withFileSource)
 	identity, err := age.GenerateX25519Identity()
 	succeed(t, err)
 	recovery, err := envelope.ParseRecovery(identity.Recipient().String())
@@ -136,6 +143,11 @@ func makeFormatFiles(t *testing.T, dir string) {
 	apitest.Do(r, ops.GPGImport, ops.GPGImportRequest{Keys: []ops.Input{ops.Input(home.Run("", "--export-secret-keys"))}})
 	r.WriteFiles("pillar", map[string]string{"token": "referenced"})
 	fillEveryTable(r)
+	// A store that comes out of etcd has such rows.
+	succeed(t, r.Store.Update(t.Context(), func(tx *store.Tx) error {
+		store.Peers().Put(tx, &model.Peer{Name: "master1", Version: "1", Seen: time.Now(), Mailbox: "box", FixedKey: true, Tree: "none"}, "replica")
+		return nil
+	}))
 
 	var backup bytes.Buffer
 	succeed(t, r.Store.WriteBackup(&backup, r.Store.Last()))

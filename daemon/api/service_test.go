@@ -1,18 +1,21 @@
 package api_test
 
 import (
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"pillard/daemon/apitest"
 	"pillard/daemon/config"
+	"pillard/daemon/model"
 	"pillard/daemon/ops"
 	"pillard/daemon/store"
 	"pillard/saltbridge/wire"
 )
 
 func TestHealthWaitsForAWriteThatIsStuck(t *testing.T) {
-	r := apitest.New(t)
+	r := apitest.New(t, alone)
 	answered := make(chan error, 1)
 	err := r.Store.Update(t.Context(), func(*store.Tx) error {
 		go func() {
@@ -26,6 +29,19 @@ func TestHealthWaitsForAWriteThatIsStuck(t *testing.T) {
 		return nil
 	})
 	succeed(t, err, <-answered)
+}
+
+func TestDiagnoseNamesAnEphemeralSecretThatWasLost(t *testing.T) {
+	r := apitest.New(t)
+	secret := apitest.Secret(model.Root(), "token", "passing")
+	secret.Ephemeral = true
+	apitest.Do(r, ops.Set, secret)
+	r.Stop()
+	r.Start()
+	found := apitest.Do(r, ops.Diagnose, ops.None{})
+	if !slices.ContainsFunc(found, func(f ops.Finding) bool { return f.Check == ops.CheckSecrets && strings.Contains(f.Problem, "token") }) {
+		t.Errorf("it found %v", found)
+	}
 }
 
 func TestATreeIsRenderedOnceOrTheRequestFails(t *testing.T) {

@@ -18,7 +18,7 @@ type Finding struct {
 	Fix     string `json:"fix"`
 }
 
-// The checks, in the order in which doctor shows them.
+// The checks.
 const (
 	CheckDaemon      = "daemon"
 	CheckConfig      = "config"
@@ -26,6 +26,8 @@ const (
 	CheckPermissions = "permissions"
 	CheckRoots       = "roots"
 	CheckWatches     = "watches"
+	CheckSecrets     = "secrets"
+	CheckEtcd        = "etcd"
 	CheckShim        = "shim"
 	CheckModules     = "modules"
 	CheckTwice       = "rendered_twice"

@@ -1,2 +1,2 @@
 #!yaml|gpg
-gpg: "-----BEGIN PGP MESSAGE-----\n\nhF4DxzCP+wPkz04SAQdAEve6nySA+rCGsxU1i4hOI2AsmMJCjkpH3WWpeWLpVU0w\nVDc/scbOjH9u25i1UBPzlph4/LLHR33ploWhv5u6RaUknS2/hN1NmehiVDwx+84q\n0kQB8swgnAuRNesk44xDUEnpA3ObumfvVS2lYYdkl2P3FeFQoDOzMRYpoZ0wsV+Z\nDxnfOG+uQrpexJLtpzHXYkbMWoXzZg==\n=qy5s\n-----END PGP MESSAGE-----\n"
+gpg: "-----BEGIN PGP MESSAGE-----\n\nhF4DTDKq6Riv9M4SAQdA/6wkdEwVyRvksll4E6Q9Uzl9CJEO4Onua/oY4cU+bmkw\nBMyPCVtizEn2hTO5spGPMV6/xK9kZpblw1m7i3VwH07VZ0VjX1ANQnQzGrA8cAMf\n0kQBLOJ/2w/ySKPcFoSPUvorn+SawIBMG9CPbao6WSQBs6eriiEyDba9I5bUnDw2\nzowQkThMo1gP7g2QkHq+yQ62SUnowA==\n=Thn/\n-----END PGP MESSAGE-----\n"
