@@ -97,12 +97,7 @@ func flags(at model.Address) string {
 }
 
 // shellWord quotes text for a command in a hint.
-func shellWord(text string) string {
-	if strings.ContainsAny(text, " \t\"'`$&|;<>()[]{}*?!#~\\") {
-		return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
-	}
-	return text
-}
+func shellWord(text string) string { return wire.ShellWord(text) }
 
 func notEditable(at model.Address) error {
 	return wire.Errorf(wire.Conflict, "%s is a secret, and secrets can't be edited", at).

@@ -77,3 +77,11 @@ func Printable(text string) string {
 	}
 	return out.String()
 }
+
+// ShellWord quotes text for a command in a hint, if it needs that.
+func ShellWord(text string) string {
+	if strings.ContainsAny(text, " \t\"'`$&|;<>()[]{}*?!#~\\") {
+		return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+	}
+	return text
+}
