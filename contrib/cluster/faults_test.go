@@ -42,7 +42,7 @@ func newSite(t *testing.T) *site {
 		}
 		s.links, keyFiles = append(s.links, links), append(keyFiles, keyFile)
 		s.daemons = append(s.daemons, livetest.StartDaemon(t, livetest.Options{
-			"key_file": keyFile, "etcd": livetest.Options{"endpoints": endpoints, "timeout": "1500ms", "keep_history": "2s"},
+			"key_file": keyFile, "etcd": livetest.Options{"endpoints": endpoints, "timeout": "2s", "keep_history": "2s"},
 		}))
 	}
 	return s

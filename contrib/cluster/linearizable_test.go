@@ -114,10 +114,14 @@ func send(conn *wire.Client, in step, asPillar bool) (out outcome, err error) {
 		}
 	case asPillar:
 		var answer struct {
-			Pillar map[string]string `json:"pillar"`
+			Pillar  map[string]string `json:"pillar"`
+			Secrets []any             `json:"secrets"`
+			Errors  []string          `json:"errors"`
 		}
 		err = conn.Call(string(ops.Pillar), ops.PillarRequest{Minion: in.minion}, &answer)
-		out.register = register{answer.Pillar["v"], -1}
+		if out.register = (register{answer.Pillar["v"], -1}); len(answer.Errors) > 0 {
+			err = fmt.Errorf("the pillar has errors: %q", answer.Errors)
+		}
 	default:
 		var record ops.Record
 		if record, err = ops.Get.Call(conn, at); err == nil {
