@@ -22,6 +22,11 @@ func (c *cli) auditCommand() *cobra.Command {
 		RunE: func(*cobra.Command, []string) error {
 			return query(c, ops.Audit, req, func(events []*model.Event) {
 				slices.Reverse(events)
+				if slices.ContainsFunc(events, func(e *model.Event) bool { return e.Host != events[0].Host }) {
+					for _, e := range events {
+						e.Who += " on " + e.Host
+					}
+				}
 				listing(c, events, "no event matches", []any{"TIME", "KIND", "WHO", "WHAT"}, eventRow)
 				if len(events) == req.Limit {
 					c.note("there may be older events: raise --limit")

@@ -20,6 +20,9 @@ func sharingRows(s *ops.Sharing) (rows [][]any) {
 		state += fmt.Sprintf("; the replica answers until %s", moment(s.StaleUntil))
 	}
 	rows = append(rows, []any{"etcd", state})
+	if s.Writes > 0 {
+		rows = append(rows, []any{"last write", fmt.Sprintf("number %d, at %s", s.Writes, moment(s.Written))})
+	}
 	for _, m := range s.Masters {
 		about := "running"
 		if m.Self {

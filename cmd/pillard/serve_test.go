@@ -159,7 +159,8 @@ func TestMetricsOverHTTP(t *testing.T) {
 	r.must(err)
 	wanted := regexp.MustCompile(`pillard_\w+`).FindAllString(string(alerts), -1)
 	for _, want := range append(wanted, "pillard_requests_total 2\n", "pillard_request_errors_total 1\n") {
-		if !strings.Contains(string(text), "\n"+want) {
+		// Those of etcd are checked where there is one.
+		if !strings.Contains(string(text), "\n"+want) && !strings.HasPrefix(want, "pillard_etcd_") {
 			t.Errorf("the metrics lack %q", want)
 		}
 	}

@@ -50,6 +50,20 @@ groups:
         annotations:
           summary: Writes will soon be refused. Free some space.
 
+      - alert: PillardEtcdDown
+        expr: pillard_etcd_up == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Writes are refused, and minions get errors or stale answers. Run pillarctl status.
+
+      - alert: PillardTreesDiffer
+        expr: pillard_etcd_trees_differ == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The masters have different SLS files. Run pillarctl status.
+
       - alert: PillardConfigBad
         expr: pillard_config_reload_failed == 1
         for: 10m

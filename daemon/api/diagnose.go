@@ -37,6 +37,7 @@ func (c *call) diagnose(ops.None) ([]ops.Finding, error) {
 	found := findings{}
 	c.diagnoseConfig(&found)
 	c.diagnoseStore(&found)
+	c.diagnoseSharing(&found)
 	c.diagnoseModes(&found)
 	c.diagnoseRoots(&found)
 	c.view = c.store.Last()

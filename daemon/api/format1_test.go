@@ -92,7 +92,12 @@ func TestFormat1OpensWhole(t *testing.T) {
 				s, err := store.Open(c.StateDir, c.KeyFile)
 				succeed(t, err)
 				openEveryTable(t, s.Last())
-				succeed(t, s.Close())
+				if succeed(t, s.Close()); c.Etcd != nil {
+					offline, err := store.TakeOffline(c.StateDir)
+					succeed(t, err)
+					_, err = offline.Push(t.Context(), c, false, func(*store.Tx) {})
+					succeed(t, err, offline.Close())
+				}
 			})
 			r.WriteFiles("pillar", map[string]string{"top.sls": "base: {'*': [gpg]}", "gpg.sls": string(read("gpg.sls")), "token": "referenced"})
 			r.Expect("shop1", `{"gpg": "decrypted", "motd": {"text": "hé", "sizes": [1, 2.5, null, true]}, "db": {"password": "second"}, "token": "referenced", "port": 8080, "region": "eu"}`)

@@ -136,11 +136,12 @@ func read[Req, Res any](a *API, op ops.Op[Req, Res], allow rule[Req], do func(*c
 
 // look points the call at the store as it is now.
 func (c *call) look() error {
+	began := time.Now()
 	view, err := c.store.View(c.ctx)
 	if err == nil {
 		c.view, c.index = view, c.indexOf(view)
 	} else if c.op == string(ops.Pillar) {
-		c.stats.Request(0, true)
+		c.stats.Request(time.Since(began), true)
 	}
 	return err
 }

@@ -188,7 +188,9 @@ func (a *API) writeJournal(ctx context.Context) {
 		return nil
 	})
 	if err != nil {
-		a.log.Error("can't write the audit trail; will try again", "error", err)
+		if a.unconfirmed() == nil {
+			a.log.Error("can't write the audit trail; will try again", "error", err)
+		}
 		a.journal.putBack(b)
 	}
 }

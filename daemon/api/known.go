@@ -46,18 +46,17 @@ func (c *call) knownSecrets() (*redact.Set, error) {
 	case <-c.ctx.Done():
 		return nil, c.ctx.Err()
 	}
-	if err := c.pinStored(c.ctx); err != nil {
-		return nil, err
-	}
+	c.pinStored()
 	return c.known.all.Set(), nil
 }
 
-func (a *API) pinStored(ctx context.Context) error {
+// pinStored need not ask etcd, since the gate has for this call.
+func (a *API) pinStored() {
 	a.known.mu.Lock()
 	defer a.known.mu.Unlock()
-	view, err := a.store.View(ctx)
-	if err != nil || store.Records().Stats(view).Serial == a.known.pinned {
-		return err
+	view := a.store.Last()
+	if store.Records().Stats(view).Serial == a.known.pinned {
+		return
 	}
 	records, _ := secretRecords(view)
 	secrets := make([]redact.Secret, 0, len(records))
@@ -68,7 +67,6 @@ func (a *API) pinStored(ctx context.Context) error {
 	}
 	a.known.all.Pin(secrets)
 	a.known.pinned = store.Records().Stats(view).Serial
-	return nil
 }
 
 // recall finds the secrets that minions may hold from before this start.

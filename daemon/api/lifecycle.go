@@ -207,12 +207,12 @@ func (a *API) keepTending(ctx context.Context) {
 	}
 }
 
-// chore does work that no caller waits for, and logs its failure.
+// chore does work that no caller waits for, and logs its failure. The store logs an outage of etcd, once.
 func (a *API) chore(ctx context.Context, what string, do func(*call) error) {
 	c := &call{API: a, Caller: Caller{Name: "pillard", Admin: true}, ctx: ctx, op: what}
 	var err error
 	defer c.contain(&err)
-	if err = do(c); err != nil && ctx.Err() == nil {
+	if err = do(c); err != nil && ctx.Err() == nil && a.unconfirmed() == nil {
 		a.log.Warn("background work failed, and will be tried again", "work", what, "error", err)
 	}
 }

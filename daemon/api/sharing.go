@@ -79,7 +79,7 @@ func (a *API) unconfirmed() error {
 func (a *API) sharing(replica *store.Sharing) *ops.Sharing {
 	s := &ops.Sharing{
 		State: ops.InStep, Confirmed: replica.Confirmed, StaleAnswers: replica.StaleAnswers,
-		Endpoints: a.config.Etcd.Endpoints, Writes: replica.Writes,
+		Endpoints: a.config.Etcd.Endpoints, Writes: replica.Writes, Written: replica.Written,
 	}
 	if replica.Stale {
 		s.State, s.StaleUntil = ops.Stale, replica.Confirmed.Add(a.config.Etcd.StaleFor)
@@ -112,26 +112,41 @@ func (c *call) showSharing(state *ops.State) {
 	if c.config.Etcd == nil {
 		return
 	}
+	var found findings
+	s := c.diagnoseSharing(&found)
+	if state.Etcd = s; !c.Admin {
+		s.Endpoints, s.Writes, s.Written, s.Masters = nil, 0, time.Time{}, nil
+		return
+	}
+	for _, f := range found {
+		state.Warnings = append(state.Warnings, f.Problem+"; "+f.Fix)
+	}
+}
+
+// diagnoseSharing also returns the state that it judged.
+func (c *call) diagnoseSharing(found *findings) *ops.Sharing {
+	if c.config.Etcd == nil {
+		return nil
+	}
 	c.digestTree()
 	replica := c.store.Sharing()
 	s := c.sharing(replica)
-	if state.Etcd = s; !c.Admin {
-		s.Endpoints, s.Writes, s.Masters = nil, 0, nil
-		return
-	}
 	if replica.Failure != nil {
-		effect := "writes are refused and minions get _errors"
+		effect := "minions get _errors"
 		if replica.Stale {
-			effect = "writes are refused and answers may be stale"
+			effect = "answers may be stale"
 		}
 		failure := wire.AsError(replica.Failure)
-		state.Warnings = append(state.Warnings, strings.TrimSuffix(effect+", because "+failure.Message+"; "+failure.Hint, "; "))
+		found.add(ops.CheckStore, cmp.Or(failure.Hint, "see the daemon's log"), "writes are refused and %s, because %s", effect, failure.Message)
 	}
 	if s.TreesDiffer {
-		state.Warnings = append(state.Warnings, "the pillar tree here differs from that of "+
-			strings.Join(otherTrees(s.Masters, replica.Self.Tree), ", ")+", so a minion's pillar depends on the master that it asks")
+		found.add(ops.CheckRoots, "give all masters the same files", "the pillar tree here differs from that of %s, so a minion's pillar depends on the master that it asks",
+			strings.Join(otherTrees(s.Masters, replica.Self.Tree), ", "))
 	}
-	state.Warnings = append(state.Warnings, replica.Troubles...)
+	for _, trouble := range replica.Troubles {
+		found.add(ops.CheckStore, "see the daemon's log", "%s", trouble)
+	}
+	return s
 }
 
 // leftOut says what a rotation means for the other masters.

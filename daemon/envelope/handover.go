@@ -82,6 +82,16 @@ func (r *Keyring) derive(from KeyID, seed []byte) (*Keyring, error) {
 	return newKeyring(append(slices.Clone(r.keys), fileKey{Created: time.Now().UTC().Truncate(time.Second), Key: key})), nil
 }
 
+// Latest returns the one of some keys that was added to r last, if r has any of them.
+func (r *Keyring) Latest(among []KeyID) (KeyID, bool) {
+	for _, k := range slices.Backward(r.keys) {
+		if slices.Contains(among, k.id()) {
+			return k.id(), true
+		}
+	}
+	return KeyID{}, false
+}
+
 // Shared reports whether the keys have sealed a store in etcd.
 func (r *Keyring) Shared() bool {
 	return slices.ContainsFunc(r.keys, func(k fileKey) bool { return k.Shared })

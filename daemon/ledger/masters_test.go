@@ -147,6 +147,7 @@ func TestStatusAndMetricsShowAnOutage(t *testing.T) {
 	shows(t, fmt.Sprint(status(b).Etcd.State, status(b).Warnings), ops.Stale, "answers may be stale")
 	shows(t, apitest.Do(a, ops.Metrics, ops.None{}), "pillard_etcd_up 0", "pillard_etcd_stale 0")
 	shows(t, apitest.Do(b, ops.Metrics, ops.None{}), "pillard_etcd_up 0", "pillard_etcd_stale 1")
+	shows(t, fmt.Sprint(apitest.Do(a, ops.Diagnose, ops.None{})), "etcd is out of reach")
 	apitest.Do(a, ops.Health, ops.None{})
 	link.Cut(false, false)
 	eventually(t, "both to recover", func() bool { return status(a).Etcd.State == ops.InStep && status(b).Etcd.State == ops.InStep })

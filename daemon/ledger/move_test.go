@@ -165,7 +165,10 @@ func TestABackupIsRestoredForAllMasters(t *testing.T) {
 	down.stop()
 	a.stop()
 	must(t, b.write(values{"a": 2, "later": 1}))
-	a.copyKeys(b)
+	// The newest key is what a rotation that failed would leave.
+	keys, err := envelope.LoadKeyring(b.config.KeyFile)
+	must(t, err)
+	must(t, keys.Extended().Save(a.config.KeyFile))
 	restore(a)
 	b.has(want)
 	down.start().has(want)

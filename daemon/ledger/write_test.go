@@ -102,7 +102,7 @@ func TestWhatIsReplacedLeavesEtcdAndEveryReplica(t *testing.T) {
 
 func TestLargeWritesAreWholeToEveryReader(t *testing.T) {
 	t.Parallel()
-	for name, flags := range map[string][]string{"default limits": nil, "low limits": {"--max-txn-ops", "20", "--max-request-bytes", "200000"}} {
+	for name, flags := range map[string][]string{"default limits": nil, "low limits": {"--max-txn-ops", "16", "--max-request-bytes", "131072"}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			a := first(t, etcdtest.Start(t, flags...).URL)

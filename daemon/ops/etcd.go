@@ -14,10 +14,11 @@ type Sharing struct {
 
 	// The rest is for admins.
 	Endpoints []string `json:"endpoints,omitempty"`
-	// Writes counts those that the replica has.
-	Writes      uint64   `json:"writes,omitempty"`
-	Masters     []Master `json:"masters,omitempty"`
-	TreesDiffer bool     `json:"trees_differ"`
+	// Writes counts those that the replica has, and Written is when the last was made.
+	Writes      uint64    `json:"writes,omitempty"`
+	Written     time.Time `json:"written,omitzero"`
+	Masters     []Master  `json:"masters,omitempty"`
+	TreesDiffer bool      `json:"trees_differ"`
 }
 
 // The states of Sharing.

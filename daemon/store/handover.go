@@ -41,7 +41,7 @@ func (r *replica) rotateKey(ctx context.Context, also func(tx *Tx, rewrapped int
 			return keyNotSaved(err)
 		}
 		tx.handover = handover
-		also(tx, tx.rewrap(keys))
+		also(tx, tx.rewrap(keys, keys.Newest()))
 		return nil
 	})
 }

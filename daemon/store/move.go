@@ -41,10 +41,7 @@ func (o *Offline) Push(ctx context.Context, c *config.Config, force bool, also f
 				WithHint("use etcd's store with: pillard etcd pull; or replace it, and lose those writes, by adding --force")
 		}
 		tx = r.store.begin()
-		// An older store must not undo a rotation.
-		if keys := r.keys.Load(); found.Seq > 0 && found.KeyID() != tx.kek && found.KeyID() == keys.Newest() {
-			tx.rewrap(keys)
-		}
+		r.sealForAll(tx, found)
 		also(tx)
 		return tx, tx.err
 	})
@@ -56,6 +53,18 @@ func (o *Offline) Push(ctx context.Context, c *config.Config, force bool, also f
 		return nil, wire.Errorf(wire.Failed, "etcd has the store now, but %s can't be written", r.path).WithHint("make room on its disk, and run: pillard etcd pull")
 	}
 	return tx.View, nil
+}
+
+// sealForAll moves tx to the later of etcd's key and the replica's. That undoes no rotation,
+// and passes over a key that a failed rotation has left in this master's key file alone.
+func (r *replica) sealForAll(tx *Tx, found *ledger.Head) {
+	inUse := []envelope.KeyID{found.KeyID()}
+	if own := r.store.Last(); own != nil && own.Len() > 0 {
+		inUse = append(inUse, own.kek)
+	}
+	if kek, known := r.keys.Load().Latest(inUse); known && kek != tx.kek {
+		tx.rewrap(r.keys.Load(), kek)
+	}
 }
 
 // settle replaces all that etcd has with the rows of what makeTx returns, in one write.
@@ -107,11 +116,13 @@ func (o *Offline) RestoreAs(ctx context.Context, c *config.Config, b *Backup) (k
 	case loaded && r.head.Load().Seq > 0:
 		_ = r.catchUp(ctx)
 	}
-	// Each running daemon announces itself again.
-	if err := b.Amend(func(tx *Tx) { Peers().Delete(tx) }); err != nil {
-		return "", err
-	}
-	d, err := r.settle(ctx, func(*ledger.Head) (*Tx, error) { return &Tx{View: b.View}, nil })
+	d, err := r.settle(ctx, func(found *ledger.Head) (*Tx, error) {
+		err := b.Amend(func(tx *Tx) {
+			r.sealForAll(tx, found)
+			Peers().Delete(tx) // Each running daemon announces itself again.
+		})
+		return &Tx{View: b.View}, err
+	})
 	if err != nil {
 		return "", err
 	}

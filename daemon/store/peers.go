@@ -64,8 +64,9 @@ type Sharing struct {
 	// ID is this daemon's key in Peers, and Self what it says there, or is about to.
 	ID   string
 	Self model.Peer
-	// Writes counts those that the replica has.
-	Writes uint64
+	// Writes counts those that the replica has, and Written is when the last was made.
+	Writes  uint64
+	Written time.Time
 	// Confirmed is when etcd last confirmed the replica, and Failure why it does not now.
 	Confirmed time.Time
 	Failure   error
@@ -83,7 +84,8 @@ func (s *Store) Sharing() *Sharing {
 	if r == nil {
 		return nil
 	}
-	state := &Sharing{ID: r.id, Self: *r.self.Load(), Writes: r.head.Load().Seq}
+	head := r.head.Load()
+	state := &Sharing{ID: r.id, Self: *r.self.Load(), Writes: head.Seq, Written: head.Time}
 	for _, text := range r.troubles.Range {
 		state.Troubles = append(state.Troubles, text.(string))
 	}

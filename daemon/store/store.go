@@ -234,7 +234,7 @@ func (s *Store) RotateKey(ctx context.Context, also func(tx *Tx, rewrapped int))
 		return keyNotSaved(err)
 	}
 	return s.update(func(tx *Tx) error {
-		also(tx, tx.rewrap(keys))
+		also(tx, tx.rewrap(keys, keys.Newest()))
 		return nil
 	})
 }
@@ -243,12 +243,11 @@ func keyNotSaved(cause error) error {
 	return fmt.Errorf("can't write the key file, so the key stays as it was: %w", cause)
 }
 
-// rewrap moves every row to the newest of keys, and counts them.
-func (tx *Tx) rewrap(keys *envelope.Keyring) int {
+// rewrap moves every row to one of keys, and counts them.
+func (tx *Tx) rewrap(keys *envelope.Keyring, kek envelope.KeyID) int {
 	tx.keys = keys
-	newest := keys.Newest()
 	for r := range tx.Before.scan("", "") {
-		if sealed, err := keys.Rewrap(newest, label(r.key, r.secret()), r.sealed()); err == nil {
+		if sealed, err := keys.Rewrap(kek, label(r.key, r.secret()), r.sealed()); err == nil {
 			tx.write(r.key, rowData(r.secret(), sealed))
 		}
 	}
