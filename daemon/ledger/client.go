@@ -130,9 +130,9 @@ func (c *client) do(ctx context.Context, within time.Duration, request func(cont
 }
 
 // txn is do for one transaction.
-func (c *client) txn(ctx context.Context, within time.Duration, when []clientv3.Cmp, then []clientv3.Op, otherwise ...clientv3.Op) (reply *clientv3.TxnResponse, err error) {
+func (c *client) txn(ctx context.Context, within time.Duration, when []clientv3.Cmp, then []clientv3.Op) (reply *clientv3.TxnResponse, err error) {
 	err = c.do(ctx, within, func(ctx context.Context, member *clientv3.Client) (err error) {
-		reply, err = member.Txn(ctx).If(when...).Then(then...).Else(otherwise...).Commit()
+		reply, err = member.Txn(ctx).If(when...).Then(then...).Commit()
 		return err
 	})
 	return reply, err

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +10,6 @@ import (
 	"strconv"
 	"time"
 
-	"go.etcd.io/etcd/api/v3/mvccpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
@@ -23,45 +23,24 @@ var ErrAgain = errors.New("other masters kept changing the store")
 // ErrDoubted is in the error of Fetch while another daemon calls Doubt.
 var ErrDoubted = errors.New("etcd lacks writes that another master has seen")
 
-// The parts that come with the head, which is enough for most writes, and those in each further reply.
-const firstPage, page = 32, 512
+// page is the number of parts in one reply.
+const page = 512
 
 // Fetch returns what has changed since base, or nil if nothing has. etcd's
 // leader confirms that during the call. A base that is not from Advance gets every row.
+// It sends no transaction, since an etcd that is full may refuse even one that only reads.
 func (l *Ledger) Fetch(ctx context.Context, base *Head, keyer Keyer) (*Delta, error) {
-	if base.sealed != nil {
-		if d, err := l.fetch(ctx, base, base, keyer); !errors.Is(err, errSum) {
-			return d, err
-		}
-	}
-	// A base that is older than the oldest of goneKeys ends up here too.
-	d, err := l.fetch(ctx, base, &Head{}, keyer)
-	if errors.Is(err, errSum) {
-		return nil, l.damaged(err.Error())
-	}
-	return d, err
-}
-
-var errSum = errors.New("some of its keys were changed, added or deleted")
-
-// fetch reads what came after from, which is base or the zero head.
-func (l *Ledger) fetch(ctx context.Context, base, from *Head, keyer Keyer) (*Delta, error) {
-	reply, err := l.txn(ctx, l.timeout,
-		[]clientv3.Cmp{l.holds(from), clientv3.Compare(clientv3.CreateRevision(l.prefix+doubtKey), "=", 0)}, nil,
-		clientv3.OpGet(l.prefix+headKey),
-		clientv3.OpGet(l.prefix+doubtKey),
-		clientv3.OpGet(l.key(goneKeys, from.Seq+1), clientv3.WithRange(l.key(goneKeys, math.MaxUint64))),
-		clientv3.OpGet(l.key(packKeys, from.Next), clientv3.WithRange(l.key(packKeys, math.MaxUint64)), clientv3.WithLimit(firstPage)),
-	)
-	if err != nil || reply.Succeeded && from.sealed != nil {
+	reply, err := l.get(ctx, l.timeout, l.prefix+headKey, clientv3.WithPrefix())
+	switch {
+	case err != nil:
 		return nil, err
-	}
-	found := func(i int) []*mvccpb.KeyValue { return reply.Responses[i].GetResponseRange().Kvs }
-	if reply.Succeeded || len(found(0)) == 0 {
+	case len(reply.Kvs) == 0 || string(reply.Kvs[0].Key) != l.prefix+headKey:
 		return nil, wire.Errorf(wire.Unavailable, "etcd has no store under %s: it was wiped, or the config names another etcd or prefix", l.prefix).
 			WithHint("to fill it, stop the pillard that has the newest replica and run: pillard etcd push; or restore a backup")
+	case len(reply.Kvs) == 1 && base.sealed != nil && bytes.Equal(reply.Kvs[0].Value, base.sealed):
+		return nil, nil
 	}
-	head, keys, err := l.openHead(found(0)[0].Value, keyer)
+	head, keys, err := l.openHead(reply.Kvs[0].Value, keyer)
 	switch {
 	case err != nil:
 		return nil, err
@@ -69,27 +48,51 @@ func (l *Ledger) fetch(ctx context.Context, base, from *Head, keyer Keyer) (*Del
 		return nil, &lostError{head, wire.Errorf(wire.Unavailable,
 			"etcd lacks writes that this master has seen, as after a restore from a snapshot: it is at %s, and the replica at %s", head, base).
 			WithHint("stop this pillard; then keep its replica with: pillard etcd push, or give that up with: pillard etcd pull")}
-	case len(found(1)) > 0:
-		return nil, doubted(keys, found(1)[0].Value)
+	case len(reply.Kvs) > 1:
+		return nil, doubted(keys, reply.Kvs[1].Value)
+	}
+	var d *Delta
+	if base.sealed != nil {
+		d, err = l.between(ctx, base, head, keys, reply.Header.Revision)
+	}
+	// A base that is older than the oldest of goneKeys gives a wrong sum too.
+	if base.sealed == nil || errors.Is(err, errSum) {
+		d, err = l.between(ctx, &Head{}, head, keys, reply.Header.Revision)
+	}
+	switch {
+	case errors.Is(err, errSum):
+		return nil, l.damaged(err.Error())
+	case errors.Is(err, rpctypes.ErrCompacted), errors.Is(err, rpctypes.ErrFutureRev):
+		return nil, ErrAgain
+	}
+	return d, err
+}
+
+var errSum = errors.New("some of its keys were changed, added or deleted")
+
+// between reads the way from one head, which may be the zero head, to that of a revision.
+func (l *Ledger) between(ctx context.Context, from, to *Head, keys *envelope.Keyring, revision int64) (*Delta, error) {
+	reply, err := l.get(ctx, l.patience, l.key(goneKeys, from.Seq+1), clientv3.WithRange(l.key(goneKeys, math.MaxUint64)), clientv3.WithRev(revision))
+	if err != nil {
+		return nil, err
 	}
 	var gone, unswept []span
-	for _, kv := range found(2) {
+	for _, kv := range reply.Kvs {
 		spans := decodeSpans(kv.Value)
-		if gone = append(gone, spans...); string(kv.Key) == l.key(goneKeys, head.Seq) {
+		if gone = append(gone, spans...); string(kv.Key) == l.key(goneKeys, to.Seq) {
 			unswept = spans
 		}
 	}
-	d := &Delta{Head: head, Rows: map[string][]byte{}, Whole: from.sealed == nil}
+	d := &Delta{Head: to, Rows: map[string][]byte{}, Whole: from.sealed == nil}
 	if err := l.dropInto(d, from, gone); err != nil {
 		return nil, err
 	}
-	first := (*clientv3.GetResponse)(reply.Responses[3].GetResponseRange())
-	if err := l.readInto(ctx, d, keys, first, reply.Header.Revision, unswept); err != nil {
+	if err := l.readInto(ctx, d, keys, from.Next, revision, unswept); err != nil {
 		return nil, err
 	}
 	sum := from.Sum
 	sum.toggle(d.dropped...)
-	if sum.toggle(d.added...); sum != head.Sum {
+	if sum.toggle(d.added...); sum != to.Sum {
 		return nil, errSum
 	}
 	return d, nil
@@ -125,43 +128,38 @@ func (l *Ledger) dropInto(d *Delta, from *Head, gone []span) error {
 	return nil
 }
 
-// readInto adds to d the packs of one revision, from those in reply on.
-func (l *Ledger) readInto(ctx context.Context, d *Delta, keys *envelope.Keyring, reply *clientv3.GetResponse, revision int64, skip []span) (err error) {
+// readInto adds to d the packs of one revision, from a number on.
+func (l *Ledger) readInto(ctx context.Context, d *Delta, keys *envelope.Keyring, next uint64, revision int64, skip []span) error {
 	var (
 		sealed []byte
 		parts  uint64
 	)
-	for {
+	for more := true; more && next < d.Head.Next; {
+		reply, err := l.get(ctx, l.patience, l.key(packKeys, next),
+			clientv3.WithRange(l.key(packKeys, d.Head.Next)), clientv3.WithLimit(page), clientv3.WithRev(revision))
+		if err != nil {
+			return err
+		}
+		more = reply.More
 		for _, kv := range reply.Kvs {
 			number, err := strconv.ParseUint(string(kv.Key[len(l.prefix+packKeys):]), 16, 64)
-			if err != nil || len(kv.Value) == 0 {
+			if err != nil || number < next || len(kv.Value) == 0 {
 				return errSum
 			}
-			if number >= d.Head.Next {
-				return nil
-			}
+			next = number + 1
 			if i := sort.Search(len(skip), func(i int) bool { return skip[i].To > number }); i < len(skip) && skip[i].From <= number {
 				continue
 			}
 			if sealed, parts = append(sealed, kv.Value[1:]...), parts+1; kv.Value[0] == morePart {
 				continue
 			}
-			if !d.addPack(keys, span{number + 1 - parts, number + 1}, sealed) {
+			if !d.addPack(keys, span{next - parts, next}, sealed) {
 				return errSum
 			}
 			sealed, parts = sealed[:0], 0
 		}
-		if !reply.More {
-			return nil
-		}
-		reply, err = l.get(ctx, l.patience, string(reply.Kvs[len(reply.Kvs)-1].Key)+"\x00",
-			clientv3.WithRange(l.key(packKeys, d.Head.Next)), clientv3.WithLimit(page), clientv3.WithRev(revision))
-		if errors.Is(err, rpctypes.ErrCompacted) || errors.Is(err, rpctypes.ErrFutureRev) {
-			return ErrAgain
-		} else if err != nil {
-			return err
-		}
 	}
+	return nil
 }
 
 func (l *Ledger) value(ctx context.Context, key string) ([]byte, error) {

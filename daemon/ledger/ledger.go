@@ -36,8 +36,8 @@ const (
 	turnKeys = "turn."
 	// handoverKeys has one entry for each rotation, under the ID of the new key.
 	handoverKeys = "handover."
-	// doubtKey is there while a daemon has writes that etcd has lost.
-	doubtKey = "doubt"
+	// doubtKey is there while a daemon has writes that etcd has lost. One read gets it with the head.
+	doubtKey = headKey + ".doubt"
 )
 
 // A Ledger is one daemon's connection. It is safe for concurrent use, with one Turn at a time.

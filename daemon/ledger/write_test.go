@@ -294,7 +294,9 @@ func TestAFullEtcdRefusesWritesTruthfully(t *testing.T) {
 		maps.Copy(want, change)
 		time.Sleep(30 * time.Millisecond) // etcd counts what it has flushed
 	}
+	// Its file may be past the quota, where it refuses even a transaction that only reads.
 	a.has(want)
+	a.start().has(want)
 }
 
 func TestHistoryIsCompacted(t *testing.T) {
