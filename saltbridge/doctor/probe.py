@@ -31,7 +31,7 @@ NAME = "pillard"
 # A top file with Jinja may differ for each minion. This many are tried.
 SAMPLE = 20
 
-SECRET = re.compile(r"-----BEGIN PGP MESSAGE-----|\bvault\.read_secret\b|\bsdb\.get\b")
+SECRET = re.compile(r"-----BEGIN PGP MESSAGE-----|\bvault\.\w*read|\bsdb\.get\b")
 # A minion's addresses, which S@ and ipcidr match, are grains too.
 GRAIN_MATCHERS = ("grain", "grain_pcre", "ipcidr")
 GRAIN_WORD = re.compile(r"(?<![^\s(])(?:[GP]\W?|S)@")
