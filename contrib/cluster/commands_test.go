@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -64,4 +65,24 @@ func TestFromOneMasterToTwoAndBack(t *testing.T) {
 	says(t, pillard(a, "etcd", "leave"), "exit status 0")
 	a.Start(t)
 	says(t, a.Ctl(t, "get", "motd", "--raw"), "before")
+}
+
+func TestSaltGetsErrorsWhileEtcdIsAway(t *testing.T) {
+	etcd := etcdtest.Start(t)
+	options := livetest.Options{"key_file": filepath.Join(t.TempDir(), "kek"), "etcd": livetest.Options{"endpoints": []string{etcd.URL}, "timeout": "2s"}}
+	a, b := livetest.StartDaemon(t, options), livetest.StartDaemon(t, options)
+	salt := livetest.NewMaster(t, b, nil)
+	pillar := func() string { return fmt.Sprint(salt.Compile(t, "web1", nil, nil)) }
+	a.Pipe(t, "hunter2", "set", "pw", "--minion", "web1", "--secret")
+	says(t, pillar(), "pw:hunter2")
+	etcd.Kill()
+	got := pillar()
+	if says(t, got, "_errors", "etcd is out of reach"); strings.Contains(got, "hunter2") {
+		t.Errorf("Salt got %s", got)
+	}
+	_, err := a.Try("", "set", "motd", "hello")
+	says(t, fmt.Sprint(err), "exit status 6", "nothing was changed")
+	says(t, b.Ctl(t, "status"), "failing, last confirmed")
+	etcd.Restart(t)
+	livetest.WaitFor(t, "the pillar to come back", func() bool { return strings.Contains(pillar(), "pw:hunter2") })
 }

@@ -76,7 +76,12 @@ func createFile(path string, rows Changes) error {
 	draft := path + ".new"
 	_ = os.Remove(draft)
 	defer func() { _ = os.Remove(draft) }()
-	db, err := bolt.Open(draft, 0o600, nil)
+	// Each time that bbolt's memory map grows, it copies all of the transaction. It fills its pages by half.
+	size := 0
+	for key, data := range rows {
+		size += 3 * (len(key) + len(data))
+	}
+	db, err := bolt.Open(draft, 0o600, &bolt.Options{InitialMmapSize: size})
 	if err != nil {
 		return err
 	}
