@@ -83,9 +83,9 @@ func TestWithoutEtcdNothingIsServedUnlessTheConfigAllowsIt(t *testing.T) {
 
 func TestTLSWithClientCertificates(t *testing.T) {
 	t.Parallel()
-	serverCert, serverKey := etcdtest.Certificate(t)
-	clientCert, clientKey := etcdtest.Certificate(t)
-	strayCert, strayKey := etcdtest.Certificate(t)
+	serverCert, serverKey := etcdtest.Certificate(t, "server")
+	clientCert, clientKey := etcdtest.Certificate(t, "client")
+	strayCert, strayKey := etcdtest.Certificate(t, "stray")
 	etcd, secure := etcdtest.Start(t), "https://"+etcdtest.FreeAddress()
 	etcd.Kill()
 	etcd.Restart(t, "--listen-client-urls", etcd.URL+","+secure,
@@ -113,4 +113,21 @@ func TestTLSWithClientCertificates(t *testing.T) {
 		})
 	}
 	tries.Wait()
+
+	t.Log("with a user who has rights to the prefix alone")
+	admin, ctx, prefix := etcdtest.Client(t, etcd.URL), t.Context(), a.config.Etcd.Prefix
+	succeeds := func(_ any, err error) { t.Helper(); must(t, err) }
+	for _, name := range []string{"root", "client"} {
+		succeeds(admin.RoleAdd(ctx, name))
+		succeeds(admin.UserAddWithOptions(ctx, name, "", &clientv3.UserAddOptions{NoPassword: true}))
+		succeeds(admin.UserGrantRole(ctx, name, name))
+	}
+	succeeds(admin.RoleGrantPermission(ctx, "client", prefix, clientv3.GetPrefixRangeEnd(prefix), clientv3.PermissionType(clientv3.PermReadWrite)))
+	succeeds(admin.AuthEnable(ctx))
+	want := many(3, 1<<20, "a")
+	want["a"] = 2
+	must(t, a.write(want))
+	must(t, a.rotate())
+	a.another().start().has(want)
+	fails(t, with(serverCert, clientCert, clientKey).try(), wire.Unavailable, "permission denied", "readwrite on the prefix")
 }
