@@ -12,6 +12,7 @@ import (
 	"pillard/daemon/store"
 	"pillard/saltbridge/pyjson"
 	"pillard/saltbridge/value"
+	"pillard/saltbridge/wire"
 )
 
 func (a *API) transferOps() {
@@ -34,6 +35,9 @@ func (c *call) importFile(req ops.ImportRequest) (ops.Change, error) {
 	}
 	if err != nil {
 		return ops.Change{}, err
+	}
+	if limit := c.config.Limits.ImportBytes; len(req.Text) > int(limit) {
+		return ops.Change{}, wire.Errorf(wire.TooLarge, "nothing was imported: the file is larger than the limit import_bytes (%s)", limit)
 	}
 	var values *value.Dict
 	format, err := formats.Named(req.Format)
@@ -124,6 +128,9 @@ func (in *importer) hasRecordsUnder(at model.Address) bool {
 func (in *importer) record(at model.Address, v value.Value) error {
 	if in.seen[at.Name] {
 		return invalid("the file has %s twice", at.Name)
+	}
+	if limit := in.config.Limits.ImportValues; len(in.seen) == limit {
+		return wire.Errorf(wire.TooLarge, "the file has more values than the limit import_values (%d)", limit)
 	}
 	in.seen[at.Name] = true
 	old, err := store.Records().Get(in.view, at.Key()...)

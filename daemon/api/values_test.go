@@ -224,6 +224,15 @@ func TestImportIsWholeAndExportReadsBack(t *testing.T) {
 	}
 }
 
+func TestImportLimits(t *testing.T) {
+	r := apitest.New(t, func(c *config.Config) { c.Limits.ImportBytes, c.Limits.ImportValues = 20, 2 })
+	for text, limit := range map[string]string{"{a: 1, b: 2, c: 3}": "import_values", "a: " + strings.Repeat("x", 18): "import_bytes"} {
+		apitest.Refused(r, ops.Import, ops.ImportRequest{Format: "yaml", Text: ops.Input(text)}, wire.TooLarge, limit)
+	}
+	r.Expect("web1", "{}")
+	apitest.Do(r, ops.Import, ops.ImportRequest{Format: "yaml", Text: ops.Input("{a: 1, b: 2}")})
+}
+
 func TestListPagesThroughAFilter(t *testing.T) {
 	r := apitest.New(t)
 	for _, id := range []string{"a", "b", "c"} {

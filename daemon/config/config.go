@@ -63,6 +63,9 @@ type Limits struct {
 	MemoryBytes Size          `yaml:"memory_bytes"`
 	AuditBytes  Size          `yaml:"audit_bytes"`
 	History     int           `yaml:"history"`
+
+	ImportBytes  Size `yaml:"import_bytes"`
+	ImportValues int  `yaml:"import_values"`
 }
 
 // Render returns the limits of one request's rendering.
@@ -79,6 +82,7 @@ func Default() *Config {
 		Tasks: defaultTasks(), Refresh: defaultRefresh(),
 		Limits: Limits{
 			ValueBytes: 4 << 20, FrameBytes: 128 << 20, MemoryBytes: 96 << 20, AuditBytes: 48 << 20, History: 20,
+			ImportBytes: 32 << 20, ImportValues: 250_000,
 			FileBytes: Size(render.FileBytes), Depth: render.Depth, RenderTime: render.Time,
 			RenderSteps: render.Steps, RenderBytes: Size(render.Bytes),
 		},
@@ -161,8 +165,8 @@ func (c *Config) check() error {
 		return errors.New("key_file is inside state_dir, so a copy of the store would carry its key: keep it elsewhere")
 	case len(c.Socket) > maxSocketPath:
 		return fmt.Errorf("socket is longer than the %d bytes that Linux allows", maxSocketPath)
-	case min(l.ValueBytes, l.FileBytes, l.FrameBytes, l.RenderBytes, l.MemoryBytes, l.AuditBytes) <= 0,
-		min(l.Depth, l.RenderSteps, l.History) <= 0, l.RenderTime <= 0:
+	case min(l.ValueBytes, l.FileBytes, l.FrameBytes, l.RenderBytes, l.MemoryBytes, l.AuditBytes, l.ImportBytes) <= 0,
+		min(l.Depth, l.RenderSteps, l.History, l.ImportValues) <= 0, l.RenderTime <= 0:
 		return errors.New("every limit must be above zero")
 	case l.FrameBytes > math.MaxUint32:
 		return errors.New("frame_bytes must be under 4 GiB")
