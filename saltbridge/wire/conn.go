@@ -192,6 +192,7 @@ func complete(data []byte) bool {
 		var items, size int
 		c, err := dec.PeekCode()
 		switch {
+		case err != nil:
 		case isMap(c):
 			items, err = dec.DecodeMapLen()
 			items *= 2
