@@ -4,6 +4,11 @@ import sys
 
 import msgpack
 
+try:  # noqa: SIM105 - as in the shim
+    from salt.loader.dunder import __opts__  # noqa: F401
+except ImportError:
+    pass
+
 
 def ext_pillar(minion_id, pillar, path):
     # Salt runs this module again on each request, so the bytes are kept outside it.

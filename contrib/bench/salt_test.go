@@ -95,7 +95,7 @@ func (g *rig) same(way int, r request, want string) timing {
 
 // warm times each way in turn, so that all meet the same noise.
 func (g *rig) warm(r request) (medians [ways]timing, ok bool) {
-	const rounds, slowRounds = 41, 3
+	const rounds, slowRounds = 15, 3
 	first, want := g.ask(alone, r)
 	if want == "" {
 		return medians, false

@@ -6,6 +6,12 @@ Salt would carry on without a module that fails to load, so nothing here can.
 import os
 import sys
 
+try:  # noqa: SIM105 - quicker than contextlib
+    # Salt copies the master's options for a module that lacks this, which is most of the step.
+    from salt.loader.dunder import __opts__  # noqa: F401
+except ImportError:  # early 3006
+    pass
+
 
 def ext_pillar(minion_id: str, pillar: dict, *_args: object, **_kwargs: object) -> dict:
     """Ask the daemon for the minion's pillar."""
@@ -16,4 +22,5 @@ def ext_pillar(minion_id: str, pillar: dict, *_args: object, **_kwargs: object) 
     except ImportError as error:
         raise ImportError(f"{error}. Run 'pillarctl setup' again on the master.") from None
     salt = globals()
-    return shim.ext_pillar(minion_id, pillar, salt["__opts__"], salt["__grains__"].value())
+    opts = salt["__opts__"].value() if hasattr(salt["__opts__"], "value") else salt["__opts__"]
+    return shim.ext_pillar(minion_id, pillar, opts, salt["__grains__"].value())
