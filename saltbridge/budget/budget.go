@@ -1,4 +1,4 @@
-// Package budget stops runaway rendering. An error of type *Exceeded is final:
+// Package budget stops runaway rendering. An error of type *ExceededError is final:
 // unlike any other, it is not handed back for Salt to try.
 package budget
 
@@ -23,14 +23,14 @@ func Defaults() Limits {
 	return Limits{FileBytes: 64 << 20, Depth: 200, Time: 30 * time.Second, Steps: 100_000_000, Bytes: 1 << 30}
 }
 
-// Exceeded says which limit stopped the work.
-type Exceeded struct {
+// ExceededError says which limit stopped the work.
+type ExceededError struct {
 	// Setting is the limit's key under "limits" in the config.
 	Setting string
 	Limit   any
 }
 
-func (e *Exceeded) Error() string {
+func (e *ExceededError) Error() string {
 	return fmt.Sprintf("stopped at the limit %s (%v)", e.Setting, e.Limit)
 }
 
@@ -55,11 +55,11 @@ func (b *Budget) Step(n int) error {
 	used := b.steps.Add(int64(n))
 	switch {
 	case n < 0 || n > b.Steps || used > int64(b.Steps):
-		return &Exceeded{"render_steps", b.Steps}
+		return &ExceededError{"render_steps", b.Steps}
 	case used/clockEvery == (used-int64(n))/clockEvery:
 		return nil
 	case time.Now().After(b.deadline):
-		return &Exceeded{"render_time", b.Time}
+		return &ExceededError{"render_time", b.Time}
 	}
 	return b.ctx.Err()
 }
@@ -67,7 +67,7 @@ func (b *Budget) Step(n int) error {
 // Grow spends n bytes. Call it before allocating them.
 func (b *Budget) Grow(n int) error {
 	if n < 0 || n > b.Bytes || b.bytes.Add(int64(n)) > int64(b.Bytes) {
-		return &Exceeded{"render_bytes", b.Bytes}
+		return &ExceededError{"render_bytes", b.Bytes}
 	}
 	return nil
 }
@@ -75,7 +75,7 @@ func (b *Budget) Grow(n int) error {
 // Nest refuses a depth past the limit.
 func (b *Budget) Nest(depth int) error {
 	if depth > b.Depth {
-		return &Exceeded{"depth", b.Depth}
+		return &ExceededError{"depth", b.Depth}
 	}
 	return nil
 }
@@ -83,7 +83,7 @@ func (b *Budget) Nest(depth int) error {
 // File refuses a file, or a template's output, of a size past the limit.
 func (b *Budget) File(size int) error {
 	if size > b.FileBytes {
-		return &Exceeded{"file_bytes", b.FileBytes}
+		return &ExceededError{"file_bytes", b.FileBytes}
 	}
 	return nil
 }

@@ -73,7 +73,7 @@ type Position struct {
 }
 
 // An Error says where rendering stopped. Its text quotes no value. Err may be a
-// *budget.Exceeded, or whatever the host returned.
+// *budget.ExceededError, or whatever the host returned.
 type Error struct {
 	Position
 	Err error

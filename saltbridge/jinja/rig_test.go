@@ -109,7 +109,7 @@ func (j job) render(t testing.TB, env *jinja.Env) (jinja.Output, error) {
 
 // exceeded names the limit that err is about, if any.
 func exceeded(err error) string {
-	if limit, ok := errors.AsType[*budget.Exceeded](err); ok {
+	if limit, ok := errors.AsType[*budget.ExceededError](err); ok {
 		return limit.Setting
 	}
 	return ""

@@ -2,7 +2,7 @@
 // for addresses, that depend on nothing but their arguments and a Context.
 //
 // A function returns what Salt's would, and changes and shares its arguments as
-// Salt's would. An error other than *budget.Exceeded means that Salt must
+// Salt's would. An error other than *budget.ExceededError means that Salt must
 // decide, and quotes no value.
 package modules
 

@@ -294,7 +294,7 @@ func TestMissingPillarKeyCanBeAnError(t *testing.T) {
 
 func TestHugeNetworkMeetsTheBudget(t *testing.T) {
 	_, err := find(t, "network_hosts")(&modules.Context{Budget: salttest.Budget()}, []value.Value{"2001:db8::/32"}, nil)
-	if _, ok := errors.AsType[*budget.Exceeded](err); !ok {
+	if _, ok := errors.AsType[*budget.ExceededError](err); !ok {
 		t.Errorf("got %v", err)
 	}
 }

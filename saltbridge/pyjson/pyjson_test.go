@@ -76,7 +76,7 @@ func TestDepthIsLimited(t *testing.T) {
 	_, dumping := pyjson.Dump(cycle, pyjson.Options{}, salttest.Budget())
 	_, loading := pyjson.Load(strings.Repeat("[", 1<<20), salttest.Budget())
 	for _, err := range []error{dumping, loading} {
-		if _, ok := errors.AsType[*budget.Exceeded](err); !ok {
+		if _, ok := errors.AsType[*budget.ExceededError](err); !ok {
 			t.Errorf("got %v", err)
 		}
 	}

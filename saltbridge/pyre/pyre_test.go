@@ -93,7 +93,7 @@ func TestRunawayMatchIsStopped(t *testing.T) {
 		t.Fatal(err)
 	}
 	_, err = re.Matches(strings.Repeat("a", 200) + "hunter2")
-	if _, ok := errors.AsType[*budget.Exceeded](err); !ok || strings.Contains(err.Error(), "hunter2") {
+	if _, ok := errors.AsType[*budget.ExceededError](err); !ok || strings.Contains(err.Error(), "hunter2") {
 		t.Errorf("got %v", err)
 	}
 }

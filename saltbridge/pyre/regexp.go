@@ -54,7 +54,7 @@ type engine struct {
 	err  error
 }
 
-// Compile is re.compile. A match that takes longer than limit fails with *budget.Exceeded.
+// Compile is re.compile. A match that takes longer than limit fails with *budget.ExceededError.
 func Compile(pattern string, flags Flags, limit time.Duration) (*Regexp, error) {
 	shape, err := translate(pattern, flags, false)
 	if err != nil {
@@ -107,7 +107,7 @@ func (r *Regexp) explain(err error) error {
 	case err == nil:
 		return nil
 	case errors.Is(err, regexp2.ErrMatchTimeout):
-		return &budget.Exceeded{Setting: "render_time", Limit: r.limit}
+		return &budget.ExceededError{Setting: "render_time", Limit: r.limit}
 	}
 	return errors.New("a regular expression backtracks too deeply")
 }

@@ -223,7 +223,7 @@ func (c *compile) failed(err error) (*Result, error) {
 }
 
 func exceeded(err error) bool {
-	var limit *budget.Exceeded
+	var limit *budget.ExceededError
 	return errors.As(err, &limit)
 }
 

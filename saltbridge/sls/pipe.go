@@ -58,7 +58,7 @@ func (c *compile) attempt(j job, s scene, b *budget.Budget, serial int) (*render
 			r.stopped = again.stop(err)
 		}
 	}
-	if limit := (*budget.Exceeded)(nil); errors.As(err, &limit) {
+	if limit := (*budget.ExceededError)(nil); errors.As(err, &limit) {
 		return nil, nil, &fault{r.stopped.file, r.stopped.line, limit}
 	}
 	if c.final(err) {

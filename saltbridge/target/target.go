@@ -2,7 +2,7 @@
 // Salt's matchers do. A target is parsed once and may then be matched from any
 // number of goroutines.
 //
-// An error other than *budget.Exceeded means that Salt must decide. Errors
+// An error other than *budget.ExceededError means that Salt must decide. Errors
 // quote no grain and no pillar value.
 package target
 

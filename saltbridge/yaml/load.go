@@ -1,7 +1,7 @@
 // Package yaml reads and writes YAML as Salt does.
 //
 // Load returns what Salt's loader would, or an error: it never guesses. An
-// error other than *budget.Exceeded leaves open whether Salt accepts the text,
+// error other than *budget.ExceededError leaves open whether Salt accepts the text,
 // and quotes none of it.
 package yaml
 

@@ -71,7 +71,7 @@ func TestLimits(t *testing.T) {
 		"long file":        {strings.Repeat(" ", 65<<20), "file_bytes"},
 	} {
 		_, err := yaml.Load(c.text, salttest.Budget())
-		if e, ok := errors.AsType[*budget.Exceeded](err); !ok || e.Setting != c.setting {
+		if e, ok := errors.AsType[*budget.ExceededError](err); !ok || e.Setting != c.setting {
 			t.Errorf("%s: got %v, want the limit %s", name, err, c.setting)
 		}
 	}
