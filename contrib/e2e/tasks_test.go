@@ -79,6 +79,10 @@ func (s *site) hold(t *testing.T, name, stdin string, args ...string) string {
 
 func (s *site) letGo(t *testing.T, name string) { livetest.Write(t, s.out, files{name + ".go": ""}) }
 
+func (s *site) hasEngine(t *testing.T) bool {
+	return decode[struct{ Engine bool }](t, s.Ctl(t, "status", "-o", "json")).Engine
+}
+
 func (s *site) states(t *testing.T) string {
 	t.Helper()
 	var states []string
@@ -296,6 +300,8 @@ func restartsDaemon(t *testing.T, s *site) {
 func restartsMaster(t *testing.T, s *site) {
 	id := s.hold(t, "master", "")
 	s.m.Stop()
+	// The engine is a process of its own, and outlives the master's first by a moment.
+	livetest.WaitFor(t, "the engine to go", func() bool { return !s.hasEngine(t) })
 	_, err := s.Try("", "task", "run", "show", "--minion", "web2")
 	says(t, err, "no Salt engine is connected")
 	s.m.Launch(t)
@@ -312,7 +318,7 @@ func learnsFromEngine(t *testing.T, s *site) {
 		t.Fatal(err)
 	}
 	s.Start(t)
-	livetest.WaitFor(t, "the engine", func() bool { return decode[struct{ Engine bool }](t, s.Ctl(t, "status", "-o", "json")).Engine })
+	livetest.WaitFor(t, "the engine", func() bool { return s.hasEngine(t) })
 	says(t, s.Ctl(t, "render", "web2"), "os: Linux", "two: 4")
 	says(t, s.Ctl(t, "status", "-o", "json"), `"requests": 0`)
 	says(t, s.states(t), "web1 unknown, web2 unknown")
