@@ -183,13 +183,15 @@ func BenchmarkCold(b *testing.B) {
 	const rounds = 5
 	r := generated(b, 400, 250).requests[0]
 	g := newRig(b, salttest.Start(b, workerScript), r)
-	g.ask(through, r)
-	var salt, first, unseen, edited, warm timings
+	// Salt takes a minute or more, so it runs once.
+	took, want := g.ask(alone, r)
+	g.same(through, r, want)
+	salt := timings{took}
+	var first, unseen, edited, warm timings
 	for round := range rounds {
-		r.Minion = fmt.Sprint("web", round)
-		took, want := g.ask(alone, r)
-		salt = append(salt, took)
-		unseen = append(unseen, g.same(through, r, want))
+		r.Minion = fmt.Sprint("new", round)
+		took, want := g.ask(through, r)
+		unseen = append(unseen, took)
 		g.daemon.Stop()
 		g.daemon.Start(b)
 		first = append(first, g.same(through, r, want))
