@@ -158,12 +158,12 @@ func (c *call) noteSent(pillar *value.Dict, base *sls.Result, paths []wire.Path,
 		if !ok {
 			continue
 		}
+		c.known.all.Note(redact.Secret{Value: secret})
 		// Under decrypt_pillar a secret leaves as ciphertext, and Salt decrypts it.
+		// Decrypting it here has c.keys note the plaintext.
 		if _, plaintexts, err := gpg.Render(c.keys(), value.DeepCopy(secret.Reveal())); err != nil || len(plaintexts) > 0 {
-			c.known.all.Note(redact.Secret{Value: secret})
 			continue
 		}
-		c.known.all.Note(redact.Secret{Value: secret})
 		if inBase, ok := valueAt(base.Pillar, path).(value.Secret); ok && inBase == secret {
 			c.known.inFiles.Note(redact.Secret{Name: names[i] + " in the pillar files", Value: secret})
 		}
