@@ -17,6 +17,7 @@ import (
 	"pillard/daemon/stats"
 	"pillard/daemon/store"
 	"pillard/daemon/watch"
+	"pillard/saltbridge/memo"
 	"pillard/saltbridge/sls"
 )
 
@@ -39,7 +40,7 @@ type API struct {
 	tree     *watch.Tree
 	compiler *sls.Compiler
 	index    atomic.Pointer[resolve.Index]
-	answers  *answers
+	answers  *memo.Cache[answerKey, *answer]
 	journal  *journal
 	engine   *engine
 	fleet    *fleet
@@ -71,7 +72,7 @@ type API struct {
 func New(c *config.Config, s *store.Store, log *slog.Logger, version string) *API {
 	a := &API{
 		config: c, store: s, log: log, version: version, started: time.Now(), operations: map[string]operation{},
-		compiler: newCompiler(c), answers: newAnswers(int(c.Limits.MemoryBytes) / 2), journal: newJournal(),
+		compiler: newCompiler(c), answers: memo.New[answerKey, *answer](int(c.Limits.MemoryBytes) / 2), journal: newJournal(),
 	}
 	a.refs, a.known = refs.New(c, log), newKnown()
 	a.host, _ = os.Hostname()

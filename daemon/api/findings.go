@@ -73,16 +73,23 @@ func (s *survey) digest(stack *resolve.Stack, base *sls.Result) model.Digest {
 	if known, ok := s.fleet.digests.Get(key); ok && remembered {
 		return known
 	}
-	data, _, _ := wire.Revealed(stack.Resolve(resolve.Input{Base: in}).Pillar) // what can't be encoded is never sent
-	for _, r := range keptElsewhere(stack) {
-		data = fmt.Appendf(data, "%q %d", r.Key(), r.Time.UnixNano())
-	}
-	sum := sha256.Sum256(data)
-	digest := max(model.Digest(binary.BigEndian.Uint64(sum[:])), owed+1)
+	packed, _, _ := wire.Revealed(stack.Resolve(resolve.Input{Base: in}).Pillar) // what can't be encoded is never sent
+	digest := digestOf(packed, stack)
 	if remembered {
 		s.fleet.digests.Add(key, digest)
 	}
 	return digest
+}
+
+// digestOf takes a pillar that has none of the values that stack keeps elsewhere.
+// Standings store the result: were it to change, every minion would look behind.
+func digestOf(packed []byte, stack *resolve.Stack) model.Digest {
+	sum := sha256.New()
+	sum.Write(packed)
+	for _, r := range keptElsewhere(stack) {
+		fmt.Fprintf(sum, "%q %d", r.Key(), r.Time.UnixNano())
+	}
+	return max(model.Digest(binary.BigEndian.Uint64(sum.Sum(nil))), owed+1)
 }
 
 // keptElsewhere returns the references and ephemeral secrets that no stored value replaces.

@@ -154,7 +154,7 @@ func (c *call) gpgSecrets() (secrets []redact.Secret, undecided []string) {
 // noteSent learns the secrets at paths of a pillar, before the master gets them.
 func (c *call) noteSent(pillar *value.Dict, base *sls.Result, paths []wire.Path, names []string) {
 	for i, path := range paths {
-		secret, ok := valueAt(pillar, path).(value.Secret)
+		secret, ok := path.In(pillar).(value.Secret)
 		if !ok {
 			continue
 		}
@@ -164,29 +164,8 @@ func (c *call) noteSent(pillar *value.Dict, base *sls.Result, paths []wire.Path,
 		if _, plaintexts, err := gpg.Render(c.keys(), value.DeepCopy(secret.Reveal())); err != nil || len(plaintexts) > 0 {
 			continue
 		}
-		if inBase, ok := valueAt(base.Pillar, path).(value.Secret); ok && inBase == secret {
+		if inBase, ok := path.In(base.Pillar).(value.Secret); ok && inBase == secret {
 			c.known.inFiles.Note(redact.Secret{Name: names[i] + " in the pillar files", Value: secret})
 		}
 	}
-}
-
-func valueAt(v value.Value, path wire.Path) value.Value {
-	for _, key := range path {
-		var items []value.Value
-		switch container := v.(type) {
-		case *value.Dict:
-			v, _ = container.Get(key)
-			continue
-		case *value.List:
-			items = container.Items
-		case value.Tuple:
-			items = container
-		}
-		i, ok := key.(int)
-		if !ok || i < 0 || i >= len(items) {
-			return nil
-		}
-		v = items[i]
-	}
-	return v
 }

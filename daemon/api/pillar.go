@@ -2,7 +2,6 @@ package api
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -10,7 +9,6 @@ import (
 	"pillard/daemon/ops"
 	"pillard/daemon/resolve"
 	"pillard/saltbridge/sls"
-	"pillard/saltbridge/value"
 	"pillard/saltbridge/wire"
 )
 
@@ -65,13 +63,13 @@ func (c *call) answer(req ops.PillarRequest) (*answer, error) {
 	stack := c.index.Stack(scope)
 	c.makings.base, c.makings.stack = base, stack
 	key := answerKey{base.ID, stack.ID}
-	if known := c.answers.get(key); known != nil {
+	if known, ok := c.answers.Get(key); ok {
 		return known, nil
 	}
 	elsewhere := c.fetchFor(stack, c.valueOf)
 	if len(elsewhere) > 0 {
 		key.stack = elsewhere.digest(stack)
-		if known := c.answers.get(key); known != nil {
+		if known, ok := c.answers.Get(key); ok {
 			return known, nil
 		}
 	}
@@ -79,11 +77,23 @@ func (c *call) answer(req ops.PillarRequest) (*answer, error) {
 	if len(outcome.Errors) > 0 {
 		c.log.Warn("a minion's pillar has errors", "minion", req.Minion, "errors", errorsInFull(base, outcome))
 	}
-	answer, err := c.newAnswer(outcome, base)
-	if err == nil && base.ID != 0 {
-		c.answers.add(key, answer)
+	packed, secrets, err := wire.Revealed(outcome.Pillar)
+	if err != nil {
+		return nil, err
 	}
-	return answer, err
+	answer, err := newAnswer(outcome, base, packed, secrets)
+	if err != nil {
+		return nil, err
+	}
+	c.noteSent(outcome.Pillar, base, secrets, answer.secrets)
+	if base.ID != 0 {
+		c.answers.Put(key, answer, answer.size())
+		if len(elsewhere)+len(outcome.Errors) == 0 {
+			// This saves the next survey from merging and packing the same again.
+			c.fleet.digests.Add(key, digestOf(packed, stack))
+		}
+	}
+	return answer, nil
 }
 
 // errorsInFull is outcome's errors as an admin should see them, with files and lines.
@@ -103,69 +113,4 @@ func fileAndLine(file string, line int) string {
 		return file
 	}
 	return fmt.Sprintf("%s:%d", file, line)
-}
-
-// An answer is an outcome as the shim gets it.
-type answer struct {
-	data    wire.Raw
-	errors  []string
-	secrets []string
-}
-
-func (c *call) newAnswer(outcome resolve.Outcome, base *sls.Result) (*answer, error) {
-	pillar, secrets, err := wire.Revealed(outcome.Pillar)
-	if err != nil {
-		return nil, err
-	}
-	a := &answer{errors: outcome.Errors}
-	for _, path := range secrets {
-		keys := make([]string, len(path))
-		for i, key := range path {
-			keys[i] = resolve.KeyText(key)
-		}
-		a.secrets = append(a.secrets, strings.Join(keys, model.Separator))
-	}
-	c.noteSent(outcome.Pillar, base, secrets, a.secrets)
-	result := struct {
-		Pillar  wire.Raw   `json:"pillar"`
-		Secrets wire.Raw   `json:"secrets"`
-		Errors  []string   `json:"errors"`
-		Twins   []wire.Raw `json:"twins,omitempty"`
-	}{Pillar: pillar, Secrets: packPaths(secrets), Errors: append([]string{}, outcome.Errors...)}
-	for _, twins := range base.Twins {
-		// A stored value changes only the place that it names, which then has no twin.
-		twins = slices.DeleteFunc(slices.Clone(twins), func(path wire.Path) bool {
-			return objectAt(outcome.Pillar, path) != objectAt(base.Pillar, path)
-		})
-		if len(twins) > 1 {
-			result.Twins = append(result.Twins, packPaths(twins))
-		}
-	}
-	a.data, err = wire.Marshal(result)
-	return a, err
-}
-
-func packPaths(paths []wire.Path) wire.Raw {
-	list := value.NewList()
-	for _, path := range paths {
-		list.Items = append(list.Items, value.NewList(path...))
-	}
-	data, _ := wire.Masked(list) // each key has been encoded once already
-	return data
-}
-
-// objectAt returns the dict at path, or the list that path goes on into.
-func objectAt(v value.Value, path wire.Path) value.Value {
-	for _, key := range path {
-		d, ok := v.(*value.Dict)
-		if !ok {
-			break
-		}
-		v, _ = d.Get(key)
-	}
-	switch v.(type) {
-	case *value.Dict, *value.List:
-		return v
-	}
-	return nil
 }

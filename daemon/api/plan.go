@@ -44,7 +44,7 @@ func (c *call) planWrite(attempt func(*store.Tx) error) (*ops.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	plan, err := c.plan(side{files, c.index}, side{files, c.after()})
+	plan, err := c.plan(side{files, c.index}, side{files, c.after()}, c.index.Touched(tx))
 	return &plan, err
 }
 
@@ -59,7 +59,7 @@ func (c *call) planRoots(req ops.PlanRequest) (ops.Plan, error) {
 	}
 	then := *now
 	then.compiler, then.request.Tree = newCompiler(c.config), watch.Plain(envs)
-	return c.plan(side{now, c.index}, side{&then, c.index})
+	return c.plan(side{now, c.index}, side{&then, c.index}, func(string) bool { return true })
 }
 
 // replaceRoots returns the configured roots, with those of some environments replaced.
@@ -107,11 +107,17 @@ type planner struct {
 // Minions are planned in runs of this many, with a note of progress after each.
 const planRun = 1024
 
-func (c *call) plan(before, after side) (ops.Plan, error) {
+// plan compares the minions that are touched. The others count as unchanged.
+func (c *call) plan(before, after side, touched func(minion string) bool) (ops.Plan, error) {
+	plan := ops.Plan{Changed: []ops.Effect{}, Unplanned: []ops.Unplanned{}}
 	var minions []store.Row[model.Minion]
 	for row := range store.Minions().Scan(c.view) {
-		if c.may(model.Read, c.owners(model.OnMinion(row.Last()))...) {
+		switch {
+		case !c.Admin && !c.may(model.Read, c.owners(model.OnMinion(row.Last()))...):
+		case touched(row.Last()):
 			minions = append(minions, row)
+		default:
+			plan.Unchanged++
 		}
 	}
 	p := &planner{before: before, after: after}
@@ -130,7 +136,6 @@ func (c *call) plan(before, after side) (ops.Plan, error) {
 			return ops.Plan{}, err
 		}
 	}
-	plan := ops.Plan{Changed: []ops.Effect{}, Unplanned: []ops.Unplanned{}}
 	places := map[[sha256.Size]byte]int{}
 	for i, v := range verdicts {
 		place, seen := places[v.group]

@@ -140,7 +140,7 @@ func (c *call) health(ops.None) (ops.None, error) {
 	_, _ = c.store.Try(ctx)
 	c.tree.Sync()
 	_, _ = c.compiler.Compile(ctx, sls.Request{})
-	c.answers.get(answerKey{})
+	c.answers.Get(answerKey{})
 	c.journal.mu.Lock()
 	defer c.journal.mu.Unlock()
 	return ops.None{}, nil

@@ -110,19 +110,47 @@ func (s *survey) roll() error {
 	if f.rolled == serials {
 		return nil
 	}
-	members := make(map[string]*member, len(f.members))
-	f.sorted = f.sorted[:0]
+	s.rollMinions()
+	s.rollStandings()
+	f.rolled, f.census.counts = serials, nil
+	return nil
+}
+
+// rollMinions walks the table beside the members. This runs each second while
+// minions ask, so one that has not changed must cost next to nothing.
+func (s *survey) rollMinions() {
+	f := s.fleet
+	old := f.sorted
+	f.sorted = make([]*member, 0, store.Minions().Stats(s.view).Rows)
 	for row := range store.Minions().Scan(s.view) {
 		id := row.Last()
-		m := f.members[id]
-		if m == nil {
+		for ; len(old) > 0 && old[0].id < id; old = old[1:] {
+			delete(f.members, old[0].id)
+		}
+		var m *member
+		if len(old) > 0 && old[0].id == id {
+			m, old = old[0], old[1:]
+		} else {
 			m = &member{id: id}
+			f.members[id] = m
 		}
 		if m.row != row.Serial() {
 			minion, _ := row.Open() // guess reports a damaged one
 			m.row, m.lastEnv, m.verdict = row.Serial(), cmp.Or(minion, &model.Minion{}).Env, nil
 		}
-		if standing, _ := store.Standings().Get(s.view, id); standing != m.standing || standing == nil {
+		f.sorted = append(f.sorted, m)
+	}
+	for _, gone := range old {
+		delete(f.members, gone.id)
+	}
+}
+
+// rollStandings likewise gives each member its standing.
+func (s *survey) rollStandings() {
+	rest := s.fleet.sorted
+	next := func(standing *model.Standing) {
+		m := rest[0]
+		if rest = rest[1:]; standing != m.standing || standing == nil {
 			m.standing, m.verdict = cmp.Or(standing, &model.Standing{}), nil
 		}
 		// Only what changes after a minion is first seen is a reason to refresh it.
@@ -130,10 +158,20 @@ func (s *survey) roll() error {
 			values := s.digest(s.stackOf(m), nil)
 			s.change(m, func(st *model.Standing) { st.Values = cmp.Or(st.Values, values) })
 		}
-		members[id], f.sorted = m, append(f.sorted, m)
 	}
-	f.members, f.rolled, f.census.counts = members, serials, nil
-	return nil
+	for row := range store.Standings().Scan(s.view) {
+		id := row.Last()
+		for len(rest) > 0 && rest[0].id < id {
+			next(nil)
+		}
+		if len(rest) > 0 && rest[0].id == id {
+			standing, _ := row.Open() // a damaged one is replaced
+			next(standing)
+		}
+	}
+	for len(rest) > 0 {
+		next(nil)
+	}
 }
 
 func (s *survey) stackOf(m *member) *resolve.Stack {

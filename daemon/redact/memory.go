@@ -3,12 +3,10 @@ package redact
 import (
 	"crypto/sha256"
 	"maps"
-	"math"
 	"slices"
 	"sync"
 
-	"github.com/hashicorp/golang-lru/v2/simplelru"
-
+	"pillard/saltbridge/memo"
 	"pillard/saltbridge/wire"
 )
 
@@ -22,7 +20,7 @@ type Memory struct {
 
 	mu      sync.Mutex
 	pinned  map[digest]sized
-	noted   *simplelru.LRU[digest, sized]
+	noted   *memo.Cache[digest, sized]
 	room    int
 	changed bool
 }
@@ -36,16 +34,13 @@ type (
 )
 
 func identify(s Secret) (digest, sized) {
-	const entry = 256
 	data, _, _ := wire.Revealed(s.Value) // What can't be encoded is never sent.
-	return sha256.Sum256(data), sized{s, entry + len(data)}
+	return sha256.Sum256(data), sized{s, len(data)}
 }
 
 // NewMemory has room for that many bytes of secrets beside those that are pinned.
 func NewMemory(room int) *Memory {
-	m := &Memory{room: room, changed: true}
-	m.noted, _ = simplelru.NewLRU(math.MaxInt, func(_ digest, gone sized) { m.room += gone.size })
-	return m
+	return &Memory{noted: memo.New[digest, sized](room), room: room, changed: true}
 }
 
 // Note adds a secret.
@@ -62,10 +57,8 @@ func (m *Memory) add(id digest, entry sized) (isNew bool) {
 	if _, known := m.noted.Get(id); known {
 		return false
 	}
-	m.noted.Add(id, entry)
-	for m.room -= entry.size; m.room < 0 && m.noted.Len() > 1; {
-		m.noted.RemoveOldest()
-	}
+	// Even a secret that is larger than the room must be masked.
+	m.noted.Put(id, entry, min(entry.size, m.room))
 	return true
 }
 
@@ -95,7 +88,7 @@ func (m *Memory) Pin(secrets []Secret) {
 func (m *Memory) Secrets() []Secret {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	secrets := make([]Secret, 0, len(m.pinned)+m.noted.Len())
+	var secrets []Secret
 	for _, entry := range slices.AppendSeq(m.noted.Values(), maps.Values(m.pinned)) {
 		secrets = append(secrets, entry.Secret)
 	}

@@ -48,14 +48,18 @@ func (x *Index) Hiding(records []*model.Record) iter.Seq2[*model.Record, *model.
 
 // overlaps returns a function that finds the records whose names overlap a name, without trying each.
 func overlaps(records []*model.Record) func(name string) []*model.Record {
-	named, inside := map[string][]*model.Record{}, map[string][]*model.Record{}
+	named, inside, heads := map[string][]*model.Record{}, map[string][]*model.Record{}, map[string]bool{}
 	for _, r := range records {
+		heads[head(r.Name)] = true
 		named[r.Name] = append(named[r.Name], r)
 		for outer := range model.Outer(r.Name) {
 			inside[outer] = append(inside[outer], r)
 		}
 	}
 	return func(name string) []*model.Record {
+		if !heads[head(name)] {
+			return nil
+		}
 		found := slices.Concat(named[name], inside[name])
 		for outer := range model.Outer(name) {
 			found = append(found, named[outer]...)

@@ -4,6 +4,7 @@ package resolve
 
 import (
 	"iter"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -53,7 +54,7 @@ func newCache[K comparable, V any]() *lru.Cache[K, V] {
 // NewIndex returns the index of view. It reuses what still holds of prev, which may be nil.
 func NewIndex(view *store.View, prev *Index) *Index {
 	x := &Index{view: view, records: store.Records().Stats(view).Serial}
-	serials := [3]uint64{store.Projects().Stats(view).Serial, store.Sets().Stats(view).Serial, store.Declarations().Stats(view).Serial}
+	serials := groupSerials(view)
 	if prev != nil && prev.serials == serials {
 		x.groups = prev.groups
 		if prev.records == x.records {
@@ -66,6 +67,10 @@ func NewIndex(view *store.View, prev *Index) *Index {
 	}
 	x.layers, x.stacks = newCache[layerKey, *layer](), newCache[Scope, *Stack]()
 	return x
+}
+
+func groupSerials(view *store.View) [3]uint64 {
+	return [3]uint64{store.Projects().Stats(view).Serial, store.Sets().Stats(view).Serial, store.Declarations().Stats(view).Serial}
 }
 
 // View returns the view that x is the index of.
@@ -169,9 +174,25 @@ func (g *groups) Reach(target model.Target) model.Reach {
 	return model.Reach{}
 }
 
+// Touched returns a test for the minions whose stacks a write may change. x is the index of tx.Before.
+func (x *Index) Touched(tx *store.Tx) func(minion string) bool {
+	if groupSerials(tx.View) != x.serials {
+		return func(string) bool { return true }
+	}
+	reaches := map[model.Target]model.Reach{}
+	for key := range store.Records().Written(tx) {
+		target := model.AddressOf(key).Target
+		reaches[target] = x.Reach(target)
+	}
+	all := slices.Collect(maps.Values(reaches))
+	return func(minion string) bool {
+		return slices.ContainsFunc(all, func(r model.Reach) bool { return x.Holds(r, minion) })
+	}
+}
+
 // Holds reports whether a reach takes in a minion.
 func (g *groups) Holds(r model.Reach, minion string) bool {
-	return r.All || slices.Contains(r.Minions, minion) || shares(r.Projects, g.ProjectsOf(minion))
+	return r.All || slices.Contains(r.Minions, minion) || len(r.Projects) > 0 && shares(r.Projects, g.ProjectsOf(minion))
 }
 
 func shares(a, b []string) bool {

@@ -134,6 +134,17 @@ func (t Table[T]) Put(tx *Tx, item *T, key ...string) {
 	tx.write(full, rowData(secret, tx.keys.Seal(tx.kek, label(full, secret), plain)))
 }
 
+// Written yields the keys of the rows that tx has put or deleted, in no order.
+func (t Table[T]) Written(tx *Tx) iter.Seq[[]string] {
+	return func(yield func([]string) bool) {
+		for key := range tx.changes {
+			if tableOf(key) == t.name && !yield(splitKey(key)[1:]) {
+				return
+			}
+		}
+	}
+}
+
 // Delete removes the rows that Scan yields, and returns their number.
 func (t Table[T]) Delete(tx *Tx, prefix ...string) int {
 	rows := slices.Collect(tx.scan(joinKey(t.name, prefix), ""))

@@ -8,22 +8,18 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"math"
 	"runtime"
 	"strings"
-	"sync"
 
 	"github.com/ProtonMail/go-crypto/openpgp"
 	"github.com/ProtonMail/go-crypto/openpgp/packet"
-	"github.com/hashicorp/golang-lru/v2/simplelru"
 	"golang.org/x/sync/singleflight"
+
+	"pillard/saltbridge/memo"
 )
 
-const (
-	// MemoryBytes bounds the plaintext that one Keyring remembers.
-	MemoryBytes = 64 << 20
-	entryBytes  = 200
-)
+// MemoryBytes bounds the plaintext that one Keyring remembers.
+const MemoryBytes = 64 << 20
 
 // ErrNoKeys says that an export holds no key that can decrypt without a passphrase.
 var ErrNoKeys = errors.New("found no secret key that can decrypt without a passphrase")
@@ -34,11 +30,8 @@ type Keyring struct {
 	flights  singleflight.Group
 	// slots keeps many large trees from starving other requests.
 	slots chan struct{}
-
-	mu sync.Mutex
 	// known maps a message's hash to its plaintext, which is "" if Salt must try.
-	known *simplelru.LRU[[sha256.Size]byte, string]
-	bytes int
+	known *memo.Cache[[sha256.Size]byte, string]
 }
 
 // A Key describes one key of a Keyring. It holds nothing secret.
@@ -55,8 +48,7 @@ func NewKeyring(export []byte) (*Keyring, error) {
 	if err != nil {
 		return nil, fmt.Errorf("can't read the exported keys: %w", err)
 	}
-	k := &Keyring{entities: entities, slots: make(chan struct{}, runtime.GOMAXPROCS(0))}
-	k.known, _ = simplelru.NewLRU(math.MaxInt, func(_ [sha256.Size]byte, plain string) { k.bytes -= len(plain) + entryBytes })
+	k := &Keyring{entities: entities, slots: make(chan struct{}, runtime.GOMAXPROCS(0)), known: memo.New[[sha256.Size]byte, string](MemoryBytes)}
 	for _, key := range k.Keys() {
 		if key.Usable {
 			return k, nil
@@ -87,35 +79,20 @@ func decrypts(key *packet.PrivateKey) bool {
 // Decrypt returns what `gpg -d` prints for one armoured message, or false if Salt must try.
 func (k *Keyring) Decrypt(message string) (string, bool) {
 	id := sha256.Sum256([]byte(message))
-	if plain, ok := k.recall(id); ok {
+	if plain, ok := k.known.Get(id); ok {
 		return plain, plain != ""
 	}
 	result, _, _ := k.flights.Do(string(id[:]), func() (any, error) {
-		if plain, ok := k.recall(id); ok {
+		if plain, ok := k.known.Get(id); ok {
 			return plain, nil
 		}
 		k.slots <- struct{}{}
 		defer func() { <-k.slots }()
 		// Salt lets a message be written on one line, with \n for its line breaks.
 		plain := decrypt(k.entities, strings.ReplaceAll(message, `\n`, "\n"))
-		k.remember(id, plain)
+		k.known.Put(id, plain, len(plain))
 		return plain, nil
 	})
 	plain := result.(string)
 	return plain, plain != ""
-}
-
-func (k *Keyring) recall(id [sha256.Size]byte) (string, bool) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	return k.known.Get(id)
-}
-
-func (k *Keyring) remember(id [sha256.Size]byte, plain string) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	k.known.Add(id, plain)
-	for k.bytes += len(plain) + entryBytes; k.bytes > MemoryBytes; {
-		k.known.RemoveOldest()
-	}
 }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"pillard/saltbridge/budget"
+	"pillard/saltbridge/memo"
 	"pillard/saltbridge/value"
 )
 
@@ -33,13 +34,22 @@ type Compiler struct {
 	times    map[string]FileTime
 }
 
+// A memory has a key type for each kind of item. Items never change.
+type memory = memo.Cache[any, any]
+
+func recall[T any](m *memory, key any) (T, bool) {
+	found, ok := m.Get(key)
+	v, _ := found.(T)
+	return v, ok
+}
+
 // New returns a compiler that remembers nothing yet.
 func New(config Config) *Compiler {
 	if config.Limits == (budget.Limits{}) {
 		config.Limits = budget.Defaults()
 	}
 	return &Compiler{
-		config: config, memory: newMemory(config.MemoryBytes),
+		config: config, memory: memo.New[any, any](config.MemoryBytes),
 		underway: map[any]chan struct{}{}, times: map[string]FileTime{},
 	}
 }
@@ -170,7 +180,7 @@ func (c *compile) finish(tops []*node) (*Result, error) {
 	}
 	key := resultKey{c.plan.digest(), c.Keys}
 	if known, ok := recall[*Result](c.memory, key); ok && shared {
-		c.memory.keep(c.key, key, len(c.Minion))
+		c.memory.Put(c.key, key, len(c.Minion))
 		return known, nil
 	}
 	m := c.newMerge()
@@ -187,8 +197,8 @@ func (c *compile) finish(tops []*node) (*Result, error) {
 	result := c.result
 	if shared {
 		result.ID = c.lastID.Add(1)
-		c.memory.keep(key, &result, m.size()+int(c.fresh.Load()))
-		c.memory.keep(c.key, key, len(c.Minion))
+		c.memory.Put(key, &result, m.size()+int(c.fresh.Load()))
+		c.memory.Put(c.key, key, len(c.Minion))
 	}
 	return &result, nil
 }
@@ -257,8 +267,4 @@ func (c *Compiler) RenderTimes() []FileTime {
 }
 
 // MemoryBytes estimates the size of all that is remembered.
-func (c *Compiler) MemoryBytes() int {
-	c.memory.mu.Lock()
-	defer c.memory.mu.Unlock()
-	return c.memory.size
-}
+func (c *Compiler) MemoryBytes() int { return c.memory.Size() }

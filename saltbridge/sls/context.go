@@ -68,7 +68,7 @@ func (a *attempt) template(name string, f *file, with jinja.Syntax, parse func(n
 		return t, err
 	}
 	if _, static := t.Static(); !static {
-		a.c.memory.keep(key, t, templateFactor*len(f.text))
+		a.c.memory.Put(key, t, templateFactor*len(f.text))
 	}
 	return t, nil
 }

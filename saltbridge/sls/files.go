@@ -128,7 +128,7 @@ func (f *files) look(r root, name string, read bool) *file {
 	if !ok || found.version != version {
 		found = &file{path: strings.TrimSuffix(r.path, "/") + "/" + name, version: version}
 		if found.err = f.load(found, r, name, read); found.err == nil {
-			f.memory.keep(key, found, 128+2*len(found.path)+len(found.text)+128*len(found.entries))
+			f.memory.Put(key, found, 128+2*len(found.path)+len(found.text)+128*len(found.entries))
 		}
 	}
 	f.mu.Lock()

@@ -119,7 +119,7 @@ func (s *search) ignores(name string) (bool, error) {
 			if re, err = pyre.Compile(pattern, 0, s.limits.Time); err != nil {
 				return false, err
 			}
-			s.memory.keep(regexpKey(pattern), re, 4096)
+			s.memory.Put(regexpKey(pattern), re, 4096)
 		}
 		if groups, err := re.Search(name); groups != nil || err != nil {
 			return true, err

@@ -102,7 +102,7 @@ func (c *Compiler) options(packed []byte) (*options, error) {
 	}
 	o := readOptions(d)
 	o.sum = sum
-	c.memory.keep(optionsKey(sum), o, measure(d, false).bytes+1024)
+	c.memory.Put(optionsKey(sum), o, measure(d, false).bytes+1024)
 	return o, nil
 }
 

@@ -222,7 +222,7 @@ func (a *attempt) parse(text string, stages []stage) (*piece, error) {
 	p := newPiece(v, strings.Contains(text, "&"))
 	p.id, p.private = key.id, a.private
 	if shared {
-		a.c.memory.keep(key, p, p.size.bytes+len(text))
+		a.c.memory.Put(key, p, p.size.bytes+len(text))
 		a.c.fresh.Add(int64(p.size.bytes))
 	}
 	return p, nil

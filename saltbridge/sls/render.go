@@ -176,13 +176,13 @@ func (c *compile) remember(key jobKey, j job, s scene, r *rendering) {
 		for _, reads := range lists {
 			total += readsSize(reads)
 		}
-		c.memory.keep(key, lists, total)
+		c.memory.Put(key, lists, total)
 		size += readsSize(r.reads)
 	}
 	for _, e := range r.writes {
 		size += entryBytes + measure(value.Tuple{e.Key, e.Value}, true).bytes
 	}
-	c.memory.keep(c.renderingKey(key, j.env, r.reads, s), r, size)
+	c.memory.Put(c.renderingKey(key, j.env, r.reads, s), r, size)
 }
 
 func readsSize(reads []read) (size int) {

@@ -159,7 +159,7 @@ func (c *compile) top() (*top, error) {
 	}
 	t.parse(c.opts, target.Options{Nodegroups: c.opts.dict("nodegroups"), Time: c.config.Limits.Time, Salt: c.opts.release})
 	if shared {
-		c.memory.keep(key, t, size)
+		c.memory.Put(key, t, size)
 	}
 	return t, nil
 }

@@ -12,6 +12,7 @@ import (
 	"io"
 	"net"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/vmihailenco/msgpack/v5"
@@ -40,14 +41,25 @@ type Raw = msgpack.RawMessage
 
 // Marshal encodes v, naming struct fields by their json tags.
 func Marshal(v any) ([]byte, error) {
-	var buf bytes.Buffer
-	enc := msgpack.GetEncoder()
+	return pack(func(enc *msgpack.Encoder) error {
+		enc.SetCustomStructTag("json")
+		enc.UseCompactInts(true)
+		return enc.Encode(v)
+	})
+}
+
+// A buffer that grows from nothing allocates several times what it ends up holding.
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// pack returns what write encodes.
+func pack(write func(*msgpack.Encoder) error) ([]byte, error) {
+	buf, enc := buffers.Get().(*bytes.Buffer), msgpack.GetEncoder()
+	defer buffers.Put(buf)
 	defer msgpack.PutEncoder(enc)
-	enc.Reset(&buf)
-	enc.SetCustomStructTag("json")
-	enc.UseCompactInts(true)
-	err := enc.Encode(v)
-	return buf.Bytes(), err
+	buf.Reset()
+	enc.Reset(buf)
+	err := write(enc)
+	return bytes.Clone(buf.Bytes()), err
 }
 
 // Unmarshal is the reverse of Marshal. It refuses a field that v lacks.

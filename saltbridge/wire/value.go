@@ -24,6 +24,28 @@ const (
 // A Path leads from a value to one inside it, by dict keys and list indexes.
 type Path []value.Value
 
+// In returns what v holds at the path, or nil.
+func (p Path) In(v value.Value) value.Value {
+	for _, key := range p {
+		var items []value.Value
+		switch container := v.(type) {
+		case *value.Dict:
+			v, _ = container.Get(key)
+			continue
+		case *value.List:
+			items = container.Items
+		case value.Tuple:
+			items = container
+		}
+		i, ok := key.(int)
+		if !ok || i < 0 || i >= len(items) {
+			return nil
+		}
+		v = items[i]
+	}
+	return v
+}
+
 // Masked encodes v with value.Mask in place of each secret.
 func Masked(v value.Value) ([]byte, error) {
 	return (&encoder{}).encode(v)
@@ -43,12 +65,7 @@ type encoder struct {
 }
 
 func (e *encoder) encode(v value.Value) ([]byte, error) {
-	var buf bytes.Buffer
-	enc := msgpack.GetEncoder()
-	defer msgpack.PutEncoder(enc)
-	enc.Reset(&buf)
-	err := e.write(enc, v)
-	return buf.Bytes(), err
+	return pack(func(enc *msgpack.Encoder) error { return e.write(enc, v) })
 }
 
 func (e *encoder) write(enc *msgpack.Encoder, v value.Value) error {

@@ -5,57 +5,9 @@ import (
 	"encoding/binary"
 	"math"
 	"math/big"
-	"sync"
-
-	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"pillard/saltbridge/value"
 )
-
-// What an item costs beyond its own size: its key, and its place in the map and the list.
-const itemOverhead = 320
-
-// A memory holds what is remembered, and drops what was used least recently.
-// Each kind of item has a key type of its own. Items never change.
-type memory struct {
-	mu          sync.Mutex
-	items       *simplelru.LRU[any, item]
-	size, limit int
-}
-
-type item struct {
-	value any
-	size  int
-}
-
-func newMemory(limit int) *memory {
-	m := &memory{limit: limit}
-	// It fails only for a count below one.
-	m.items, _ = simplelru.NewLRU(math.MaxInt, func(_ any, gone item) { m.size -= gone.size })
-	return m
-}
-
-func recall[T any](m *memory, key any) (T, bool) {
-	m.mu.Lock()
-	found, ok := m.items.Get(key)
-	m.mu.Unlock()
-	v, _ := found.value.(T)
-	return v, ok
-}
-
-func (m *memory) keep(key, v any, size int) {
-	size += itemOverhead
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.items.Remove(key)
-	if size > m.limit {
-		return
-	}
-	m.items.Add(key, item{v, size})
-	for m.size += size; m.size > m.limit; {
-		m.items.RemoveOldest()
-	}
-}
 
 // A digest stands for some inputs. Minions choose their grains, so it must
 // withstand a search for collisions.
