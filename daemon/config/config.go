@@ -1,4 +1,4 @@
-// Package config reads the daemon's config file. A key that it doesn't know is an error.
+// Package config reads the daemon's config file. A key that it doesn't know, or one left blank, is an error.
 package config
 
 import (
@@ -9,7 +9,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"regexp"
+	"reflect"
 	"strings"
 	"time"
 
@@ -107,15 +107,22 @@ func Load(path string) (*Config, error) {
 	return c, nil
 }
 
-var unknownField = regexp.MustCompile(`field (.+) not found in type \S+`)
-
 func parse(data []byte, dir string) (*Config, error) {
+	var file yaml.Node
+	if err := yaml.Unmarshal(data, &file); err != nil {
+		return nil, err
+	}
+	for _, top := range file.Content {
+		if err := checkKeys(top, reflect.TypeFor[Config](), ""); err != nil {
+			return nil, err
+		}
+	}
 	c := Default()
 	dec := yaml.NewDecoder(bytes.NewReader(data))
 	dec.KnownFields(true)
 	err := dec.Decode(c)
 	if mistyped, ok := errors.AsType[*yaml.TypeError](err); ok {
-		return nil, errors.New(unknownField.ReplaceAllString(strings.Join(mistyped.Errors, "; "), `unknown key "$1"`))
+		return nil, errors.New(strings.Join(mistyped.Errors, "; "))
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err

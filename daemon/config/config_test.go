@@ -18,14 +18,26 @@ func TestAFileAsPeopleSaveIt(t *testing.T) {
 			t.Errorf("%q gave %+v, %v", variant, got, err)
 		}
 	}
-	if got, err := parse(nil, "/"); err != nil || !reflect.DeepEqual(got, Default()) {
-		t.Errorf("an empty file gave %+v, %v", got, err)
+	for _, empty := range []string{"", "# nothing\n", "---\n", "limits:\n  #depth: 3\npillar_roots:\netcd:\nweb:\nsources:\n", "admin_group: null\nsocket: ~"} {
+		if got, err := parse([]byte(empty), "/"); err != nil || !reflect.DeepEqual(got, Default()) {
+			t.Errorf("%q gave %+v, %v", empty, got, err)
+		}
 	}
 }
 
 func TestFaultsAreNamed(t *testing.T) {
 	for text, want := range map[string]string{
-		"sokcet: /s":                           `line 1: unknown key "sokcet"`,
+		"sokcet: /s":                           `line 1: unknown key "sokcet"; did you mean socket?`,
+		"socket: /s\nkey_file:\n":              "line 2: key_file has no value",
+		"recovery_key: # age1":                 "line 1: recovery_key has no value",
+		"refresh:\n  values:\n  batch: 5":      "line 2: refresh.values has no value",
+		"sources:\n  corp:\n    ttl:":          "line 3: sources.corp.ttl has no value",
+		"limits: {value_bytes: }":              "limits.value_bytes has no value",
+		"limits: 5":                            "line 1: limits must be lines of key: value",
+		"socket=/s":                            "the config must be lines of key: value",
+		"tasks: {keep: 7d}":                    "tasks.keep must be a time with its unit",
+		"etcd: {endpoints: 'http://a:1'}":      "etcd.endpoints must be a list",
+		"web: {link_port: 70000}":              "web.link_port must be a port",
 		"limits:\n  Depth: 3":                  `line 2: unknown key "Depth"`,
 		"log_level: trace":                     "line 1: log_level is debug,",
 		"limits: {depth: 0}":                   "above zero",
