@@ -42,7 +42,7 @@ func (c *cli) auditCommand() *cobra.Command {
 	cmd.Flags().IntVar(&req.Limit, "limit", 100, "show the newest `N`")
 	cmd.Flags().Func("since", "from this `TIME` on: 2027-01-31, an RFC 3339 time, or an age such as 90m or 7d", timeInto(&req.Since))
 	cmd.Flags().Func("until", "before this `TIME`", timeInto(&req.Until))
-	c.projectFlag(cmd, &req.Project, "only events about this project (`NAME`)")
+	c.projectFlag(cmd, &req.Project, "only events about the project `NAME`")
 	c.targetFlags(cmd, &req.Target)
 	return cmd
 }

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
@@ -45,7 +46,7 @@ func (c *cli) backup(path string) (err error) {
 		return err
 	}
 	err = c.print(summary, func() {
-		c.say("wrote %d records (%s) to %s, sealed with key %s", summary.Records, humanize.IBytes(uint64(summary.Bytes)), path, summary.Key)
+		c.say("wrote %s (%s) to %s, sealed with key %s", english.Plural(summary.Records, "record", ""), humanize.IBytes(uint64(summary.Bytes)), path, summary.Key)
 		c.noteSome("damaged in the store, and so in the backup", summary.Damaged)
 	})
 	if err == nil && len(summary.Damaged) > 0 {
@@ -118,51 +119,4 @@ func mayHoldBackup(path string) error {
 		}
 	}
 	return wire.Errorf(wire.Conflict, "%s exists, and is not a backup", path).WithHint("name a new file, or - for standard output")
-}
-
-func (c *cli) checkCommand() *cobra.Command {
-	var (
-		remove bool
-		write  ops.Write
-	)
-	cmd := writer(&cobra.Command{
-		Use: "check", Short: "Open everything in the store, and name what is damaged", Args: takes(0, 0),
-		Long: fmt.Sprintf(`Open every record and every other row of the store, and compare the file on disk with
-what the daemon serves. The exit code is %d if anything is damaged.`, exitFound),
-		Example: "  pillarctl check\n  pillarctl check --remove --dry-run",
-		RunE: func(*cobra.Command, []string) error {
-			if remove {
-				return change(c, ops.RemoveDamaged, write)
-			}
-			return c.check()
-		},
-	}, &write)
-	cmd.Flags().BoolVar(&remove, "remove", false, "delete the damaged rows, so that minions go on without them")
-	return cmd
-}
-
-func (c *cli) check() error {
-	report, err := call(c, ops.Check, ops.None{})
-	if err != nil {
-		return err
-	}
-	err = c.print(report, func() {
-		for _, name := range report.Damaged {
-			c.say("damaged: %s", name)
-		}
-		for _, fault := range report.File {
-			c.say("damaged file: %s", fault)
-		}
-		c.say("%d of %d rows open (records: %d)", report.Rows-len(report.Damaged), report.Rows, report.Records)
-		if len(report.File) > 0 {
-			c.note("the daemon serves its copy in memory: take a backup before it stops, then restore that")
-		}
-		if len(report.Damaged) > 0 {
-			c.note("restore a backup; or delete the damaged rows with pillarctl check --remove, and write them again")
-		}
-	})
-	if err == nil && len(report.Damaged)+len(report.File) > 0 {
-		return exitError(exitFound)
-	}
-	return err
 }

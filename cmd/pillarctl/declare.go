@@ -29,7 +29,7 @@ that lacks a required key, or whose value breaks the schema, gets _errors.`,
 	cmd.MarkFlagsMutuallyExclusive("default", "no-default")
 	formatFlags(cmd, &req.Format)
 	descriptionFlag(cmd, &req.Description)
-	c.projectFlag(cmd, &req.Project, "only for the minions of this project (`NAME`)")
+	c.projectFlag(cmd, &req.Project, "only for the minions of the project `NAME`")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		req.Name, req.Required = args[0], given(cmd, "required", required)
 		if *noSchema {
@@ -58,7 +58,7 @@ func (c *cli) undeclareCommand() *cobra.Command {
 			return change(c, ops.Undeclare, req)
 		},
 	}
-	c.projectFlag(cmd, &req.Project, "the one for this project (`NAME`)")
+	c.projectFlag(cmd, &req.Project, "the one for the project `NAME`")
 	return writer(cmd, &req.Write)
 }
 

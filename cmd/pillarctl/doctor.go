@@ -8,7 +8,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"pillard/cmd/internal/release"
@@ -36,8 +38,7 @@ The exit code is %d if there is a problem, and else %d if a check could not be m
 			return e.report()
 		},
 	}
-	cmd.Flags().StringVar(&salt.ConfigDir, "salt-config", "/etc/salt", "the folder of the master's config (`DIR`)")
-	cmd.Flags().StringVar(&salt.Python, "python", "", "the Python that has Salt, if not the one that runs salt-master (`PATH`)")
+	masterFlags(cmd, &salt.ConfigDir, &salt.Python)
 	return cmd
 }
 
@@ -56,7 +57,7 @@ type examination struct {
 	state *ops.State
 }
 
-const setupAgain = "pillarctl setup && systemctl restart salt-master"
+const setupAgain = "pillarctl setup && " + restartMaster
 
 func (e *examination) made(checks ...string) { e.Passed = append(e.Passed, checks...) }
 
@@ -83,6 +84,10 @@ func (e *examination) run(ctx context.Context) error {
 		return nil
 	}
 	e.settings(settings)
+	if e.state != nil && settings.Connected {
+		e.engine()
+		e.pillars()
+	}
 	e.trial(ctx, settings)
 	e.caches(settings)
 	return nil
@@ -118,7 +123,7 @@ func (e *examination) files() {
 	if e.state != nil {
 		options.User, options.Renders = fmt.Sprint(e.state.UID), e.state.Renders
 	}
-	if _, err := os.Stat(options.ConfigDir); err != nil {
+	if _, err := master.Locate(options.ConfigDir); err != nil {
 		return // Asking Salt will say so.
 	}
 	config, err := master.Read(options.ConfigDir)
@@ -155,7 +160,7 @@ func (e *examination) files() {
 
 func (e *examination) settings(salt doctor.Settings) {
 	if !salt.Connected {
-		e.found(ops.CheckShim, "pillarctl setup --take-over, or plain pillarctl setup; then: systemctl restart salt-master",
+		e.found(ops.CheckShim, "pillarctl setup --take-over, or plain pillarctl setup; then: "+restartMaster,
 			"the master does not use pillard: it is not in ext_pillar, or is excluded")
 	}
 	if info, err := os.Stat(salt.GPGDir); err == nil && info.Mode()&0o077 != 0 {
@@ -173,10 +178,37 @@ func (e *examination) settings(salt doctor.Settings) {
 	for _, folder := range watch.Inspect(salt.Roots).Folders {
 		if slices.ContainsFunc(ours, func(other string) bool { return sameFile(folder, other) }) {
 			e.Problems = slices.DeleteFunc(e.Problems, func(f ops.Finding) bool { return f.Check == ops.CheckTwice })
-			e.found(ops.CheckTwice, "pillarctl setup --take-over && systemctl restart salt-master",
+			e.found(ops.CheckTwice, "pillarctl setup --take-over && "+restartMaster,
 				"%s is in the pillar_roots of both the master and pillard, and only one of them may render it", folder)
 			return
 		}
+	}
+}
+
+// engine is the one check of the running master. The others read its files.
+func (e *examination) engine() {
+	// An engine finds a daemon that has restarted by trying again.
+	const reconnect = time.Second
+	e.made(ops.CheckEngine)
+	for !e.awaitEngine() {
+		if time.Since(e.state.Started) > reconnect {
+			e.found(ops.CheckEngine, restartMaster+"; if that does not help, look for pillard in the master's log",
+				"the master's engine is not connected, so no task runs and no minion is refreshed; a master that has not been restarted since setup does not use pillard at all")
+			return
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+}
+
+func (e *examination) pillars() {
+	page, err := call(e.cli, ops.Minions, ops.MinionsRequest{States: []string{ops.MinionErrors}, Limit: 1})
+	if e.failed("the minions' pillars", err) {
+		return
+	}
+	e.made(ops.CheckPillars)
+	for _, m := range page.Minions {
+		e.found(ops.CheckPillars, "mend that; pillarctl minions --state errors lists them all",
+			"%s would get errors and run no states, such as %s: %s", english.Plural(page.Counts[ops.MinionErrors], "minion", ""), m.ID, strings.Join(m.Errors, "; "))
 	}
 }
 

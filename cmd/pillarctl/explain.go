@@ -28,7 +28,7 @@ func (c *cli) minionFlags(cmd *cobra.Command, req *ops.MinionRequest) *cobra.Com
 func (c *cli) renderCommand() *cobra.Command {
 	var req ops.MinionRequest
 	return c.minionFlags(&cobra.Command{
-		Use: "render MINION", Short: "Show a minion's whole pillar, with secrets masked", Args: takes(1, 1),
+		Use: "render MINION", Short: "Show a minion's whole pillar, with secrets masked", Args: takes(1, 1), SuggestFor: []string{"show", "items"},
 		Long:    "Show the pillar that a minion would get now, given its last grains and its own pillarenv.",
 		Example: "  pillarctl render web1\n  pillarctl render web9 --env dev --grains grains.yaml --output json",
 		RunE:    func(*cobra.Command, []string) error { return query(c, ops.Render, req, c.showValue) },

@@ -50,7 +50,7 @@ func (c *cli) targetFlags(cmd *cobra.Command, target *model.Target) {
 func (c *cli) placeFlags(cmd *cobra.Command, place *ops.Place) *cobra.Command {
 	c.targetFlags(cmd, &place.Target)
 	cmd.Flags().StringVar(&place.Env, "env", "", "the pillar environment `ENV`, or '*' for all (default base)")
-	cmd.Flags().StringVar(&place.Category, "category", "", "pillar, or env for an environment variable (`KIND`, default pillar)")
+	cmd.Flags().StringVar(&place.Category, "category", "", "the `KIND` of value: pillar, or env for an environment variable (default pillar)")
 	completeFlag(cmd, "category", ops.CategoryPillar, ops.CategoryEnv)
 	return cmd
 }
@@ -93,5 +93,5 @@ func optionalText(cmd *cobra.Command, text **string, name, usage string) {
 }
 
 func descriptionFlag(cmd *cobra.Command, text **string) {
-	optionalText(cmd, text, "description", "say what it is for (`TEXT`)")
+	optionalText(cmd, text, "description", "a `TEXT` that says what it is for")
 }

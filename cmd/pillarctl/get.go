@@ -53,14 +53,15 @@ func (c *cli) showValue(v ops.Value) {
 }
 
 func (c *cli) showRaw(r ops.Record) {
+	// The note comes first, since no line break follows the value.
+	if r.Secret {
+		c.note(r.Name + " is a secret, so this is its mask and not its value")
+	}
 	switch v := r.Value.V.(type) {
 	case string, value.Bytes:
 		fmt.Fprint(c.out, v)
 	default:
 		fmt.Fprint(c.out, r.Value)
-	}
-	if r.Secret {
-		c.note(r.Name + " is a secret, so this is its mask and not its value")
 	}
 }
 

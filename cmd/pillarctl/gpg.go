@@ -57,7 +57,7 @@ func (c *cli) gpgImportCommand() *cobra.Command {
 			return change(c, ops.GPGImport, req)
 		},
 	}
-	cmd.Flags().StringVar(&home, "homedir", "/etc/salt/gpgkeys", "the master's gpg_keydir (`DIR`)")
+	cmd.Flags().StringVar(&home, "homedir", "/etc/salt/gpgkeys", "the `DIR` of the master's GPG keys, its gpg_keydir")
 	_ = cmd.MarkFlagDirname("homedir")
 	return writer(cmd, &req.Write)
 }

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"slices"
 
@@ -70,6 +71,8 @@ func run(args []string) int {
 	failure := wire.AsError(err)
 	if !c.started {
 		failure = usageError(cmd, failure)
+	} else if errors.Is(err, fs.ErrPermission) && failure.Hint == "" && os.Geteuid() != 0 {
+		failure.Hint = "run it as root, with sudo"
 	}
 	fmt.Fprint(c.errOut, failure.Report("pillarctl"))
 	return cmp.Or(map[wire.Code]int{
@@ -89,8 +92,8 @@ func (c *cli) root() *cobra.Command {
 		c.started = err == nil
 		return err
 	}
-	root.PersistentFlags().StringVar(&c.socket, "socket", cmp.Or(os.Getenv("PILLARD_SOCKET"), wire.DefaultSocket), "the daemon's socket, also read from PILLARD_SOCKET (`PATH`)")
-	root.PersistentFlags().StringVarP(&c.output, "output", "o", "table", "print as table, json or yaml (`FORMAT`)")
+	root.PersistentFlags().StringVar(&c.socket, "socket", cmp.Or(os.Getenv("PILLARD_SOCKET"), wire.DefaultSocket), "the `PATH` of the daemon's socket, also read from PILLARD_SOCKET")
+	root.PersistentFlags().StringVarP(&c.output, "output", "o", "table", "the `FORMAT` to print in: table, json or yaml")
 	completeFlag(root, "output", outputs()...)
 
 	section := func(title string, commands ...*cobra.Command) {
@@ -189,4 +192,11 @@ func change[Req any](c *cli, op ops.Op[Req, ops.Change], req Req) error {
 func writer(cmd *cobra.Command, w *ops.Write) *cobra.Command {
 	cmd.Flags().BoolVar(&w.DryRun, "dry-run", false, "change nothing, and show which minions would change")
 	return cmd
+}
+
+func (c *cli) disconnect() {
+	if c.client != nil {
+		_ = c.client.Close()
+		c.client = nil
+	}
 }

@@ -33,7 +33,7 @@ func (c *cli) minionsCommand() *cobra.Command {
 	}
 	cmd.Flags().StringArrayVar(&req.States, "state", nil, "only the minions in this `STATE`: current, behind, errors or unknown; may be repeated")
 	completeFlag(cmd, "state", ops.MinionStates()...)
-	c.projectFlag(cmd, &req.Project, "only the minions of this project (`NAME`)")
+	c.projectFlag(cmd, &req.Project, "only the minions of the project `NAME`")
 	return cmd
 }
 
@@ -54,7 +54,7 @@ pillar has errors is left alone. The exit code is 1 if any had errors or did not
 		Example: "  pillarctl refresh\n  pillarctl refresh --project shop --dry-run\n  pillarctl refresh web1 --force",
 		RunE: func(_ *cobra.Command, args []string) error {
 			req.Minions = append(req.Minions, args...)
-			c.awaitMaster()
+			c.awaitEngine()
 			done, err := call(c, ops.Refresh, req)
 			if err == nil {
 				err = c.print(done, func() { c.showRefreshed(done, req.DryRun) })
@@ -66,7 +66,7 @@ pillar has errors is left alone. The exit code is 1 if any had errors or did not
 		},
 	}
 	cmd.Flags().StringArrayVar(&req.Minions, "minion", nil, "only the minion with this `ID`; may be repeated")
-	c.projectFlag(cmd, &req.Project, "only the minions of this project (`NAME`)")
+	c.projectFlag(cmd, &req.Project, "only the minions of the project `NAME`")
 	cmd.Flags().BoolVar(&req.Force, "force", false, "refresh those that seem current too")
 	return writer(cmd, &req.Write)
 }

@@ -22,7 +22,7 @@ type paramFlags struct {
 }
 
 func (p *paramFlags) add(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVar(&p.vars, "var", nil, "set a parameter to a string; may be repeated (`KEY=VALUE`)")
+	cmd.Flags().StringArrayVar(&p.vars, "var", nil, "set a parameter to a string, as `KEY=VALUE`; may be repeated")
 	cmd.Flags().StringArrayVar(&p.files, "var-file", nil, "read parameters from a YAML, JSON, .tfvars or .env `FILE`; may be repeated")
 	cmd.Flags().StringArrayVar(&p.secrets, "secret-var", nil, "read this secret `KEY` from a prompt or standard input; may be repeated")
 	cmd.Flags().BoolVar(&p.ephemeral, "ephemeral", false, "keep the secret parameters in memory only")
@@ -69,8 +69,7 @@ func (c *cli) readParams(p paramFlags) (params []ops.Param, err error) {
 func (c *cli) readSecrets(p paramFlags) (texts [][]byte, err error) {
 	switch {
 	case slices.ContainsFunc(p.secrets, func(name string) bool { return strings.Contains(name, "=") }):
-		return nil, wire.Errorf(wire.Invalid, "a secret can't be an argument, where ps and the shell's history show it").
-			WithHint("give --secret-var only its key; treat that value as exposed")
+		return nil, secretInArguments().WithHint("give --secret-var only its key; treat that value as exposed")
 	case p.ephemeral && len(p.secrets) == 0:
 		return nil, wire.Errorf(wire.Invalid, "only a secret parameter can be ephemeral").WithHint("add --secret-var KEY")
 	case len(p.secrets) < 2 || isTerminal(c.in):

@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -54,6 +55,11 @@ func TestTheKernelNamesTheCaller(t *testing.T) {
 	binary, err := os.ReadFile(filepath.Join(d.Bin, "pillarctl"))
 	if err := errors.Join(err, os.WriteFile(program, binary, 0o755), os.Chmod(d.Dir, 0o755)); err != nil {
 		t.Fatal(err)
+	}
+	setup := exec.Command(program, "setup", "--salt-config", livetest.Write(t, d.Dir, map[string]string{"master": ""}), "--yes", "--socket", d.Socket)
+	setup.Dir, setup.SysProcAttr = "/", &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: user, Gid: adminGroup}}
+	if out, _ := setup.CombinedOutput(); !strings.Contains(string(out), "hint: run it as root") {
+		t.Errorf("setup without root gave:\n%s", out)
 	}
 	commands := [][]string{{"status"}, {"set", "a", "1", "--minion", "shop1"}, {"set", "a", "1", "--root"}}
 	for role, c := range map[string]struct {

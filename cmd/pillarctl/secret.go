@@ -38,10 +38,10 @@ func secretFlags(cmd *cobra.Command, o *ops.SecretOptions) {
 		}
 		return err
 	})
-	optionalText(cmd, &o.Recipe.Specials, "special-chars", "with --generate: allow these special characters (`CHARS`)")
+	optionalText(cmd, &o.Recipe.Specials, "special-chars", "with --generate: allow these special `CHARS`")
 
 	// An unset shell variable must not turn a reference into a prompt, or a TTL into for ever.
-	flags.Func("ref", "fetch the secret from a source of the config, as in vault://NAME/secret/data/db#password (`URL`)", func(url string) error {
+	flags.Func("ref", "fetch the secret from a `URL` in a source of the config, as in vault://NAME/secret/data/db#password", func(url string) error {
 		if o.Ref = url; url == "" {
 			return errors.New("it is empty")
 		}

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"pillard/daemon/ops"
@@ -42,19 +44,26 @@ func (c *cli) fill(s *setting, rest []string) (err error) {
 	case len(rest) > 0:
 		s.Text = ops.Input(rest[0])
 	case isTerminal(c.in):
-		return wire.Errorf(wire.Invalid, "%s needs a value", s.Name).WithHint("give it after the name, or on standard input")
+		return noValue(s.Name, "", "give it after the name, or on standard input")
 	default:
 		if s.Text, err = c.readValue(s.exact); err == nil && len(s.Text) == 0 {
-			return wire.Errorf(wire.Invalid, "%s needs a value, and standard input is empty", s.Name).WithHint("for an empty string, give '' as the value")
+			return noValue(s.Name, ", and standard input is empty", "for an empty string, give '' as the value")
 		}
 	}
 	return err
 }
 
+func noValue(name, why, hint string) error {
+	if before, _, joined := strings.Cut(name, "="); joined {
+		name, why, hint = before, "", "put a space between the name and the value, and not ="
+	}
+	return wire.Errorf(wire.Invalid, "%s needs a value%s", name, why).WithHint("%s", hint)
+}
+
 func (c *cli) setCommand() *cobra.Command {
 	var s setting
 	cmd := &cobra.Command{
-		Use: "set NAME [VALUE]", Short: "Store a value or a secret", Args: takes(1, 2),
+		Use: "set NAME [VALUE]", Short: "Store a value or a secret", Args: takes(1, 2), SuggestFor: []string{"add", "put"},
 		Long: "Store a value under a name such as db:password. It is a string unless a format is\nnamed, and goes to every minion unless a target is. A secret must name its target.\n\n" + stdinRule,
 		Example: `  pillarctl set ntp:server time.example.com
   pillarctl set ports '[80, 443]' --yaml --minion web1

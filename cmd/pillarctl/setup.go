@@ -33,7 +33,7 @@ With --take-over, pillard also renders the master's pillar tree from then on. Th
 done only if every minion's pillar stays the same; if not, the exit code is 10.
 With --undo, the master gets its own config back.`,
 		Example: "  pillarctl setup\n  pillarctl setup --take-over\n  pillarctl setup --undo\n  pillarctl setup --salt-config /opt/salt/etc --yes",
-		Args:    cobra.NoArgs,
+		Args:    takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if takeOver {
 				return c.takeOver(cmd.Context(), options, python, yes)
@@ -47,12 +47,11 @@ With --undo, the master gets its own config back.`,
 			return c.carryOut(plan, yes, plan.Apply)
 		},
 	}
-	cmd.Flags().StringVar(&options.ConfigDir, "salt-config", "/etc/salt", "the folder of the master's config (`DIR`)")
-	cmd.Flags().StringVar(&options.Modules, "modules", "", "the folder for the Python modules, at first pillard_modules beside the config (`DIR`)")
+	masterFlags(cmd, &options.ConfigDir, &python)
+	cmd.Flags().StringVar(&options.Modules, "modules", "", "the `DIR` for the Python modules, at first pillard_modules beside the config")
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "make the changes without asking")
 	cmd.Flags().BoolVar(&takeOver, "take-over", false, "verify, then move the master's pillar_roots and GPG keys to pillard")
 	cmd.Flags().BoolVar(&undo, "undo", false, "disconnect the master, and list the stored values that minions lose")
-	cmd.Flags().StringVar(&python, "python", "", "for --take-over, the Python that has Salt, if not the one that runs salt-master (`PATH`)")
 	cmd.MarkFlagsMutuallyExclusive("take-over", "undo")
 	return cmd
 }
@@ -102,9 +101,12 @@ func (c *cli) carryOut(plan *master.Plan, yes bool, apply func() error) error {
 	}
 	return c.print(result, func() {
 		if result.Changed {
-			c.say("done; now restart the master: systemctl restart salt-master")
+			c.say("done; now restart the master: " + restartMaster)
 		} else {
-			c.say("the master is connected and up to date")
+			c.say("the master's files are up to date")
+			if state, err := call(c, ops.Status, ops.None{}); err == nil && !state.Engine {
+				c.note("no running master is connected; if it has not been restarted since setup: " + restartMaster)
+			}
 		}
 	})
 }

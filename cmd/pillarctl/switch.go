@@ -152,10 +152,11 @@ func (c *cli) verifySwitch(ctx context.Context, options verify.Options, roots []
 		} else if err != nil {
 			return err
 		}
-		if options.Env != "" {
-			c.say("with pillarenv %s:", options.Env)
-		}
 		report.UsedKeys = false // They are about to be imported.
+		if options.Env != "" {
+			c.say("")
+			c.say("again, as if each asked for the pillarenv %s:", options.Env)
+		}
 		c.showVerified(report)
 		compared := slices.ContainsFunc(report.Minions, func(m verify.Minion) bool { return !m.Fails })
 		switch {

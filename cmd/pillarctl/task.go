@@ -12,7 +12,6 @@ import (
 
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
-	"pillard/saltbridge/master"
 	"pillard/saltbridge/wire"
 )
 
@@ -41,11 +40,14 @@ standard input, and several take a line each.`,
 			if len(args) > 1 && (len(req.Minions) == 0 || len(params.vars)+len(params.secrets) > 0 && !c.allKnown(args[1:])) {
 				return wire.Errorf(wire.Invalid, "too many arguments").WithHint("give --minion once for each minion, and quote a value that has spaces")
 			}
+			if len(req.Minions) == 0 && req.Project == "" {
+				return wire.Errorf(wire.Invalid, "a task needs minions to run on").WithHint("add --minion ID or --project NAME")
+			}
 			req.Template, req.Minions = args[0], append(req.Minions, args[1:]...)
 			if req.Params, err = c.readParams(params); err != nil {
 				return err
 			}
-			c.awaitMaster()
+			c.awaitEngine()
 			started, err := call(c, ops.TaskRun, req)
 			if err != nil {
 				return err
@@ -61,26 +63,13 @@ standard input, and several take a line each.`,
 		},
 	}
 	cmd.Flags().StringArrayVar(&req.Minions, "minion", nil, "run on the minion with this `ID`; may be repeated")
-	c.projectFlag(cmd, &req.Project, "run on all minions of this project or, with --minion, with its saved defaults (`NAME`)")
+	c.projectFlag(cmd, &req.Project, "run on all minions of the project `NAME` or, with --minion, with its saved defaults")
 	params.add(cmd)
 	cmd.Flags().BoolVar(&req.Test, "test", false, "change nothing on the minions, and show what would change")
 	cmd.Flags().BoolVar(&req.Save, "save-for-template", false, "make the parameters the template's defaults in this project")
 	cmd.Flags().DurationVar(&req.Timeout, "timeout", 0, "end the task after this `TIME` (default the daemon's tasks.timeout)")
 	cmd.Flags().BoolVar(&detach, "detach", false, "print the task's ID, and don't wait")
-	cmd.MarkFlagsOneRequired("minion", "project")
 	return cmd
-}
-
-// awaitMaster waits for the engine of a master that has only just started. The
-// daemon learns of that a few seconds later, and may not see others' processes.
-func (c *cli) awaitMaster() {
-	const within = time.Minute
-	for {
-		if state, err := call(c, ops.Status, ops.None{}); err != nil || state.Engine || !master.Starting(c.socket, within) {
-			return
-		}
-		time.Sleep(200 * time.Millisecond)
-	}
 }
 
 // allKnown tells "--minion a b" from a secret typed after its key, which must not be quoted or stored.
@@ -140,13 +129,6 @@ func (c *cli) follow(task *model.Task, wait bool) error {
 		return exitError(exitFailed)
 	}
 	return err
-}
-
-func (c *cli) disconnect() {
-	if c.client != nil {
-		_ = c.client.Close()
-		c.client = nil
-	}
 }
 
 func tally(t *model.Task) string {
@@ -221,8 +203,8 @@ func (c *cli) taskList() *cobra.Command {
 			})
 		},
 	}
-	cmd.Flags().StringVar(&req.Template, "template", "", "only the tasks of this template (`NAME`)")
-	c.projectFlag(cmd, &req.Project, "only the tasks of this project (`NAME`)")
+	cmd.Flags().StringVar(&req.Template, "template", "", "only the tasks of the template `NAME`")
+	c.projectFlag(cmd, &req.Project, "only the tasks of the project `NAME`")
 	cmd.Flags().IntVar(&req.Limit, "limit", 100, "show at most `N` tasks")
 	return cmd
 }

@@ -99,7 +99,7 @@ func (c *cli) templateWrite(verb, short string, op ops.Op[ops.TemplateRequest, o
 	}
 	optionalText(cmd, &req.State, "state", "the `SLS` to apply")
 	optionalText(cmd, &req.Saltenv, "saltenv", "the `ENV` of file_roots that has it")
-	optionalList(cmd, &req.Projects, "project", "let the teams of this project run it (`NAME`)")
+	optionalList(cmd, &req.Projects, "project", "let the teams of the project `NAME` run it")
 	optionalList(cmd, &req.Params, "param", "let a run set only this `KEY` (default any)")
 	descriptionFlag(cmd, &req.Description)
 	_ = cmd.RegisterFlagCompletionFunc("project", c.completeProjects)
@@ -119,7 +119,7 @@ func (c *cli) templateForget() *cobra.Command {
 			return change(c, ops.TemplateForget, req)
 		},
 	}
-	c.projectFlag(cmd, &req.Project, "the project that they were saved for (`NAME`, default none)")
+	c.projectFlag(cmd, &req.Project, "the `NAME` of the project that they were saved for (default none)")
 	return writer(cmd, &req.Write)
 }
 

@@ -12,7 +12,7 @@ import (
 )
 
 func fileFormatFlag(cmd *cobra.Command, format *string, fallback string) {
-	cmd.Flags().StringVar(format, "format", "", "yaml, json, tfvars or env (`FORMAT`, default "+fallback+")")
+	cmd.Flags().StringVar(format, "format", "", "the `FORMAT`: yaml, json, tfvars or env (default "+fallback+")")
 	completeFlag(cmd, "format", "yaml", "json", "tfvars", "env")
 }
 

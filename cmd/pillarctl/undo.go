@@ -48,7 +48,7 @@ func (c *cli) undo(configDir string, yes bool) error {
 			c.say("the master is not connected")
 			return
 		}
-		c.say("done; now restart the master: systemctl restart salt-master")
+		c.say("done; now restart the master: " + restartMaster)
 		c.note(fmt.Sprintf("until then it needs the daemon, and the modules in %s", plan.Modules))
 	})
 }

@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/agnivade/levenshtein"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"pillard/saltbridge/wire"
 )
@@ -18,6 +20,11 @@ func usageError(cmd *cobra.Command, failure *wire.Error) *wire.Error {
 	// It quotes the value of --secret=VALUE too.
 	if strings.Contains(failure.Message, `for "--secret" flag`) {
 		return secretInArguments()
+	}
+	if typed, unknown := strings.CutPrefix(failure.Message, "unknown flag: --"); unknown {
+		if near := nearFlag(cmd, typed); near != "" {
+			failure.Hint = "did you mean --" + near + "?"
+		}
 	}
 	if failure.Code = wire.Invalid; failure.Hint == "" {
 		failure.Hint = fmt.Sprintf("see %s --help", cmd.CommandPath())
@@ -34,7 +41,9 @@ func parent(use, short string, children ...*cobra.Command) *cobra.Command {
 				return nil
 			}
 			err := wire.Errorf(wire.Invalid, "there is no command %q", args[0])
-			if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+			if hint := elsewhere(args[0]); hint != "" && !cmd.HasParent() {
+				err.Hint = hint
+			} else if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
 				err.Hint = "did you mean " + strings.Join(near, " or ") + "?"
 			}
 			return err
@@ -52,6 +61,30 @@ func parent(use, short string, children ...*cobra.Command) *cobra.Command {
 	}
 	cmd.AddCommand(children...)
 	return cmd
+}
+
+// elsewhere says where to find what people look for among the commands.
+func elsewhere(word string) string {
+	switch word {
+	case "version":
+		return "did you mean --version?"
+	case "restore", "recover", "etcd":
+		return "that is a command of the daemon's program: see pillard " + word + " --help"
+	case "start", "stop", "restart":
+		return "did you mean systemctl " + word + " pillard?"
+	}
+	return ""
+}
+
+// nearFlag returns the option of cmd that a mistyped one was meant to be, if any.
+func nearFlag(cmd *cobra.Command, typed string) (near string) {
+	best := 3
+	cmd.Flags().VisitAll(func(f *pflag.Flag) {
+		if distance := levenshtein.ComputeDistance(typed, f.Name); distance < best {
+			best, near = distance, f.Name
+		}
+	})
+	return near
 }
 
 func removeWords() []string { return []string{"delete", "remove", "unset"} }

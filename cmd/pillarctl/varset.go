@@ -66,7 +66,7 @@ func (c *cli) varsetAttach(verb, short string, op ops.Op[ops.AttachRequest, ops.
 		Example: fmt.Sprintf("  pillarctl varset %s staging --project shop", verb),
 	}
 	cmd.Flags().BoolVar(&req.All, "all", false, "all minions")
-	cmd.Flags().StringArrayVar(&req.Projects, "project", nil, "the minions of this project; may be repeated (`NAME`)")
+	cmd.Flags().StringArrayVar(&req.Projects, "project", nil, "the minions of the project `NAME`; may be repeated")
 	cmd.Flags().StringArrayVar(&req.Minions, "minion", nil, "the minion with this `ID`; may be repeated")
 	_ = cmd.RegisterFlagCompletionFunc("project", c.completeProjects)
 	return writer(onSet(c, cmd, op, &req, &req.Name), &req.Write)

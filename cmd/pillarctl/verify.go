@@ -54,9 +54,8 @@ if every minion has errors, so that nothing could be compared.`,
 			return nil
 		},
 	}
-	cmd.Flags().StringVar(&options.ConfigDir, "salt-config", "/etc/salt", "the folder of the master's config (`DIR`)")
-	cmd.Flags().StringVar(&options.Python, "python", "", "the Python that has Salt, if not the one that runs salt-master (`PATH`)")
-	cmd.Flags().StringVar(&options.Env, "env", "", "the pillarenv that the minions ask for (`ENV`)")
+	masterFlags(cmd, &options.ConfigDir, &options.Python)
+	cmd.Flags().StringVar(&options.Env, "env", "", "as if the minions asked for the pillarenv `ENV`")
 	return cmd
 }
 

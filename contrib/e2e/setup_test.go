@@ -24,7 +24,4 @@ func TestSetupAsksFirstAndCanRunAgain(t *testing.T) {
 	same(t, d.Ctl(t, append(setup, "--output", "json")...), `"{\n  \"changed\": false,\n  \"files\": []\n}\n"`)
 	d.Stop()
 	says(t, d.Ctl(t, setup...), "up to date")
-
-	_, err = d.Try("", "setup", "--salt-config", filepath.Join(etc, "absent"), "--yes")
-	says(t, err, "no Salt configuration here")
 }

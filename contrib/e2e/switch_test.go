@@ -156,7 +156,7 @@ func TestDoctor(t *testing.T) {
 		var report struct {
 			Problems []struct{ Check, Problem, Fix string }
 		}
-		if json.Unmarshal([]byte(out), &report) != nil || (err == nil) != (len(want) == 0) {
+		if json.Unmarshal([]byte(out), &report) != nil || err == nil {
 			t.Fatalf("got %v\n%s", err, out)
 		}
 		var lines []string
@@ -173,7 +173,13 @@ func TestDoctor(t *testing.T) {
 	finds("shim: the master does not use pillard")
 	s.must("setup", "--take-over")
 	s.m.Compile(t, "web1", livetest.Options{"grains": livetest.Options{"role": "db"}}, nil)
-	finds()
+	// No master runs here. The docs' transcripts have doctor pass on one that does.
+	if out := finds("engine: the master's engine is not connected"); strings.Count(out, `"check"`) != 1 {
+		t.Errorf("doctor finds more than the stopped master:\n%s", out)
+	}
+	s.d.Ctl(t, "declare", "region", "--required")
+	finds("pillars: 1 minion would get errors and run no states, such as web1")
+	s.d.Ctl(t, "undeclare", "region")
 
 	const message = "-----BEGIN PGP MESSAGE-----"
 	modules := filepath.Join(s.m.Etc, "pillard_modules")

@@ -29,6 +29,8 @@ const (
 	CheckSecrets     = "secrets"
 	CheckEtcd        = "etcd"
 	CheckShim        = "shim"
+	CheckEngine      = "engine"
+	CheckPillars     = "pillars"
 	CheckModules     = "modules"
 	CheckTwice       = "rendered_twice"
 	CheckPillarCache = "pillar_cache"

@@ -9,13 +9,11 @@ import (
 	_ "embed"
 	"encoding/json"
 	"fmt"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 
+	"pillard/saltbridge/master"
 	"pillard/saltbridge/sls"
-	"pillard/saltbridge/verify"
 )
 
 //go:embed probe.py
@@ -23,7 +21,7 @@ var probe string
 
 // A Salt is where to find a master.
 type Salt struct {
-	// ConfigDir holds the file "master". Python is as for verify.FindPython.
+	// ConfigDir holds the file "master". Python is as for master.FindPython.
 	ConfigDir, Python string
 }
 
@@ -70,14 +68,11 @@ func (s Salt) Examine(ctx context.Context, roots []sls.Env) (found Examination, 
 }
 
 func (s Salt) ask(ctx context.Context, into any, what string, roots []sls.Env) error {
-	config, err := filepath.Abs(s.ConfigDir)
-	if err == nil {
-		_, err = os.Stat(config)
-	}
+	config, err := master.Locate(s.ConfigDir)
 	if err != nil {
-		return fmt.Errorf("no Salt configuration here: %w", err)
+		return err
 	}
-	python, err := verify.FindPython(s.Python)
+	python, err := master.FindPython(s.Python)
 	if err != nil {
 		return err
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io/fs"
-	"os"
 	"os/user"
 	"path/filepath"
 	"slices"
@@ -55,6 +54,10 @@ const (
 // Connect plans what makes the master use pillard. For a master that is
 // connected and up to date, the plan has no changes.
 func Connect(o Options) (*Plan, error) {
+	var err error
+	if o.ConfigDir, err = Locate(o.ConfigDir); err != nil {
+		return nil, err
+	}
 	now, err := Read(o.ConfigDir)
 	if err != nil {
 		return nil, err
@@ -65,13 +68,10 @@ func Connect(o Options) (*Plan, error) {
 	}
 	o.TakeOver = o.TakeOver || now.TakenOver()
 	o.Renders = o.Renders || o.TakeOver
-	for _, path := range []*string{&o.ConfigDir, &o.Modules, &o.Socket} {
+	for _, path := range []*string{&o.Modules, &o.Socket} {
 		if *path, err = filepath.Abs(*path); err != nil {
 			return nil, err
 		}
-	}
-	if _, err := os.Stat(o.ConfigDir); err != nil {
-		return nil, fmt.Errorf("no Salt configuration here: %w", err)
 	}
 	// Starting from the master's own files means that a second run picks up their changes.
 	own, err := withoutOurs(o.ConfigDir).config(o.ConfigDir)
@@ -182,6 +182,9 @@ func (c *Config) list(key string) ([]*yaml.Node, error) {
 
 func (c *Config) warnings(o Options) []string {
 	var warnings []string
+	if !HasConfig(o.ConfigDir) {
+		warnings = append(warnings, o.ConfigDir+" has neither master nor master.d; if the master's config is elsewhere, name its folder with --salt-config")
+	}
 	name := c.Text("user", "root")
 	if account, err := user.Lookup(name); err == nil && !slices.Contains([]string{"0", o.User, o.MasterUser}, account.Uid) && name != o.MasterUser {
 		warnings = append(warnings, fmt.Sprintf("the master runs as %s, so pillard's config needs: master_user: %[1]s", name))

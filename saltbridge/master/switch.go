@@ -88,12 +88,9 @@ func (p *Plan) ApplyOrRevert(confirm func() error) error {
 // served are its roots: the master gets those, should its own say otherwise.
 // The modules stay, since a running master needs them until it is restarted.
 func Disconnect(dir string, served []sls.Env) (*Plan, error) {
-	dir, err := filepath.Abs(dir)
+	dir, err := Locate(dir)
 	if err != nil {
 		return nil, err
-	}
-	if _, err := os.Stat(dir); err != nil {
-		return nil, fmt.Errorf("no Salt configuration here: %w", err)
 	}
 	now, err := Read(dir)
 	if err != nil {

@@ -7,20 +7,18 @@
 package verify
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 
 	"pillard/saltbridge/gpg"
+	"pillard/saltbridge/master"
 	"pillard/saltbridge/sls"
 	"pillard/saltbridge/value"
 	"pillard/saltbridge/wire"
@@ -118,12 +116,14 @@ var ErrNoMinions = errors.New("the master has accepted no minion that matches")
 // Run compares the minions one by one. Whatever the files and the master's other
 // ext_pillars run is run two or three times for each.
 func Run(ctx context.Context, o Options) (*Report, error) {
-	if _, err := os.Stat(filepath.Join(o.ConfigDir, "master")); err != nil {
-		if _, dropIns := os.Stat(filepath.Join(o.ConfigDir, "master.d")); dropIns != nil {
-			return nil, wire.Errorf(wire.Invalid, "can't read the master's config: %v", err).WithHint("name its folder with --salt-config")
-		}
+	config, err := master.Locate(o.ConfigDir)
+	if err != nil {
+		return nil, err
 	}
-	interpreter, err := FindPython(o.Python)
+	if !master.HasConfig(config) {
+		return nil, wire.Errorf(wire.Invalid, "%s has no master's config", config).WithHint("name its folder with --salt-config")
+	}
+	interpreter, err := master.FindPython(o.Python)
 	if err != nil {
 		return nil, err
 	}
@@ -133,13 +133,10 @@ func Run(ctx context.Context, o Options) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	config, err := filepath.Abs(o.ConfigDir)
 	cmd := exec.CommandContext(ctx, interpreter, "-B", "-c", launcher, config, standIn.Dir)
 	var stderr bytes.Buffer
 	cmd.Dir, cmd.Stderr = standIn.Dir, &stderr
-	if err == nil {
-		err = cmd.Run()
-	}
+	err = cmd.Run()
 	closed := standIn.Close()
 	switch {
 	case r.refusal != nil:
@@ -156,45 +153,6 @@ func Run(ctx context.Context, o Options) (*Report, error) {
 
 // Salt's own Python ignores PYTHONPATH and the working folder.
 const launcher = `import runpy, sys; sys.path.insert(0, sys.argv[2]); runpy.run_module("pillard_salt.verify", run_name="__main__")`
-
-// Where Salt's own packages keep their Python.
-const onedirPython = "/opt/saltstack/salt/bin/python3"
-
-// FindPython returns named, or if that is empty the Python that runs salt-master.
-func FindPython(named string) (string, error) {
-	if named != "" {
-		path, err := exec.LookPath(named)
-		if err != nil {
-			return "", err
-		}
-		return filepath.Abs(path)
-	}
-	candidates := []string{onedirPython}
-	if script, err := exec.LookPath("salt-master"); err == nil {
-		script, _ = filepath.EvalSymlinks(script)
-		candidates = []string{interpreterOf(script), filepath.Join(filepath.Dir(script), "python3"), onedirPython}
-	}
-	for _, candidate := range candidates {
-		if path, err := exec.LookPath(candidate); err == nil {
-			return path, nil
-		}
-	}
-	return "", wire.Errorf(wire.Invalid, "found no salt-master on PATH").WithHint("name the Python that has Salt with --python")
-}
-
-func interpreterOf(script string) string {
-	f, err := os.Open(script)
-	if err != nil {
-		return ""
-	}
-	defer f.Close()
-	line, _, _ := bufio.NewReader(f).ReadLine()
-	words := strings.Fields(strings.TrimPrefix(string(line), "#!"))
-	if i := slices.IndexFunc(words, func(word string) bool { return strings.HasPrefix(filepath.Base(word), "python") }); i >= 0 {
-		return words[i]
-	}
-	return ""
-}
 
 // A run answers verify.py.
 type run struct {
