@@ -17,7 +17,6 @@ func etcdCommand(configFile *string) *cobra.Command {
 	)
 	command := func(cmd *cobra.Command, needsEtcd bool, run func(context.Context, *store.Offline) error) *cobra.Command {
 		cmd.Args = cobra.NoArgs
-		cmd.Flags().StringVar(&r.keyFile, "key-file", "", "use this key file in place of the config's (`FILE`)")
 		cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 			if err := r.load(*configFile); err != nil {
 				return err
@@ -32,7 +31,7 @@ func etcdCommand(configFile *string) *cobra.Command {
 			defer offline.Close()
 			return run(cmd.Context(), offline)
 		}
-		return cmd
+		return r.keyFileFlag(cmd)
 	}
 	push := command(&cobra.Command{
 		Use: "push", Short: "Put this master's store in etcd",

@@ -60,8 +60,8 @@ func TestAStartThatIsRefusedDamagesNothing(t *testing.T) {
 	r.write(storeFile, stored)
 
 	for text, want := range map[string]string{
-		string((*envelope.Keyring)(nil).Extended().Reveal()): "is not the key file of the store",
-		key[:len(key)/2]: "is not a pillard key file",
+		string(envelope.NewKeyring().Reveal()):                "is not the key file of the store",
+		key[:len(key)/2]:                                      "is not a pillard key file",
 		strings.Replace(key, `"format": 1`, `"format": 2`, 1): "from a newer pillard",
 	} {
 		r.write(keyFile, text)

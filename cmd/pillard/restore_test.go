@@ -77,3 +77,29 @@ func TestTheRecoveryKeyStandsInForALostKeyFile(t *testing.T) {
 	stranger.start()
 	stranger.serves("web1", "password", "hunter2")
 }
+
+func TestALostStoreIsNotTakenForAnEmptyOne(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "")
+	r.refuses("pillard init", "makes both")
+	r.start()
+	r.setSecret("web1", "password", "hunter2")
+	r.expect("pillarctl backup b", 0, "")
+	r.stop()
+	r.refuses("pillard init", "was left as it is")
+
+	lose := func() {
+		r.must(os.RemoveAll(r.path("state")))
+		r.refuses("pillard", "but its store")
+	}
+	lose()
+	r.expect("pillard restore b", 0, "restored")
+	r.start()
+	r.serves("web1", "password", "hunter2")
+	r.stop()
+
+	lose()
+	r.expect("pillard init", 0, "made an empty store")
+	r.start()
+	r.serves("web1", "password", "")
+}

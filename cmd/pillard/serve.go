@@ -83,7 +83,7 @@ func openStore(ctx context.Context, cfg *config.Config, log *slog.Logger, versio
 	case st.NewKey:
 		log.Warn("made a new key and store; back up the key file now, since nothing stored can be read without it", "key_file", cfg.KeyFile)
 	case st.NewStore:
-		log.Warn("found a key but no store, and made an empty one; if there was a store, restore its backup", "state_dir", cfg.StateDir)
+		log.Warn("etcd had no store, so this made an empty one; if there was a store, restore its backup")
 	}
 	// A full disk must not keep the daemon from serving what it has.
 	if err := st.KeepEscrow(cfg.StateDir, recovery); errors.Is(err, syscall.ENOSPC) {

@@ -41,7 +41,7 @@ func needCredential(cfg *config.Config) error {
 		return nil
 	}
 	return wire.Errorf(wire.NotFound, "the key is the systemd credential %s, and this process was not given it", cfg.KeyCredential).
-		WithHint("add LoadCredentialEncrypted=%s:FILE to pillard.service; restore and recover take --key-file", cfg.KeyCredential)
+		WithHint("add LoadCredentialEncrypted=%s:FILE to pillard.service; init, restore and recover take --key-file", cfg.KeyCredential)
 }
 
 func notify(log *slog.Logger, state string) {

@@ -11,7 +11,7 @@ import (
 )
 
 func TestSealedDataOpensOnlyUnchangedAndInItsPlace(t *testing.T) {
-	ring := (*Keyring)(nil).Extended()
+	ring := NewKeyring()
 	label := NewLabel("ab", "c")
 	sealed := ring.Seal(ring.Newest(), label, []byte("plain"))
 	if got, err := ring.Open(label, sealed); err != nil || string(got) != "plain" {
@@ -37,7 +37,7 @@ func TestSealedDataOpensOnlyUnchangedAndInItsPlace(t *testing.T) {
 }
 
 func TestRewrapKeepsTheCiphertext(t *testing.T) {
-	old := (*Keyring)(nil).Extended()
+	old := NewKeyring()
 	ring, label := old.Extended(), NewLabel("x")
 	sealed := old.Seal(old.Newest(), label, []byte("plain"))
 	rewrapped, err := ring.Rewrap(ring.Newest(), label, sealed)
@@ -55,7 +55,7 @@ func TestRewrapKeepsTheCiphertext(t *testing.T) {
 }
 
 func TestKeyFile(t *testing.T) {
-	ring, path := (*Keyring)(nil).Extended(), filepath.Join(t.TempDir(), "keys", "kek")
+	ring, path := NewKeyring(), filepath.Join(t.TempDir(), "keys", "kek")
 	if err := ring.Save(path); err != nil {
 		t.Fatal(err)
 	}

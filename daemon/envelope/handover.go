@@ -1,13 +1,10 @@
 package envelope
 
 import (
-	"bytes"
 	"crypto/hkdf"
 	"crypto/sha256"
 	"errors"
-	"io"
 	"slices"
-	"time"
 
 	"filippo.io/age"
 )
@@ -42,27 +39,19 @@ func (r *Keyring) Succeed(from KeyID, addresses []string) (*Keyring, Handover, e
 		}
 		recipients = append(recipients, recipient)
 	}
-	seed, handover := randomKey(), bytes.NewBuffer(from[:])
+	seed := randomKey()
 	defer clear(seed)
-	w, err := age.Encrypt(handover, recipients...)
+	sealed, err := ageEncrypt(seed, recipients)
 	if err != nil {
 		return nil, nil, err
 	}
-	_, err = w.Write(seed)
-	if err := errors.Join(err, w.Close()); err != nil {
-		return nil, nil, err
-	}
 	next, err := r.derive(from, seed)
-	return next, handover.Bytes(), err
+	return next, slices.Concat(from[:], sealed), err
 }
 
 // Receive returns keys with the one that h hands over.
 func (m *Mailbox) Receive(keys *Keyring, h Handover) (*Keyring, error) {
-	plain, err := age.Decrypt(bytes.NewReader(h[min(idLen, len(h)):]), m.identity)
-	if err != nil {
-		return nil, err
-	}
-	seed, err := io.ReadAll(plain)
+	seed, err := ageDecrypt(h[min(idLen, len(h)):], m.identity)
 	if err != nil {
 		return nil, err
 	}
@@ -79,27 +68,5 @@ func (r *Keyring) derive(from KeyID, seed []byte) (*Keyring, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newKeyring(append(slices.Clone(r.keys), fileKey{Created: time.Now().UTC().Truncate(time.Second), Key: key})), nil
-}
-
-// Latest returns the one of some keys that was added to r last, if r has any of them.
-func (r *Keyring) Latest(among []KeyID) (KeyID, bool) {
-	for _, k := range slices.Backward(r.keys) {
-		if slices.Contains(among, k.id()) {
-			return k.id(), true
-		}
-	}
-	return KeyID{}, false
-}
-
-// Shared reports whether the keys have sealed a store in etcd.
-func (r *Keyring) Shared() bool {
-	return slices.ContainsFunc(r.keys, func(k fileKey) bool { return k.Shared })
-}
-
-// AsShared returns r, of which Shared is true from then on.
-func (r *Keyring) AsShared() *Keyring {
-	keys := slices.Clone(r.keys)
-	keys[0].Shared = true
-	return newKeyring(keys)
+	return r.plus(key), nil
 }

@@ -5,19 +5,10 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"time"
-
-	"github.com/google/renameio/v2"
 )
-
-// Format is the version of the key file.
-const Format = 1
 
 // A KeyID names a key-encryption key without giving it away.
 type KeyID [8]byte
@@ -29,11 +20,6 @@ func (id KeyID) String() string { return hex.EncodeToString(id[:]) }
 type Keyring struct {
 	keys    []fileKey
 	ciphers map[KeyID]cipher.AEAD
-}
-
-type keyFile struct {
-	Format int       `json:"format"`
-	Keys   []fileKey `json:"keys"`
 }
 
 type fileKey struct {
@@ -48,7 +34,7 @@ func (k fileKey) id() KeyID {
 	return KeyID(sum[:])
 }
 
-func newKeyring(keys []fileKey) *Keyring {
+func ringOf(keys []fileKey) *Keyring {
 	ring := &Keyring{keys: keys, ciphers: map[KeyID]cipher.AEAD{}}
 	for _, k := range keys {
 		ring.ciphers[k.id()] = newAEAD(k.Key)
@@ -59,13 +45,14 @@ func newKeyring(keys []fileKey) *Keyring {
 // Format keeps the keys out of anything printed.
 func (r *Keyring) Format(f fmt.State, _ rune) { _, _ = fmt.Fprintf(f, "%d keys", len(r.keys)) }
 
-// Extended returns a keyring of r's keys and a new one. A nil r has no keys.
-func (r *Keyring) Extended() *Keyring {
-	var keys []fileKey
-	if r != nil {
-		keys = slices.Clone(r.keys)
-	}
-	return newKeyring(append(keys, fileKey{Created: time.Now().UTC().Truncate(time.Second), Key: randomKey()}))
+// NewKeyring returns a keyring of one new key.
+func NewKeyring() *Keyring { return new(Keyring).Extended() }
+
+// Extended returns a keyring of r's keys and a new one.
+func (r *Keyring) Extended() *Keyring { return r.plus(randomKey()) }
+
+func (r *Keyring) plus(key []byte) *Keyring {
+	return ringOf(append(slices.Clone(r.keys), fileKey{Created: time.Now().UTC().Truncate(time.Second), Key: key}))
 }
 
 // Newest returns the key that was added last.
@@ -74,65 +61,48 @@ func (r *Keyring) Newest() KeyID { return r.keys[len(r.keys)-1].id() }
 // Has reports whether r holds a key.
 func (r *Keyring) Has(id KeyID) bool { return r.ciphers[id] != nil }
 
-// ParseKeyring reads the text of a key file. Its errors quote none of it.
-func ParseKeyring(data []byte) (*Keyring, error) {
-	var file keyFile
-	err := json.Unmarshal(data, &file)
-	switch {
-	case file.Format > Format:
-		return nil, fmt.Errorf("it has format %d, from a newer pillard; this one reads format %d", file.Format, Format)
-	case err != nil, file.Format != Format, len(file.Keys) == 0,
-		slices.ContainsFunc(file.Keys, func(k fileKey) bool { return len(k.Key) != keyLen }):
-		return nil, errors.New("it is not a pillard key file, or is damaged")
-	}
-	return newKeyring(file.Keys), nil
-}
-
-// LoadKeyring reads a key file.
-func LoadKeyring(path string) (*Keyring, error) {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	ring, err := ParseKeyring(data)
-	if err != nil {
-		return nil, fmt.Errorf("can't use the key file %s: %w", path, err)
-	}
-	return ring, nil
-}
-
-// Reveal returns the text of the key file.
-func (r *Keyring) Reveal() []byte {
-	data, _ := json.MarshalIndent(keyFile{Format, r.keys}, "", "  ")
-	return append(data, '\n')
-}
-
-// Save replaces the key file in one step, and returns when that is on disk.
-func (r *Keyring) Save(path string) error {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
-	dir := filepath.Dir(path)
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
-	}
-	if err := renameio.WriteFile(path, r.Reveal(), 0o600, renameio.WithTempDir(dir), renameio.IgnoreUmask()); err != nil {
-		return err
-	}
-	return SyncDir(dir)
-}
-
-// SyncDir makes a rename in dir survive a power cut.
-func SyncDir(dir string) error {
-	f, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(f.Sync(), f.Close())
-}
-
 func randomKey() []byte {
 	key := make([]byte, keyLen)
 	_, _ = rand.Read(key) // never fails
 	return key
+}
+
+// Latest returns the one of some keys that was added to r last, if r has any of them.
+func (r *Keyring) Latest(among []KeyID) (KeyID, bool) {
+	for _, k := range slices.Backward(r.keys) {
+		if slices.Contains(among, k.id()) {
+			return k.id(), true
+		}
+	}
+	return KeyID{}, false
+}
+
+// Shared reports whether the keys have sealed a store in etcd.
+func (r *Keyring) Shared() bool {
+	return slices.ContainsFunc(r.keys, func(k fileKey) bool { return k.Shared })
+}
+
+// AsShared returns r, of which Shared is true from then on.
+func (r *Keyring) AsShared() *Keyring {
+	keys := slices.Clone(r.keys)
+	keys[0].Shared = true
+	return ringOf(keys)
+}
+
+// With returns a keyring of r's keys and other's, oldest first. A nil r has no keys.
+func (r *Keyring) With(other *Keyring) *Keyring {
+	if r == nil {
+		return other
+	}
+	keys := slices.Clone(r.keys)
+	for _, k := range other.keys {
+		if !r.Has(k.id()) {
+			keys = append(keys, k)
+		}
+	}
+	if len(keys) == len(r.keys) {
+		return r
+	}
+	slices.SortStableFunc(keys, func(a, b fileKey) int { return a.Created.Compare(b.Created) })
+	return ringOf(keys)
 }

@@ -1,12 +1,9 @@
 package envelope
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"slices"
 	"strings"
 
 	"filippo.io/age"
@@ -30,16 +27,11 @@ func ParseRecovery(text string) (*Recovery, error) {
 
 // Escrow returns the key file as an age file that the offline key opens.
 func (r *Recovery) Escrow(keys *Keyring) ([]byte, error) {
-	var sealed bytes.Buffer
-	w, err := age.Encrypt(&sealed, r.recipients...)
+	sealed, err := ageEncrypt(keys.Reveal(), r.recipients)
 	if err != nil {
 		return nil, fmt.Errorf("can't encrypt to recovery_key: %w", err)
 	}
-	_, err = w.Write(keys.Reveal())
-	if err := errors.Join(err, w.Close()); err != nil {
-		return nil, err
-	}
-	return sealed.Bytes(), nil
+	return sealed, nil
 }
 
 // Recover opens what Escrow returned, with the secret key in a file of age-keygen's.
@@ -57,33 +49,12 @@ func Recover(escrow []byte, identityFile string) (*Keyring, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s is not a file of age-keygen's, with a whole key that begins with AGE-SECRET-KEY-", identityFile)
 	}
-	plain, err := age.Decrypt(bytes.NewReader(escrow), identities...)
+	plain, err := ageDecrypt(escrow, identities...)
 	if _, other := errors.AsType[*age.NoIdentityMatchError](err); other {
 		return nil, fmt.Errorf("%s is not the secret half of the recovery_key that was configured", identityFile)
-	}
-	if err == nil {
-		text, err = io.ReadAll(plain)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the recovery copy of the keys is damaged: %w", err)
 	}
-	return ParseKeyring(text)
-}
-
-// With returns a keyring of r's keys and other's, oldest first. A nil r has no keys.
-func (r *Keyring) With(other *Keyring) *Keyring {
-	if r == nil {
-		return other
-	}
-	keys := slices.Clone(r.keys)
-	for _, k := range other.keys {
-		if !r.Has(k.id()) {
-			keys = append(keys, k)
-		}
-	}
-	if len(keys) == len(r.keys) {
-		return r
-	}
-	slices.SortStableFunc(keys, func(a, b fileKey) int { return a.Created.Compare(b.Created) })
-	return newKeyring(keys)
+	return ParseKeyring(plain)
 }

@@ -59,7 +59,7 @@ func TestAWrongOrMissingKeyCannotJoin(t *testing.T) {
 func TestMastersThatStartTogetherMakeOneStore(t *testing.T) {
 	t.Parallel()
 	a := plan(t, etcdtest.Config(t))
-	must(t, (*envelope.Keyring)(nil).Extended().Save(a.config.KeyFile))
+	must(t, envelope.NewKeyring().Save(a.config.KeyFile))
 	masters := []*master{a, a.another(), a.another()}
 	var starts sync.WaitGroup
 	for _, m := range masters {

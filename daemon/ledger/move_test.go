@@ -17,6 +17,11 @@ func TestASingleStoreMovesInAndOut(t *testing.T) {
 	t.Parallel()
 	a, other, etcd := plan(t, nil).start(), plan(t, nil), etcdtest.Config(t)
 	other.copyKeys(a)
+	must(t, other.offline(func(o *store.Offline) error {
+		keys, err := envelope.LoadKeyring(other.config.KeyFile)
+		must(t, err)
+		return o.Init(keys)
+	}))
 	other.start().set("other", 1)
 	want := many(500, 4000, "a")
 	must(t, a.write(want))

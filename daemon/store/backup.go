@@ -164,7 +164,7 @@ func (b *BackupReader) Read(keys *envelope.Keyring) (*Backup, error) {
 	if _, err := b.in.ReadByte(); err == nil {
 		return nil, b.damaged("it goes on past its end")
 	}
-	if found, err := markers().Get(backup.View); err != nil || found == nil {
+	if !backup.View.marked() {
 		return nil, b.damaged("its first row does not open")
 	}
 	backup.Damaged = backup.View.Damaged()
@@ -199,4 +199,12 @@ func (b *Backup) Rows() Changes {
 		rows[r.key] = r.data
 	}
 	return rows
+}
+
+// Amend adds to the backup, in memory.
+func (b *Backup) Amend(change func(*Tx)) error {
+	tx := &Tx{View: b.View.fork(), Before: b.View, changes: Changes{}}
+	change(tx)
+	b.View = tx.View
+	return tx.err
 }

@@ -42,7 +42,7 @@ func readBackup(keys *envelope.Keyring, data ...[]byte) (*Backup, error) {
 	return reader.Read(keys)
 }
 
-func someKeys() *envelope.Keyring { return (*envelope.Keyring)(nil).Extended() }
+func someKeys() *envelope.Keyring { return envelope.NewKeyring() }
 
 func TestNoByteOfABackupCanChange(t *testing.T) {
 	keys := someKeys()

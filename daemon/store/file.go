@@ -95,10 +95,14 @@ func createFile(path string, rows Changes) error {
 	if err := errors.Join(err, db.Close()); err != nil {
 		return err
 	}
-	if err := os.Rename(draft, path); err != nil {
+	return renameDurably(draft, path)
+}
+
+func renameDurably(from, to string) error {
+	if err := os.Rename(from, to); err != nil {
 		return err
 	}
-	return envelope.SyncDir(filepath.Dir(path))
+	return envelope.SyncDir(filepath.Dir(to))
 }
 
 // readFile hands over each row, and changes nothing.

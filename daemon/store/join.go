@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -73,7 +72,7 @@ func (r *replica) release() {
 
 // loadFile opens the file, if there is one. A single master's store is left at the zero head.
 func (r *replica) loadFile() error {
-	if _, err := os.Lstat(r.path); errors.Is(err, fs.ErrNotExist) {
+	if absent(r.path) {
 		return nil
 	}
 	if err := r.store.load(r.path); err != nil {
@@ -152,18 +151,20 @@ func (r *replica) copyAnew(ctx context.Context) (err error) {
 
 // found makes an empty store in etcd, unless another daemon is quicker.
 func (r *replica) found(ctx context.Context, empty *ledger.Head) error {
-	r.store.NewStore = true
-	keys, err := r.store.loadKeys(r.path)
-	if err != nil {
-		return err
+	keys := r.keys.Load()
+	if r.store.NewKey, r.store.NewStore = keys == nil, true; keys == nil {
+		keys = envelope.NewKeyring()
+		if err := r.store.saveFirstKey(keys); err != nil {
+			return err
+		}
+		r.keys.Store(keys)
 	}
-	r.keys.Store(keys)
 	turn := r.ledger.Begin()
 	defer turn.End()
 	if err := turn.Wait(ctx); err != nil {
 		return err
 	}
-	_, err = turn.Commit(ctx, r.write(ctx, founding(keys), empty, true))
+	_, err := turn.Commit(ctx, r.write(ctx, founding(keys), empty, true))
 	if errors.Is(err, ledger.ErrAgain) {
 		r.store.NewStore, err = false, nil
 	}

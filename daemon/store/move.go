@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"path/filepath"
 	"time"
 
 	"pillard/daemon/config"
@@ -163,7 +162,7 @@ func (o *Offline) Pull(ctx context.Context, c *config.Config) (view *View, kept 
 
 // Leave makes the replica in state_dir a single master's store.
 func (o *Offline) Leave(keyFile string) (*View, error) {
-	s, path := &Store{keyFile: keyFile}, filepath.Join(o.lock.Name(), FileName)
+	s, path := &Store{keyFile: keyFile}, o.path()
 	if _, err := os.Lstat(path); err != nil {
 		return nil, err
 	}

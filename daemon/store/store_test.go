@@ -165,7 +165,7 @@ func TestAStoreIsRefusedUntouchedWithoutItsKey(t *testing.T) {
 	if _, err := os.Stat(f.key); err == nil {
 		t.Error("a new key was made")
 	}
-	f.must((*envelope.Keyring)(nil).Extended().Save(f.key))
+	f.must(envelope.NewKeyring().Save(f.key))
 	refused("is not the key file of the store")
 	f.must(os.WriteFile(f.key, key, 0o600))
 	f.reopen()
@@ -295,4 +295,27 @@ func TestKeyRotation(t *testing.T) {
 	f.must(errors.Join(os.WriteFile(f.key, keyAfter, 0o600), os.WriteFile(f.path(), storeBefore, 0o600)))
 	f.reopen()
 	f.expect(at, value.Conceal("pw"))
+}
+
+func TestAFirstStartThatWasCutShortIsFinished(t *testing.T) {
+	for name, keySaved := range map[string]bool{"before the key": false, "after the key": true} {
+		dir, keyFile, keys := t.TempDir(), filepath.Join(t.TempDir(), "kek"), envelope.NewKeyring()
+		err := createEmpty(filepath.Join(dir, FileName+firstSuffix), keys)
+		if err == nil && keySaved {
+			err = keys.Save(keyFile)
+		}
+		s, openErr := Open(dir, keyFile)
+		if err := errors.Join(err, openErr); err != nil {
+			t.Fatalf("%s: %v", name, err)
+		}
+		if kept := s.Last().KeyID() == keys.Newest(); kept != keySaved || !s.NewKey {
+			t.Errorf("%s: the key was kept: %t, and reported as new: %t", name, kept, s.NewKey)
+		}
+		if err := errors.Join(s.Close(), os.Remove(filepath.Join(dir, FileName))); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := Open(dir, keyFile); err == nil {
+			t.Errorf("%s: a later loss of the store passed for a first start", name)
+		}
+	}
 }

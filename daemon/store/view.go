@@ -140,3 +140,10 @@ func describe(key string) string {
 
 // KeyID returns the key that seals new rows.
 func (v *View) KeyID() envelope.KeyID { return v.kek }
+
+func emptyView(keys *envelope.Keyring) *View {
+	return &View{
+		rows: new(btree.Map[string, *row]), tables: map[string]Stats{},
+		keys: keys, kek: keys.Newest(), serials: new(atomic.Uint64),
+	}
+}

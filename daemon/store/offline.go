@@ -18,14 +18,6 @@ const ReplacedGlob = FileName + replacedMark + "*"
 
 const replacedMark = ".replaced-"
 
-// Amend adds to the backup, in memory.
-func (b *Backup) Amend(change func(*Tx)) error {
-	tx := &Tx{View: b.View.fork(), Before: b.View, changes: Changes{}}
-	change(tx)
-	b.View = tx.View
-	return tx.err
-}
-
 // Offline is a state_dir that no daemon is using, or can begin to until Close.
 type Offline struct {
 	lock *os.File
@@ -43,11 +35,21 @@ func TakeOffline(stateDir string) (*Offline, error) {
 // Close lets a daemon start.
 func (o *Offline) Close() error { return o.lock.Close() }
 
+func (o *Offline) path() string { return filepath.Join(o.lock.Name(), FileName) }
+
+// Init makes an empty store, where there is none.
+func (o *Offline) Init(keys *envelope.Keyring) error {
+	if !absent(o.path()) {
+		return wire.Errorf(wire.Conflict, "the store %s exists, and was left as it is", o.path())
+	}
+	return createEmpty(o.path(), keys)
+}
+
 // Restore makes b the store, in one step. It keeps the store that was there, if any, and returns its new name.
 func (o *Offline) Restore(b *Backup) (kept string, err error) { return o.replace(b.Rows()) }
 
 func (o *Offline) replace(rows Changes) (kept string, err error) {
-	path := filepath.Join(o.lock.Name(), FileName)
+	path := o.path()
 	if kept, err = KeepAside(path); err != nil {
 		return "", err
 	}

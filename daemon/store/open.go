@@ -1,0 +1,121 @@
+package store
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"pillard/daemon/envelope"
+	"pillard/saltbridge/wire"
+)
+
+// FileName is the store's name in state_dir.
+const FileName = "pillard.db"
+
+// firstSuffix marks the store of a first start, from before its key is on disk until after.
+const firstSuffix = ".first"
+
+// Open opens the store in stateDir. With neither key nor store it makes both. With only
+// one of them it refuses: an empty store would give minions pillars that lack their values.
+func Open(stateDir, keyFile string) (*Store, error) {
+	lock, err := lockDir(stateDir)
+	if err != nil {
+		return nil, err
+	}
+	s, path := &Store{keyFile: keyFile}, filepath.Join(stateDir, FileName)
+	if absent(path) {
+		err = s.firstStart(path)
+	}
+	if err == nil {
+		err = s.load(path)
+	}
+	if err != nil {
+		return nil, errors.Join(err, lock.Close())
+	}
+	s.file.lock = lock
+	if s.file.position() != nil {
+		return nil, errors.Join(wire.Errorf(wire.Invalid, "the store in %s is a replica of one in etcd, but the config has no etcd", stateDir).
+			WithHint("put etcd back in the config; or, to go on alone from the replica, run: pillard etcd leave"), s.Close())
+	}
+	return s, nil
+}
+
+func absent(path string) bool {
+	_, err := os.Lstat(path)
+	return errors.Is(err, fs.ErrNotExist)
+}
+
+// firstStart writes the store under another name, then the key, and then renames the store. So
+// no crash leaves a store without its key, or a key that looks as if its store had been lost.
+func (s *Store) firstStart(path string) error {
+	first := path + firstSuffix
+	switch _, err := envelope.LoadKeyring(s.keyFile); {
+	case errors.Is(err, fs.ErrNotExist):
+		keys := envelope.NewKeyring()
+		if err := createEmpty(first, keys); err != nil {
+			return err
+		}
+		if err := s.saveFirstKey(keys); err != nil {
+			return err
+		}
+	case err != nil:
+		return err
+	case absent(first):
+		return wire.Errorf(wire.NotFound, "the key file %s exists, but its store %s does not", s.keyFile, path).
+			WithHint("mount its disk, or correct state_dir; if it is lost, run: pillard restore BACKUP; or, to go on with no stored values: pillard init")
+	}
+	s.NewKey, s.NewStore = true, true
+	return renameDurably(first, path)
+}
+
+func (s *Store) saveFirstKey(keys *envelope.Keyring) error {
+	if err := keys.Save(s.keyFile); err != nil {
+		return fmt.Errorf("can't make the key file %s: %w", s.keyFile, err)
+	}
+	return nil
+}
+
+func createEmpty(path string, keys *envelope.Keyring) error {
+	if err := createFile(path, founding(keys).changes); err != nil {
+		return fmt.Errorf("can't make the store %s: %w", path, err)
+	}
+	return nil
+}
+
+// load opens a store that exists.
+func (s *Store) load(path string) error {
+	keys, err := envelope.LoadKeyring(s.keyFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		return wire.Errorf(wire.NotFound, "the store %s exists, but its key file %s does not", path, s.keyFile).
+			WithHint("put the key file back from your backup, or with a recovery key run: pillard recover --recovery-key FILE")
+	}
+	if err != nil {
+		return err
+	}
+	view := emptyView(keys)
+	if err := readFile(path, func(key string, data []byte) { view.set(key, data) }); err != nil {
+		return err
+	}
+	if !keys.Has(view.kek) {
+		return wire.Errorf(wire.Invalid, "%s is not the key file of the store %s, which needs key %s", s.keyFile, path, view.kek).
+			WithHint("put the store's own key file there, as it was after the last key rotation")
+	}
+	if !view.marked() {
+		return unreadable(path, "its first row does not open")
+	}
+	// A restore may have come between a first start that was cut short and this one.
+	_ = os.Remove(path + firstSuffix)
+	s.view.Store(view)
+	s.file, err = openFile(path)
+	return err
+}
+
+// founding returns the first write of a new store.
+func founding(keys *envelope.Keyring) *Tx {
+	tx := &Tx{View: emptyView(keys), changes: Changes{}}
+	markers().Put(tx, &marker{ID: rand.Text()})
+	return tx
+}
