@@ -42,7 +42,7 @@ must be stopped. Other masters may be running, and follow.`,
 	}, true, func(ctx context.Context, offline *store.Offline) error {
 		view, err := offline.Push(ctx, r.config, force, api.AuditOffline(r.config, operator(), "etcd.push", "put this master's store in etcd"))
 		if err == nil {
-			say("etcd has this master's store now: %d records, sealed with key %s", store.Records().Stats(view).Rows, view.KeyID())
+			say("etcd has this master's store now: %s, sealed with key %s", records(view), view.KeyID())
 			say("each other master needs a copy of %s, and the same etcd in its config", r.config.KeyFile)
 		}
 		return err
@@ -54,7 +54,7 @@ must be stopped. Other masters may be running, and follow.`,
 	}, true, func(ctx context.Context, offline *store.Offline) error {
 		view, kept, err := offline.Pull(ctx, r.config)
 		if err == nil {
-			say("this master has etcd's store now: %d records", store.Records().Stats(view).Rows)
+			say("this master has etcd's store now: %s", records(view))
 			sayKept(kept)
 		}
 		return err
@@ -65,7 +65,7 @@ must be stopped. Other masters may be running, and follow.`,
 	}, false, func(_ context.Context, offline *store.Offline) error {
 		view, err := offline.Leave(r.config.KeyFile)
 		if err == nil {
-			say("this master has a store of its own now: %d records; start it without etcd in the config", store.Records().Stats(view).Rows)
+			say("this master has a store of its own now: %s; start it without etcd in the config", records(view))
 		}
 		return err
 	})

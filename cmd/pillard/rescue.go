@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"pillard/daemon/config"
@@ -124,4 +125,8 @@ func (r *rescue) takeOffline() (*store.Offline, error) {
 		err = errors.Join(syscall.Setgroups(nil), syscall.Setgid(gid), syscall.Setuid(uid))
 	}
 	return offline, err
+}
+
+func records(v *store.View) string {
+	return english.Plural(store.Records().Stats(v).Rows, "record", "")
 }

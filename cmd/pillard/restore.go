@@ -62,7 +62,7 @@ func (r *rescue) restore(ctx context.Context, configFile, path string) error {
 	if err != nil {
 		return err
 	}
-	say("the backup is whole: %d records, as of %s", store.Records().Stats(backup.View).Rows, backup.Made.UTC().Format(time.RFC3339))
+	say("the backup is whole: %s, as of %s", records(backup.View), backup.Made.UTC().Format(time.RFC3339))
 	for _, name := range backup.Damaged {
 		say("damaged before the backup was made: %s", name)
 	}
@@ -90,5 +90,6 @@ func (r *rescue) restore(ctx context.Context, configFile, path string) error {
 	}
 	say("secrets that were replaced or removed since then are back: rotate or remove them again")
 	sayKept(kept)
+	say("now start the daemon: systemctl start pillard")
 	return nil
 }

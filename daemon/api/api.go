@@ -108,9 +108,10 @@ func New(c *config.Config, s *store.Store, log *slog.Logger, version string) *AP
 	a.stop = stop
 	a.background.Go(func() { a.keepJournal(ctx) })
 	a.background.Go(func() { a.keepSweeping(ctx) })
-	a.background.Go(func() { a.recall(ctx) })
+	atStart := s.Last()
+	a.background.Go(func() { a.recall(ctx, atStart) })
 	a.background.Go(func() { a.keepTending(ctx) })
-	a.background.Go(func() { a.keepSampling(ctx) })
+	a.background.Go(func() { every(ctx, stats.Step, func() { a.stats.Sample(time.Now()) }) })
 	a.background.Go(a.reportDamage)
 	a.share(ctx)
 	return a

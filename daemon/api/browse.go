@@ -53,7 +53,7 @@ func (c *call) findSets(req ops.FindRequest) (ops.SetPage, error) {
 	return page, nil
 }
 
-// A secretList remembers which records are secrets, until a record, set or project changes.
+// A secretList remembers which records are secrets, until a record or its owners change.
 type secretList struct {
 	mu   sync.Mutex
 	made *listedSecrets
@@ -62,7 +62,8 @@ type secretList struct {
 // listedSecrets holds no value. It leaves out references, which are rotated at
 // their source, and tasks' secrets, which end with them.
 type listedSecrets struct {
-	serials [3]uint64
+	records uint64
+	owners  [3]uint64
 	// byAge has the oldest first, and byProject gives places in it.
 	byAge     []model.Address
 	byProject map[string][]int
@@ -73,14 +74,14 @@ func (c *call) listedSecrets() *listedSecrets {
 	s := &c.sieves.secrets
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	serials := [3]uint64{store.Records().Stats(c.view).Serial, store.Sets().Stats(c.view).Serial, store.Projects().Stats(c.view).Serial}
-	if s.made != nil && s.made.serials == serials {
+	serial, owners := store.Records().Stats(c.view).Serial, ownerSerials(c.view)
+	if s.made != nil && s.made.records == serial && s.made.owners == owners {
 		return s.made
 	}
 	records, _ := secretRecords(c.view)
 	records = slices.DeleteFunc(records, func(r *model.Record) bool { return r.Ref != "" || r.Target.Kind == model.KindTask })
 	slices.SortFunc(records, func(a, b *model.Record) int { return a.Time.Compare(b.Time) })
-	list := &listedSecrets{serials: serials, byAge: make([]model.Address, len(records)), byProject: map[string][]int{}}
+	list := &listedSecrets{records: serial, owners: owners, byAge: make([]model.Address, len(records)), byProject: map[string][]int{}}
 	for i, r := range records {
 		if list.byAge[i] = r.Address; r.Ephemeral != nil {
 			list.ephemeral = append(list.ephemeral, r)

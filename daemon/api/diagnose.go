@@ -40,14 +40,9 @@ func (c *call) diagnose(ops.None) ([]ops.Finding, error) {
 	c.diagnoseSharing(&found)
 	c.diagnoseModes(&found)
 	c.diagnoseRoots(&found)
-	c.view = c.store.Last()
+	c.lookLast()
 	for _, warning := range c.secretWarnings() {
 		found.add(ops.CheckSecrets, "set the secret again, or mend the source that it refers to", "%s", warning)
-	}
-	var shared ops.State
-	c.showSharing(&shared)
-	for _, warning := range shared.Warnings {
-		found.add(ops.CheckEtcd, "pillarctl status shows each master; docs/etcd.md has the cures", "%s", warning)
 	}
 	return found, nil
 }
@@ -125,6 +120,10 @@ func (c *call) diagnoseRoots(found *findings) {
 	// A limit shows only once all the files are watched.
 	c.tree.Walk(func(fs.FS, string, string) {})
 	for _, reason := range c.tree.Status().Reasons {
+		// What can't be read can't be watched either, and has its finding above.
+		if strings.HasSuffix(reason, fs.ErrPermission.Error()) && len(seen.Unreadable) > 0 {
+			continue
+		}
 		found.add(ops.CheckWatches, "raise fs.inotify.max_user_watches or max_user_instances with sysctl, and restart pillard; or keep the tree on a local disk",
 			"some files are checked on each request, which is slower: %s", reason)
 	}

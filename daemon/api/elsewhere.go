@@ -164,16 +164,7 @@ func (a *API) sweep(ctx context.Context) error {
 
 // keepSweeping catches records that go in other ways, as with their set.
 func (a *API) keepSweeping(ctx context.Context) {
-	tick := time.NewTicker(sweepEvery)
-	defer tick.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick.C:
-			if err := a.sweep(ctx); err != nil && ctx.Err() == nil {
-				a.log.Warn("can't release a secret that is no longer used", "error", err)
-			}
-		}
-	}
+	every(ctx, sweepEvery, func() {
+		a.chore(ctx, "release the secrets that are no longer used", func(*call) error { return a.sweep(ctx) })
+	})
 }

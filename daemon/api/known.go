@@ -46,16 +46,15 @@ func (c *call) knownSecrets() (*redact.Set, error) {
 	case <-c.ctx.Done():
 		return nil, c.ctx.Err()
 	}
-	c.pinStored()
+	c.pinStored(c.store.Last())
 	return c.known.all.Set(), nil
 }
 
-// pinStored need not ask etcd, since the gate has for this call.
-func (a *API) pinStored() {
+// pinStored learns the secrets of a view, unless it has those of a later one.
+func (a *API) pinStored(view *store.View) {
 	a.known.mu.Lock()
 	defer a.known.mu.Unlock()
-	view := a.store.Last()
-	if store.Records().Stats(view).Serial == a.known.pinned {
+	if store.Records().Stats(view).Serial <= a.known.pinned {
 		return
 	}
 	records, _ := secretRecords(view)
@@ -70,7 +69,7 @@ func (a *API) pinStored() {
 }
 
 // recall finds the secrets that minions may hold from before this start.
-func (a *API) recall(ctx context.Context) {
+func (a *API) recall(ctx context.Context, atStart *store.View) {
 	// A source that is down must not hold up the master's jobs.
 	const patience = 2 * time.Second
 	c := &call{API: a, ctx: ctx, op: "recall"}
@@ -78,6 +77,7 @@ func (a *API) recall(ctx context.Context) {
 	defer c.contain(&err)
 	done := sync.OnceFunc(func() { close(a.known.recalled) })
 	defer done()
+	c.pinStored(atStart)
 	c.lookLast()
 	if c.keys() != nil {
 		c.gpgSecrets()

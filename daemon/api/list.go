@@ -69,6 +69,10 @@ func (c *call) list(req ops.ListRequest) (ops.RecordPage, error) {
 	m := c.mesh(req.Search).with("env", req.Env).with("category", category)
 	for row := range c.sieves.records.sift(c, m, req.From, prefix...) {
 		at := model.AddressOf(row.Key())
+		// A task's parameters are no lasting values, and are listed only on request.
+		if at.Target.Kind == model.KindTask && req.Target.Kind == "" {
+			continue
+		}
 		if req.Env != "" && at.Env != req.Env || category != "" && category != shownAddress(at).Category ||
 			!c.Admin && !c.may(model.Read, c.owners(at.Target)...) {
 			continue

@@ -5,7 +5,9 @@ import (
 	"slices"
 
 	"pillard/daemon/model"
+	"pillard/daemon/resolve"
 	"pillard/daemon/store"
+	"pillard/saltbridge/value"
 	"pillard/saltbridge/wire"
 )
 
@@ -48,7 +50,7 @@ func members[Req any](c *call, _ Req) error {
 		}
 	}
 	return wire.Errorf(wire.Denied, "%s has no role in pillard", c.Name).
-		WithHint("an admin can give a group rights with pillarctl project grant; a Salt master's user belongs in the config as master_user")
+		WithHint("run it with sudo, or have an admin give your group rights with pillarctl project grant; a Salt master's user belongs in the config as master_user")
 }
 
 // may reports whether the caller has a right in one of projects.
@@ -96,12 +98,34 @@ func (c *call) need(right model.Right, target model.Target) error {
 
 // mayWriteKey keeps for admins the keys from which a minion runs functions of its own accord.
 // With them, the right to write would be a root shell, and show each of the minion's secrets.
-func (c *call) mayWriteKey(at model.Address) error {
-	switch key := model.Path(at.Name)[0]; key {
-	case "schedule", "beacons", "mine_functions":
-		if !c.Admin {
+func (c *call) mayWriteKey(r *model.Record) error {
+	if c.Admin {
+		return nil
+	}
+	path := model.Path(r.Name)
+	keys := path[:1]
+	// Salt's config.merge also looks for them under master.
+	if path[0] == "master" {
+		keys = path[1:min(2, len(path))]
+		if d, _ := value.Revealed(c.atHand(r)).(*value.Dict); len(path) == 1 {
+			for key := range d.All() {
+				// Salt's transport turns bytes into text.
+				if raw, ok := key.(value.Bytes); ok {
+					key = string(raw)
+				}
+				keys = append(keys, resolve.KeyText(key))
+			}
+		}
+	}
+	for _, key := range keys {
+		if key == "schedule" || key == "beacons" || key == "mine_functions" {
 			return wire.Errorf(wire.Denied, "%s is not an admin, and only admins may write %s: a minion runs what its pillar has there", c.Name, key)
 		}
 	}
 	return nil
+}
+
+// ownerSerials changes whenever what owners returns may.
+func ownerSerials(v *store.View) [3]uint64 {
+	return [3]uint64{store.Projects().Stats(v).Serial, store.Sets().Stats(v).Serial, store.Templates().Stats(v).Serial}
 }

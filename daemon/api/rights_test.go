@@ -6,6 +6,7 @@ import (
 	"pillard/daemon/apitest"
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
+	"pillard/saltbridge/wire"
 )
 
 func TestATeamCannotHaveItsMinionsRunFunctions(t *testing.T) {
@@ -15,8 +16,21 @@ func TestATeamCannotHaveItsMinionsRunFunctions(t *testing.T) {
 	_, set := apitest.Try(r, team, ops.Set, apitest.Plain(web1, "schedule:job", "{function: cmd.run}"))
 	_, secret := apitest.Try(r, team, ops.Set, apitest.Secret(own, "beacons", "x"))
 	_, imported := apitest.Try(r, team, ops.Import, ops.ImportRequest{Place: ops.Place{Target: own}, Format: "yaml", Text: ops.Input("mine_functions: {pillar.items: []}")})
-	for _, err := range []error{set, secret, imported} {
-		mustHave(t, shown(t, err), "only admins may write")
+	refusals := []error{set, secret, imported}
+	ephemeral := apitest.Plain(web1, "master", "beacons: {}")
+	ephemeral.Secret, ephemeral.Ephemeral = true, true
+	for _, req := range []ops.SetRequest{
+		apitest.Plain(web1, "master:mine_functions:pillar.items", "[]"), apitest.Plain(web1, "master", "mine_functions: {}"),
+		apitest.Plain(web1, "master", "!!binary YmVhY29ucw==: {}"), ephemeral,
+	} {
+		_, err := apitest.Try(r, team, ops.Set, req)
+		refusals = append(refusals, err)
+	}
+	for _, err := range refusals {
+		failsWith(t, err, wire.Denied, "only admins may write")
+	}
+	for name, text := range map[string]string{"master": "db1", "master:host": "schedule"} {
+		apitest.DoAs(r, team, ops.Set, apitest.Plain(model.OnMinion("web2"), name, text))
 	}
 	apitest.DoAs(r, team, ops.Set, apitest.Plain(web1, "backup:schedule", "daily"))
 	apitest.Do(r, ops.Set, apitest.Plain(web1, "schedule", "{}"))

@@ -7,6 +7,7 @@ import (
 	"pillard/daemon/config"
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
+	"pillard/daemon/store"
 	"pillard/saltbridge/wire"
 )
 
@@ -37,4 +38,35 @@ func TestAnEphemeralSecretFollowsTheRulesOfOthers(t *testing.T) {
 	if got := r.Ask(ops.PillarRequest{Minion: "web1"}).Secrets; got != `[["pillard_env", "TOKEN"]]` {
 		t.Errorf("the secret paths are %s", got)
 	}
+}
+
+func TestASecretThatIsSetAgainIsNotTakenForTheRemovedOne(t *testing.T) {
+	r, web1 := apitest.New(t), model.OnMinion("web1")
+	at := apitest.At(web1, "pw")
+	apitest.Do(r, ops.Set, apitest.Secret(web1, "pw", "first"))
+	r.Expect("web1", `{"pw": "first"}`)
+	apitest.Do(r, ops.Remove, ops.RecordRequest{Address: at})
+	if left, err := store.History().All(r.Store.Last()); err != nil || len(left) != 1 || !left[0].Deleted || left[0].Value.V != nil {
+		t.Fatalf("the history holds %v, %v; want only a mark", left, err)
+	}
+	apitest.Refused(r, ops.Rollback, ops.RollbackRequest{RecordRequest: ops.RecordRequest{Address: at}}, wire.NotFound, "no such version")
+
+	again := apitest.Secret(web1, "pw", "second")
+	again.IfVersion = new(0)
+	apitest.Do(r, ops.Set, again)
+	stale := apitest.Secret(web1, "pw", "third")
+	stale.IfVersion = new(1)
+	apitest.Refused(r, ops.Rotate, stale, wire.Conflict, "is at version 3")
+	apitest.Refused(r, ops.Remove, stale.RecordRequest, wire.Conflict, "is at version 3")
+	r.Expect("web1", `{"pw": "second"}`)
+}
+
+func TestDoctorCanBeTheFirstToLookAtTheSecrets(t *testing.T) {
+	r := apitest.New(t)
+	req := apitest.Secret(model.OnMinion("web1"), "token", "passing")
+	req.Ephemeral = true
+	apitest.Do(r, ops.Set, req)
+	r.Stop()
+	r.Start()
+	mustHave(t, shown(t, apitest.Do(r, ops.Diagnose, ops.None{})), "was lost when pillard restarted")
 }

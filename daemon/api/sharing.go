@@ -34,14 +34,15 @@ func (a *API) share(ctx context.Context) {
 	a.stats.Counter("etcd_checks_total", "Times that etcd was asked to confirm the replica.", func() float64 { return float64(a.store.Sharing().Checks) })
 	a.stats.Counter("etcd_stale_reads_total", "Reads that went without etcd.", func() float64 { return float64(a.store.Sharing().StaleAnswers) })
 
+	const period = 2 * time.Second
 	a.background.Go(func() {
-		for ctx.Err() == nil {
-			a.digestTree()
-			select {
-			case <-time.After(2 * time.Second):
-			case <-ctx.Done():
-			}
-		}
+		a.digestTree()
+		every(ctx, period, a.digestTree)
+	})
+	// A secret that another master sends out and then replaces may turn up in a result here.
+	a.background.Go(func() {
+		<-a.known.recalled
+		every(ctx, period, func() { a.pinStored(a.store.Last()) })
 	})
 }
 
@@ -137,14 +138,14 @@ func (c *call) diagnoseSharing(found *findings) *ops.Sharing {
 			effect = "answers may be stale"
 		}
 		failure := wire.AsError(replica.Failure)
-		found.add(ops.CheckStore, cmp.Or(failure.Hint, "see the daemon's log"), "writes are refused and %s, because %s", effect, failure.Message)
+		found.add(ops.CheckEtcd, cmp.Or(failure.Hint, "see the daemon's log"), "writes are refused and %s, because %s", effect, failure.Message)
 	}
 	if s.TreesDiffer {
-		found.add(ops.CheckRoots, "give all masters the same files", "the pillar tree here differs from that of %s, so a minion's pillar depends on the master that it asks",
+		found.add(ops.CheckEtcd, "give all masters the same files", "the pillar tree here differs from that of %s, so a minion's pillar depends on the master that it asks",
 			strings.Join(otherTrees(s.Masters, replica.Self.Tree), ", "))
 	}
 	for _, trouble := range replica.Troubles {
-		found.add(ops.CheckStore, "see the daemon's log", "%s", trouble)
+		found.add(ops.CheckEtcd, "see the daemon's log", "%s", trouble)
 	}
 	return s
 }

@@ -44,7 +44,7 @@ const (
 type blocks struct {
 	// serial is the table's, and groups those of the projects and sets.
 	serial uint64
-	groups [2]uint64
+	groups [3]uint64
 	starts [][]string
 	grams  []gramSet
 	tagged map[tag][]int
@@ -66,7 +66,7 @@ func eachGram(text string, use func(word int, bit uint64)) {
 
 // blocks also returns the keys that were added since they were made.
 func (s *sieve[T]) blocks(c *call) (*blocks, [][]string) {
-	stats, groups := s.table.Stats(c.view), [2]uint64{store.Projects().Stats(c.view).Serial, store.Sets().Stats(c.view).Serial}
+	stats, groups := s.table.Stats(c.view), ownerSerials(c.view)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.made != nil && s.made.groups == groups {

@@ -43,19 +43,6 @@ func (a *API) freeSpace() uint64 {
 // ServeMetrics answers Prometheus on l until ctx ends.
 func (a *API) ServeMetrics(ctx context.Context, l net.Listener) error { return a.stats.Serve(ctx, l) }
 
-func (a *API) keepSampling(ctx context.Context) {
-	tick := time.NewTicker(stats.Step)
-	defer tick.Stop()
-	for {
-		select {
-		case now := <-tick.C:
-			a.stats.Sample(now)
-		case <-ctx.Done():
-			return
-		}
-	}
-}
-
 func (c *call) statistics(ops.None) (ops.Statistics, error) {
 	const most = 20
 	now := time.Now()

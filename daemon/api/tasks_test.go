@@ -422,3 +422,22 @@ func TestOfTwoMastersOneStartsEachTask(t *testing.T) {
 		}
 	}
 }
+
+func TestParametersAreListedOnlyOnRequest(t *testing.T) {
+	r := newTaskRig(t)
+	r.start(apitest.Admin(), saving(deploy("shop1", "version=1")))
+	for kind, want := range map[string]string{"": model.KindTemplate, model.KindTask: model.KindTask} {
+		got := apitest.Do(r.Rig, ops.List, ops.ListRequest{Place: ops.Place{Target: model.Target{Kind: kind}}}).Records
+		if len(got) != 1 || got[0].Target.Kind != want {
+			t.Errorf("the list of kind %q is %s", kind, asJSON(got))
+		}
+	}
+}
+
+func TestATeamThatLosesATemplateNoLongerSeesItsSecrets(t *testing.T) {
+	r, shop := newTaskRig(t), apitest.Member("shop")
+	r.start(apitest.Admin(), saving(deploy("shop1", "!token=saved-secret")))
+	mustHave(t, asJSON(apitest.DoAs(r.Rig, shop, ops.OldSecrets, ops.OldSecretsRequest{})), "token")
+	apitest.Do(r.Rig, ops.TemplateUpdate, ops.TemplateRequest{Name: "deploy", Projects: &[]string{"bank"}})
+	mustLack(t, asJSON(apitest.DoAs(r.Rig, shop, ops.OldSecrets, ops.OldSecretsRequest{})), "token")
+}

@@ -243,7 +243,7 @@ func (c *call) save(r, old *model.Record, verb string) (ops.Change, error) {
 
 // put stores r in place of old, which may be nil, and reports whether that changes anything.
 func (c *call) put(r, old *model.Record) (bool, error) {
-	if err := cmp.Or(c.check(c.mayWriteKey(r.Address)), c.admit(r), c.spareSecrets(r.Address)); err != nil {
+	if err := cmp.Or(c.check(c.mayWriteKey(r)), c.admit(r), c.spareSecrets(r.Address)); err != nil {
 		return false, err
 	}
 	if old != nil && !r.Secret() && r.Text == old.Text && r.Description == old.Description && value.Identical(r.Value.V, old.Value.V) {
@@ -343,8 +343,11 @@ func (c *call) remove(req ops.RecordRequest) (ops.Change, error) {
 		return ops.Change{}, err
 	case old == nil:
 		return ops.Change{}, c.noRecord(at)
-	case !old.Secret():
-		c.archive(old)
+	default:
+		if !old.Secret() {
+			c.archive(old)
+		}
+		// A secret leaves this mark too, so that whatever follows it gets a new version.
 		c.archive(&model.Record{Address: at, Stamp: c.stamp(), Version: old.Version + 1, Deleted: true})
 	}
 	store.Records().Delete(c.tx, at.Key()...)

@@ -171,6 +171,18 @@ func (r *Rig) Pack(v value.Value) ops.Input {
 	return data
 }
 
+// Mask returns a job's text as the master would cache it.
+func (r *Rig) Mask(text string) string {
+	r.T.Helper()
+	masked := DoAs(r, Master(), ops.Mask, ops.Packed{Data: r.Pack(text)}).Data
+	if len(masked) > 0 {
+		if err := wire.Unmarshal(wire.Raw(masked), &text); err != nil {
+			r.T.Fatal(err)
+		}
+	}
+	return text
+}
+
 // Expect fails the test unless the master gets this pillar, as one line of JSON, for a minion.
 func (r *Rig) Expect(minion, pillar string) {
 	r.T.Helper()

@@ -13,6 +13,7 @@ import (
 	"pillard/daemon/ledger/etcdtest"
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
+	"pillard/saltbridge/value"
 	"pillard/saltbridge/wire"
 )
 
@@ -147,7 +148,9 @@ func TestStatusAndMetricsShowAnOutage(t *testing.T) {
 	shows(t, fmt.Sprint(status(b).Etcd.State, status(b).Warnings), ops.Stale, "answers may be stale")
 	shows(t, apitest.Do(a, ops.Metrics, ops.None{}), "pillard_etcd_up 0", "pillard_etcd_stale 0")
 	shows(t, apitest.Do(b, ops.Metrics, ops.None{}), "pillard_etcd_up 0", "pillard_etcd_stale 1")
-	shows(t, fmt.Sprint(apitest.Do(a, ops.Diagnose, ops.None{})), "etcd is out of reach")
+	if found := fmt.Sprint(apitest.Do(a, ops.Diagnose, ops.None{})); strings.Count(found, "etcd is out of reach") != 1 {
+		t.Errorf("want the outage once in: %s", found)
+	}
 	apitest.Do(a, ops.Health, ops.None{})
 	link.Cut(false, false)
 	eventually(t, "both to recover", func() bool { return status(a).Etcd.State == ops.InStep && status(b).Etcd.State == ops.InStep })
@@ -156,4 +159,21 @@ func TestStatusAndMetricsShowAnOutage(t *testing.T) {
 	if events := apitest.Do(a, ops.Audit, ops.AuditRequest{Kind: model.EventDelivery}); len(events) != 2 || events[0].Count+events[1].Count > 0 {
 		t.Errorf("got %d deliveries", len(events))
 	}
+}
+
+func TestAnIdleMasterMasksASecretThatAnotherHasReplaced(t *testing.T) {
+	a, b := pair(t, plain, plain)
+	web1 := model.OnMinion("web1")
+	apitest.Do(a, ops.Set, apitest.Secret(web1, "pw", "first"))
+	// Nothing shows when b has learnt a secret, so each try gives it longer.
+	for wait := 3 * time.Second; wait < time.Minute; wait *= 2 {
+		old := fmt.Sprint("held for ", wait)
+		apitest.Do(a, ops.Rotate, apitest.Secret(web1, "pw", old))
+		time.Sleep(wait)
+		apitest.Do(a, ops.Rotate, apitest.Secret(web1, "pw", "new"))
+		if b.Mask(old) == value.Mask {
+			return
+		}
+	}
+	t.Error("the old value was not masked")
 }

@@ -115,7 +115,8 @@ type Record struct {
 	Damaged string `json:"damaged,omitempty"`
 }
 
-// A ListRequest asks for one page of the records that the caller may see. Empty fields don't filter.
+// A ListRequest asks for one page of the records that the caller may see. Empty fields
+// don't filter, but tasks' parameters are left out unless Target has their kind.
 type ListRequest struct {
 	Place
 	// Search is a part of the name, in any letter case.
