@@ -72,7 +72,9 @@ type API struct {
 func New(c *config.Config, s *store.Store, log *slog.Logger, version string) *API {
 	a := &API{
 		config: c, store: s, log: log, version: version, started: time.Now(), operations: map[string]operation{},
-		compiler: newCompiler(c), answers: memo.New[answerKey, *answer](int(c.Limits.MemoryBytes) / 2), journal: newJournal(),
+		// The rendered files get half of the memory, and the encoded answers the other half.
+		compiler: sls.New(sls.Config{Limits: c.Limits.Render(), MemoryBytes: int(c.Limits.MemoryBytes) / 2}),
+		answers:  memo.New[answerKey, *answer](int(c.Limits.MemoryBytes) / 2), journal: newJournal(),
 	}
 	a.refs, a.known = refs.New(c, log), newKnown()
 	a.host, _ = os.Hostname()
@@ -115,11 +117,6 @@ func New(c *config.Config, s *store.Store, log *slog.Logger, version string) *AP
 	a.background.Go(a.reportDamage)
 	a.share(ctx)
 	return a
-}
-
-// newCompiler gets half of the memory, and the encoded answers the other half.
-func newCompiler(c *config.Config) *sls.Compiler {
-	return sls.New(sls.Config{Limits: c.Limits.Render(), MemoryBytes: int(c.Limits.MemoryBytes) / 2})
 }
 
 // Close ends the background work and writes what is pending. No call may be running.

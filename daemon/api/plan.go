@@ -58,7 +58,7 @@ func (c *call) planRoots(req ops.PlanRequest) (ops.Plan, error) {
 		return ops.Plan{}, err
 	}
 	then := *now
-	then.compiler, then.request.Tree = newCompiler(c.config), watch.Plain(envs)
+	then.compiler, then.request.Tree = c.compiler.Aside(), watch.Plain(envs)
 	return c.plan(side{now, c.index}, side{&then, c.index}, func(string) bool { return true })
 }
 
@@ -189,6 +189,8 @@ func (p *planner) judge(row store.Row[model.Minion]) (*verdict, error) {
 		return unplanned(whySalt(next)), nil
 	case base.NeedsSalt:
 		return unplanned(whySalt(base)), nil
+	case base == next && was.ID == will.ID:
+		return &verdict{}, nil
 	}
 	was, will = p.narrower.Narrow(was, will, base.Pillar, next.Pillar)
 	key := [2]answerKey{{base.ID, was.ID}, {next.ID, will.ID}}

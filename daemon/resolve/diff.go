@@ -1,6 +1,7 @@
 package resolve
 
 import (
+	"math"
 	"slices"
 
 	"pillard/saltbridge/value"
@@ -65,7 +66,7 @@ func (d *differ) same(a, b value.Value) bool {
 		return ok && (a == b || slices.EqualFunc(a.Items, b.Items, d.same))
 	case float64:
 		b, ok := b.(float64)
-		return ok && value.FloatText(a) == value.FloatText(b)
+		return ok && (value.Identical(a, b) || math.IsNaN(a) && math.IsNaN(b))
 	}
 	return value.TypeName(a) == value.TypeName(b) && value.Equal(a, b)
 }

@@ -86,7 +86,7 @@ func (f folder) ReadDir(name string) ([]fs.DirEntry, error) {
 }
 
 // Plain returns an unwatched view of envs, for one job during which the files
-// are taken not to change. Give it a compiler of its own.
+// are taken not to change.
 func Plain(envs []sls.Env) sls.Tree { return &plain{envs} }
 
 type plain struct{ roots }

@@ -107,7 +107,7 @@ func TestSecretsAndFailures(t *testing.T) {
 	}
 }
 
-func TestOncePerMessageAndBounded(t *testing.T) {
+func TestOncePerMessage(t *testing.T) {
 	home := gpgtest.New(t, curve)
 	keys, m := keyring(t, home), home.Encrypt("once", curve)
 	var group sync.WaitGroup

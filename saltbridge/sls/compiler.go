@@ -26,7 +26,7 @@ import (
 type Compiler struct {
 	config Config
 	memory *memory
-	lastID atomic.Uint64
+	lastID *atomic.Uint64
 
 	mu sync.Mutex
 	// underway holds a channel for each file being rendered, closed at the end.
@@ -48,10 +48,13 @@ func New(config Config) *Compiler {
 	if config.Limits == (budget.Limits{}) {
 		config.Limits = budget.Defaults()
 	}
-	return &Compiler{
-		config: config, memory: memo.New[any, any](config.MemoryBytes),
-		underway: map[any]chan struct{}{}, times: map[string]FileTime{},
-	}
+	return (&Compiler{config: config, memory: memo.New[any, any](config.MemoryBytes), lastID: new(atomic.Uint64)}).Aside()
+}
+
+// Aside returns a compiler for another tree, which adds nothing to c's RenderTimes.
+// They share one memory, so what the trees have in common is read only once.
+func (c *Compiler) Aside() *Compiler {
+	return &Compiler{config: c.config, memory: c.memory, lastID: c.lastID, underway: map[any]chan struct{}{}, times: map[string]FileTime{}}
 }
 
 type requestKey struct {
