@@ -58,11 +58,22 @@ func (b *Budget) Step(n int) error {
 		return &ExceededError{"render_steps", b.Steps}
 	case used/clockEvery == (used-int64(n))/clockEvery:
 		return nil
-	case time.Now().After(b.deadline):
-		return &ExceededError{"render_time", b.Time}
 	}
-	return b.ctx.Err()
+	_, err := b.TimeLeft()
+	return err
 }
+
+// TimeLeft reads the clock, and fails if no time is left or the request has ended.
+func (b *Budget) TimeLeft() (time.Duration, error) {
+	left := time.Until(b.deadline)
+	if left <= 0 {
+		return 0, b.OutOfTime()
+	}
+	return left, b.ctx.Err()
+}
+
+// OutOfTime is the error of work that used up TimeLeft.
+func (b *Budget) OutOfTime() error { return &ExceededError{"render_time", b.Time} }
 
 // Grow spends n bytes. Call it before allocating them.
 func (b *Budget) Grow(n int) error {
@@ -70,6 +81,20 @@ func (b *Budget) Grow(n int) error {
 		return &ExceededError{"render_bytes", b.Bytes}
 	}
 	return nil
+}
+
+// ValueBytes is what a value in a list or dict costs beyond its text.
+const ValueBytes = 32
+
+// Value pays for reading or writing one value, of so many bytes and at this depth.
+func (b *Budget) Value(size, depth int) error {
+	if err := b.Nest(depth); err != nil {
+		return err
+	}
+	if err := b.Step(1); err != nil {
+		return err
+	}
+	return b.Grow(size)
 }
 
 // Nest refuses a depth past the limit.

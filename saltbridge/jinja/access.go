@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"pillard/saltbridge/jinja/pystr"
+	"pillard/saltbridge/pystr"
 	"pillard/saltbridge/value"
 )
 

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"pillard/saltbridge/jinja"
+	"pillard/saltbridge/salttest"
 )
 
 func samples() [][2]string {
@@ -41,7 +42,7 @@ func BenchmarkParse(b *testing.B) {
 		b.Run(sample[0], func(b *testing.B) {
 			b.SetBytes(int64(len(sample[1])))
 			for b.Loop() {
-				if _, err := jinja.ParseMain("a.sls", sample[1], jinja.Syntax{}); err != nil {
+				if _, err := jinja.ParseMain("a.sls", sample[1], jinja.Syntax{}, salttest.Budget()); err != nil {
 					b.Fatal(err)
 				}
 			}
@@ -52,13 +53,13 @@ func BenchmarkParse(b *testing.B) {
 func BenchmarkRender(b *testing.B) {
 	for _, sample := range samples() {
 		b.Run(sample[0], func(b *testing.B) {
-			template, err := jinja.ParseMain("a.sls", sample[1], jinja.Syntax{})
+			template, err := jinja.ParseMain("a.sls", sample[1], jinja.Syntax{}, salttest.Budget())
 			if err != nil {
 				b.Fatal(err)
 			}
 			env := newJob(b, "").env()
 			for b.Loop() {
-				env.Budget = newBudget()
+				env.Budget = salttest.Budget()
 				if _, err := template.Render(env); err != nil {
 					b.Fatal(err)
 				}

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"sync"
 
+	"pillard/saltbridge/release"
 	"pillard/saltbridge/value"
 )
 
@@ -20,7 +21,7 @@ type builtin struct {
 	// free takes the place of all three above, and gets any arguments.
 	free func(r *renderer, a []value.Value, kwargs *value.Dict) value.Value
 
-	since  feature
+	since  release.Feature
 	varies bool // it reads the clock or chance
 }
 

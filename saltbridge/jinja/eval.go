@@ -172,7 +172,7 @@ func (r *renderer) checkConstant(v value.Value) {
 // spareArguments is room for a receiver and the defaults of most builtins.
 const spareArguments = 5
 
-// reserve lends room for a call's arguments until release. Whatever keeps them must copy them.
+// reserve lends room for a call's arguments until giveBack. Whatever keeps them must copy them.
 func (r *renderer) reserve(n int) []value.Value {
 	if r.reserved += n; r.reserved > len(r.room) {
 		r.room = make([]value.Value, 2*r.reserved+16)
@@ -180,7 +180,7 @@ func (r *renderer) reserve(n int) []value.Value {
 	return r.room[r.reserved-n : r.reserved-n : r.reserved]
 }
 
-func (r *renderer) release(n int) { r.reserved -= n }
+func (r *renderer) giveBack(n int) { r.reserved -= n }
 
 // arguments evaluates a call's arguments, after those that args already holds.
 func (r *renderer) arguments(f *frame, n *syntax.Args, args []value.Value) ([]value.Value, *value.Dict) {
@@ -215,7 +215,7 @@ func (r *renderer) evalCall(f *frame, n *syntax.Call, caller *macro) value.Value
 	var callee value.Value
 	var method *builtin
 	args := r.reserve(len(n.Positional) + spareArguments)
-	defer r.release(cap(args))
+	defer r.giveBack(cap(args))
 	if a, ok := n.Func.(*syntax.Attr); ok {
 		// Most calls are of methods, which need not be bound first.
 		owner := r.eval(f, a.X)
@@ -244,7 +244,7 @@ func (r *renderer) filter(f *frame, n *syntax.Filter, input value.Value) value.V
 		b = r.lib.tests[n.Name]
 	}
 	args := r.reserve(len(n.Positional) + spareArguments)
-	defer r.release(cap(args))
+	defer r.giveBack(cap(args))
 	args, kwargs := r.arguments(f, &n.Args, append(args, input))
 	if r.line = n.Pos(); !n.Folds {
 		return r.apply(b, args, kwargs)

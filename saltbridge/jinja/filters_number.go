@@ -8,7 +8,7 @@ import (
 	"math/big"
 	"strconv"
 
-	"pillard/saltbridge/jinja/pystr"
+	"pillard/saltbridge/pystr"
 	"pillard/saltbridge/value"
 )
 

@@ -4,7 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"pillard/saltbridge/jinja/pystr"
+	"pillard/saltbridge/pystr"
+	"pillard/saltbridge/release"
 	"pillard/saltbridge/value"
 	"pillard/saltbridge/yaml"
 )
@@ -57,7 +58,7 @@ func saltDataFilters() methods {
 		"json_encode_dict": encoder(is[*value.Dict]), "json_decode_dict": encoder(is[*value.Dict]),
 		"json_encode_list": encoder(is[*value.List]), "json_decode_list": encoder(is[*value.List]),
 	}
-	m["to_entries"].since, m["from_entries"].since = entryFilters, entryFilters
+	m["to_entries"].since, m["from_entries"].since = release.EntryFilters, release.EntryFilters
 	return m
 }
 

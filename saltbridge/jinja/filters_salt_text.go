@@ -16,8 +16,10 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"pillard/saltbridge/jinja/pystr"
+	"pillard/saltbridge/budget"
 	"pillard/saltbridge/pyre"
+	"pillard/saltbridge/pystr"
+	"pillard/saltbridge/release"
 	"pillard/saltbridge/value"
 )
 
@@ -208,13 +210,13 @@ func pathJoin(r *renderer, a []value.Value, kwargs *value.Dict) value.Value {
 	}))
 }
 
-func regexGroups(find func(*pyre.Regexp, string) ([]value.Value, error)) *builtin {
+func regexGroups(find func(*pyre.Regexp, string, *budget.Budget) ([]value.Value, error)) *builtin {
 	return def("rgx ignorecase multiline", func(r *renderer, a []value.Value) value.Value {
-		groups, err := find(r.pattern(a[1], a[2], a[3]), r.text(a[0]))
+		groups, err := find(r.pattern(a[1], a[2], a[3]), r.text(a[0]), r.env.Budget)
 		switch r.check(err); {
 		case groups == nil:
 			return nil
-		case len(groups) == 1 && r.follows(wholeMatch):
+		case len(groups) == 1 && r.follows(release.WholeMatch):
 			return value.Tuple(groups)
 		}
 		return value.Tuple(groups[1:])
@@ -236,6 +238,6 @@ func (r *renderer) listed(v, patterns value.Value) bool {
 			return true
 		}
 		// After \A a star is a mistake, which Salt takes as no match.
-		return !strings.HasPrefix(expr, "*") && r.truth(r.must(r.pattern(`\A`+expr+`\Z`, false, false).Matches(s)))
+		return !strings.HasPrefix(expr, "*") && r.truth(r.must(r.pattern(`\A`+expr+`\Z`, false, false).Matches(s, r.env.Budget)))
 	})
 }

@@ -3,8 +3,9 @@ package jinja
 import (
 	"strings"
 
-	"pillard/saltbridge/jinja/pystr"
 	"pillard/saltbridge/pyjson"
+	"pillard/saltbridge/pystr"
+	"pillard/saltbridge/release"
 	"pillard/saltbridge/value"
 	"pillard/saltbridge/yaml"
 )
@@ -13,7 +14,7 @@ import (
 func passingUndefined(b *builtin) *builtin {
 	return free(func(r *renderer, a []value.Value, kwargs *value.Dict) value.Value {
 		if u, ok := a[0].(*undefined); ok && !u.lenient {
-			r.require(passesUndefined)
+			r.require(release.PassesUndefined)
 			return u
 		}
 		r.walk(a[0], 0, func(v value.Value) {

@@ -6,7 +6,7 @@ import (
 	"net/url"
 	"strings"
 
-	"pillard/saltbridge/jinja/pystr"
+	"pillard/saltbridge/pystr"
 	"pillard/saltbridge/value"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"pillard/saltbridge/jinja/pystr"
+	"pillard/saltbridge/pystr"
 	"pillard/saltbridge/value"
 )
 

@@ -32,7 +32,7 @@ func cyclerMethods() methods {
 
 func globals() map[string]value.Value {
 	all := map[string]value.Value{
-		// Whether it exists depends on which modules Salt has loaded.
+		// Whether it exists, and whether it then raises, depends on what the worker has loaded.
 		"ifelse": &poison{errors.New("ifelse is left to Salt")},
 	}
 	for name, b := range leftToSalt(methods{

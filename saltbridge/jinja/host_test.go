@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"pillard/saltbridge/jinja"
+	"pillard/saltbridge/release"
+	"pillard/saltbridge/salttest"
 	"pillard/saltbridge/value"
 )
 
@@ -103,17 +105,17 @@ func TestErrorsQuoteNoValue(t *testing.T) {
 func TestOlderReleases(t *testing.T) {
 	const lines, groups = `{{ {'a': '\n'} }}`, "{{ s|regex_match('a') }}"
 	for _, c := range []struct {
-		release        jinja.Release
+		release        release.Version
 		template, want string
 	}{
-		{jinja.Release{Major: 3006}, lines, `{'a': '\n'}`},
-		{jinja.Release{Major: 3006, Minor: 9}, lines, ""},
-		{jinja.Release{Major: 3006, Minor: 29}, lines, `{'a': "\n"}`},
-		{jinja.Release{Major: 3006, Minor: 9}, groups, "()"},
-		{jinja.Release{Major: 3007, Minor: 5}, groups, ""},
-		{jinja.Release{Major: 3007, Minor: 17}, groups, "('a',)"},
-		{jinja.Release{Major: 3006, Minor: 29}, "{% for x in [] %}{{ x|to_entries }}{% endfor %}a", ""},
-		{jinja.Release{Major: 3007, Minor: 1}, "#jinja2: {}\na", ""},
+		{release.Version{Major: 3006}, lines, `{'a': '\n'}`},
+		{release.Version{Major: 3006, Minor: 9}, lines, ""},
+		{release.Version{Major: 3006, Minor: 29}, lines, `{'a': "\n"}`},
+		{release.Version{Major: 3006, Minor: 9}, groups, "()"},
+		{release.Version{Major: 3007, Minor: 5}, groups, ""},
+		{release.Version{Major: 3007, Minor: 17}, groups, "('a',)"},
+		{release.Version{Major: 3006, Minor: 29}, "{% for x in [] %}{{ x|to_entries }}{% endfor %}a", ""},
+		{release.Version{Major: 3007, Minor: 1}, "#jinja2: {}\na", ""},
 	} {
 		j := newJob(t, c.template)
 		env := j.env()
@@ -160,7 +162,7 @@ z
 
 func TestStaticText(t *testing.T) {
 	for source, want := range map[string]string{"a: {b}\n": "a: {b}\n", "a\r\nb\r\n": "a\nb\n", "a": "a", "": "", "{# c #}a\n": "a\n"} {
-		template, err := jinja.ParseMain("a.sls", source, jinja.Syntax{})
+		template, err := jinja.ParseMain("a.sls", source, jinja.Syntax{}, salttest.Budget())
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -172,8 +174,8 @@ func TestStaticText(t *testing.T) {
 
 // One rendering's changes reach no other, not through constants or remembered YAML either.
 func TestTemplatesAreShared(t *testing.T) {
-	main, errMain := jinja.Parse("a", "{% import_yaml 'b' as d %}{% set l = [1] %}{% do l.append(2) %}{% do d.k.extend(l) %}{{ d }}", jinja.Syntax{})
-	data, errData := jinja.Parse("b", "k: [0]", jinja.Syntax{})
+	main, errMain := jinja.Parse("a", "{% import_yaml 'b' as d %}{% set l = [1] %}{% do l.append(2) %}{% do d.k.extend(l) %}{{ d }}", jinja.Syntax{}, salttest.Budget())
+	data, errData := jinja.Parse("b", "k: [0]", jinja.Syntax{}, salttest.Budget())
 	if err := errors.Join(errMain, errData); err != nil {
 		t.Fatal(err)
 	}
@@ -181,7 +183,7 @@ func TestTemplatesAreShared(t *testing.T) {
 	for range 8 {
 		all.Go(func() {
 			for range 20 {
-				out, err := main.Render(&jinja.Env{Budget: newBudget(), Load: func(string, jinja.Syntax) (*jinja.Template, error) { return data, nil }})
+				out, err := main.Render(&jinja.Env{Budget: salttest.Budget(), Load: func(string, jinja.Syntax) (*jinja.Template, error) { return data, nil }})
 				if out.Text != "{'k': [0, 1, 2]}" {
 					t.Errorf("got %q, %v", out.Text, err)
 				}

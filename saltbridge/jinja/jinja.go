@@ -12,6 +12,7 @@ import (
 
 	"pillard/saltbridge/budget"
 	"pillard/saltbridge/jinja/syntax"
+	"pillard/saltbridge/release"
 	"pillard/saltbridge/value"
 )
 
@@ -35,15 +36,12 @@ type Env struct {
 	// The filtered value is args[0].
 	Filter func(name string, args []value.Value, kwargs *value.Dict) (value.Value, error)
 	// Salt is the release to follow.
-	Salt Release
+	Salt release.Version
 	// AllowUndefined is the master's allow_undefined.
 	AllowUndefined bool
 	// Trace asks for Output.Lines.
 	Trace bool
 }
-
-// A Release is a version of Salt, such as 3006.9. The zero value is the newest.
-type Release struct{ Major, Minor int }
 
 // A Func is a function of the host. Its arguments are finite trees of plain
 // values, whose lists and dicts are the template's own. kwargs may be nil.

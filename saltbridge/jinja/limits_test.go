@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"pillard/saltbridge/budget"
+	"pillard/saltbridge/jinja"
 )
 
 func smallLimits() budget.Limits {
@@ -67,6 +68,22 @@ func TestRunawaysStopAtALimit(t *testing.T) {
 		}
 		if used := after.TotalAlloc - before.TotalAlloc; used > 8*uint64(smallLimits().Bytes) {
 			t.Errorf("%s: allocated %d MiB", template, used>>20)
+		}
+	}
+}
+
+func TestHugeTemplatesStopBeforeTheyAreParsed(t *testing.T) {
+	const n = 1 << 20
+	for _, template := range []string{
+		strings.Repeat("{{a}}", n), "{{ [" + strings.Repeat("1,", n) + "] }}", "{{ 1" + strings.Repeat("~1", n) + " }}",
+		"{% if 0 %}" + strings.Repeat("{% do a %}", n) + "{% endif %}",
+	} {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		_, err := jinja.ParseMain("a.sls", template, jinja.Syntax{}, budget.New(t.Context(), smallLimits()))
+		runtime.ReadMemStats(&after)
+		if used := after.TotalAlloc - before.TotalAlloc; exceeded(err) != "render_bytes" || used > 4*uint64(smallLimits().Bytes) {
+			t.Errorf("%.20s: got %v, after %d MiB", template, err, used>>20)
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode"
 
+	"pillard/saltbridge/release"
 	"pillard/saltbridge/value"
 	"pillard/saltbridge/yaml"
 )
@@ -61,7 +62,7 @@ func (r *renderer) spell(v value.Value, printed bool) string {
 // spellOne pays for v, and gives its text unless value.Repr has the right one.
 func (r *renderer) spellOne(v value.Value, printed, inDict bool) (string, bool) {
 	r.grow(slotBytes)
-	if s, ok := asText(v); ok && printed && inDict && strings.ContainsAny(s, "\n\r\t") && r.follows(quotedLines) {
+	if s, ok := asText(v); ok && printed && inDict && strings.ContainsAny(s, "\n\r\t") && r.follows(release.QuotedLines) {
 		if is[markup](v) || strings.ContainsFunc(s, func(c rune) bool { return c > unicode.MaxASCII }) {
 			r.refuse("printing this text in a dict")
 		}

@@ -1,7 +1,6 @@
 package jinja_test
 
 import (
-	"context"
 	_ "embed"
 	"errors"
 	"io/fs"
@@ -13,6 +12,7 @@ import (
 	"pillard/saltbridge/budget"
 	"pillard/saltbridge/jinja"
 	"pillard/saltbridge/pyjson"
+	"pillard/saltbridge/release"
 	"pillard/saltbridge/salttest"
 	"pillard/saltbridge/value"
 )
@@ -20,7 +20,7 @@ import (
 //go:embed testdata/oracle.py
 var oracleScript string
 
-func startSalt(t *testing.T) (*salttest.Oracle, jinja.Release) {
+func startSalt(t *testing.T) (*salttest.Oracle, release.Version) {
 	t.Helper()
 	root, err := filepath.Abs("testdata/root")
 	if err != nil {
@@ -32,14 +32,12 @@ func startSalt(t *testing.T) (*salttest.Oracle, jinja.Release) {
 		t.Fatal(err)
 	}
 	parts := answer.(*value.List).Items
-	return oracle, jinja.Release{Major: parts[0].(int), Minor: parts[1].(int)}
+	return oracle, release.Version{Major: parts[0].(int), Minor: parts[1].(int)}
 }
-
-func newBudget() *budget.Budget { return budget.New(context.Background(), budget.Defaults()) }
 
 func fromJSON(t testing.TB, text string) *value.Dict {
 	t.Helper()
-	v, err := pyjson.Load(text, newBudget())
+	v, err := pyjson.Load(text, salttest.Budget())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -73,7 +71,7 @@ func (j job) env() *jinja.Env {
 		vars.Set(name, v)
 	}
 	return &jinja.Env{
-		Budget:         newBudget(),
+		Budget:         salttest.Budget(),
 		AllowUndefined: j.lenient,
 		Var: func(name string) (value.Value, bool, error) {
 			v, found := vars.Get(name)
@@ -84,7 +82,7 @@ func (j job) env() *jinja.Env {
 			if err != nil {
 				return nil, jinja.ErrNotFound
 			}
-			return jinja.Parse(path, string(text), with)
+			return jinja.Parse(path, string(text), with, salttest.Budget())
 		},
 	}
 }
@@ -96,7 +94,7 @@ func (j job) render(t testing.TB, env *jinja.Env) (jinja.Output, error) {
 	if err != nil {
 		return jinja.Output{}, err
 	}
-	template, err := jinja.ParseMain("app/init.sls", j.template, with)
+	template, err := jinja.ParseMain("app/init.sls", j.template, with, env.Budget)
 	if err != nil {
 		return jinja.Output{}, err
 	}

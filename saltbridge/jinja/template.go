@@ -1,17 +1,17 @@
 package jinja
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"strings"
 	"sync/atomic"
 
 	"pillard/saltbridge/budget"
-	"pillard/saltbridge/jinja/pystr"
 	"pillard/saltbridge/jinja/resolve"
 	"pillard/saltbridge/jinja/syntax"
 	"pillard/saltbridge/pyjson"
+	"pillard/saltbridge/pystr"
+	"pillard/saltbridge/release"
 	"pillard/saltbridge/value"
 )
 
@@ -25,7 +25,7 @@ type Template struct {
 	// header is the line that held options and was removed, or 0.
 	header int
 	// since holds what the template uses that older releases lack.
-	since feature
+	since release.Feature
 
 	static bool
 	text   string
@@ -73,9 +73,9 @@ func overlay(s Syntax, options *value.Dict) (Syntax, error) {
 }
 
 // Parse reads a file that is imported or included.
-func Parse(name, source string, with Syntax) (*Template, error) {
+func Parse(name, source string, with Syntax, b *budget.Budget) (*Template, error) {
 	t := &Template{name: name, syntax: with}
-	body, err := syntax.Parse(source, with)
+	body, err := syntax.Parse(source, with, b)
 	if err == nil {
 		t.program, err = resolve.Resolve(body)
 	}
@@ -83,7 +83,7 @@ func Parse(name, source string, with Syntax) (*Template, error) {
 		err = t.checkFilters()
 	}
 	if bad, ok := errors.AsType[*syntax.Error](err); ok {
-		return nil, &Error{Position{name, bad.Line}, bad}
+		return nil, &Error{Position{name, bad.Line}, bad.Err}
 	}
 	if len(body) == 0 {
 		t.static = true
@@ -101,7 +101,7 @@ func (t *Template) checkFilters() error {
 			b, kind = library().tests[f.Name], "test"
 		}
 		if b == nil {
-			return &syntax.Error{Line: f.Pos(), Cause: fmt.Sprintf("the %s %s is unknown", kind, f.Name)}
+			return &syntax.Error{Line: f.Pos(), Err: fmt.Errorf("the %s %s is unknown", kind, f.Name)}
 		}
 		t.since |= b.since
 	}
@@ -109,10 +109,10 @@ func (t *Template) checkFilters() error {
 }
 
 // ParseMain reads the text that Salt's jinja renderer is given.
-func ParseMain(name, source string, with Syntax) (*Template, error) {
+func ParseMain(name, source string, with Syntax, b *budget.Budget) (*Template, error) {
 	rest, line, options := cutHeader(source)
 	if line > 0 {
-		parsed, err := pyjson.Load(options, budget.New(context.Background(), budget.Defaults()))
+		parsed, err := pyjson.Load(options, b)
 		if dict, ok := parsed.(*value.Dict); ok {
 			with, err = overlay(with, dict)
 		} else if err == nil {
@@ -122,13 +122,13 @@ func ParseMain(name, source string, with Syntax) (*Template, error) {
 			return nil, &Error{Position{name, line}, errors.New("this #jinja2: header is left to Salt")}
 		}
 	}
-	t, err := Parse(name, rest, with)
+	t, err := Parse(name, rest, with, b)
 	if bad, ok := errors.AsType[*Error](err); ok {
 		bad.Line = afterHeader(bad.Line, line)
 		return nil, bad
 	}
 	if t.header = line; line > 0 {
-		t.since |= optionsHeader
+		t.since |= release.OptionsHeader
 	}
 	if strings.HasSuffix(source, "\n") {
 		t.newline = "\n"

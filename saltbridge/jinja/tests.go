@@ -1,8 +1,8 @@
 package jinja
 
 import (
-	"pillard/saltbridge/jinja/pystr"
 	"pillard/saltbridge/pyre"
+	"pillard/saltbridge/pystr"
 	"pillard/saltbridge/value"
 )
 
@@ -70,7 +70,7 @@ func tests() methods {
 		"greaterthan": comparison(">", "_"),
 		"lessthan":    comparison("<", "_"),
 		"match": def("rgx ignorecase multiline", func(r *renderer, a []value.Value) value.Value {
-			return r.must(r.pattern(a[1], a[2], a[3]).Matches(r.text(a[0])))
+			return r.must(r.pattern(a[1], a[2], a[3]).Matches(r.text(a[0]), r.env.Budget))
 		}, false, false),
 	}
 	for name, op := range map[string]string{"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="} {
@@ -105,7 +105,7 @@ func (r *renderer) pattern(text, ignoreCase, multiline value.Value) *pyre.Regexp
 	r.step(stepBatch / 16)
 	if r.patterns[key] == nil {
 		r.grow(byteBatch + product(len(key.text), entryBytes))
-		re, err := pyre.Compile(key.text, key.flags, r.env.Budget.Time)
+		re, err := pyre.Compile(key.text, key.flags)
 		if r.check(err); r.patterns == nil {
 			r.patterns = map[patternKey]*pyre.Regexp{}
 		}

@@ -4,7 +4,7 @@ import (
 	"math"
 	"math/big"
 
-	"pillard/saltbridge/jinja/pystr"
+	"pillard/saltbridge/pystr"
 	"pillard/saltbridge/value"
 )
 

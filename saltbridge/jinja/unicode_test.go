@@ -5,7 +5,7 @@ import (
 	"testing"
 	"unicode"
 
-	"pillard/saltbridge/jinja/pystr"
+	"pillard/saltbridge/pystr"
 	"pillard/saltbridge/value"
 )
 

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"strings"
 
+	"pillard/saltbridge/budget"
 	"pillard/saltbridge/pyip"
 	"pillard/saltbridge/value"
 )
@@ -135,7 +136,7 @@ func networkHosts(c *call, p netip.Prefix) value.Value {
 		return value.NewList(p.Addr().String())
 	}
 	count := 1 << min(hostBits(p), 48)
-	if !c.check(c.Budget.Step(count)) || !c.check(c.Budget.Grow(count*2*bytesPerItem)) {
+	if !c.check(c.Budget.Step(count)) || !c.check(c.Budget.Grow(count*2*budget.ValueBytes)) {
 		return nil
 	}
 	hosts := make([]value.Value, count)
@@ -197,7 +198,7 @@ func filterByNetworks(c *call) value.Value {
 func (c *call) inNetworks(addresses value.Value, networks []netip.Prefix) *value.List {
 	kept := &value.List{}
 	for _, address := range c.asItems(addresses) {
-		c.check(c.Budget.Grow(len(networks) * bytesPerItem))
+		c.check(c.Budget.Grow(len(networks) * budget.ValueBytes))
 		for i := 0; i < len(networks) && c.err == nil; i++ {
 			if inside, err := pyip.AnyIn(networks[i], []value.Value{address}); c.check(err) && inside {
 				kept.Items = append(kept.Items, address)

@@ -35,7 +35,7 @@ func (c *call) matches(kind string, expr value.Value) bool {
 	// Which pillar a matcher sees here differs between releases, so any look at it is refused.
 	pillar := value.NewView(nil)
 	m := target.Minion{Grains: c.Grains, Pillar: pillar.Dict()}
-	o := target.Options{Delimiter: c.textOr("delimiter", ":"), Time: c.Budget.Time, Salt: c.Salt}
+	o := target.Options{Delimiter: c.textOr("delimiter", ":"), Salt: c.Salt}
 	if takesID(kind) {
 		m.ID = c.minionID(kind)
 	}

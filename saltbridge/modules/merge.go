@@ -1,12 +1,10 @@
 package modules
 
 import (
+	"pillard/saltbridge/budget"
 	"pillard/saltbridge/pyjson"
 	"pillard/saltbridge/value"
 )
-
-// What an item of a list or dict costs.
-const bytesPerItem = 32
 
 // pay charges for a copy of v, so that a loop of copies meets the budget.
 func (c *call) pay(v value.Value, seen map[value.Value]bool, depth int) {
@@ -23,7 +21,7 @@ func (c *call) pay(v value.Value, seen map[value.Value]bool, depth int) {
 		seen[v] = true
 	}
 	c.check(c.Budget.Step(size))
-	c.check(c.Budget.Grow(size * bytesPerItem))
+	c.check(c.Budget.Grow(size * budget.ValueBytes))
 	for _, item := range items {
 		c.pay(item, seen, depth+1)
 	}

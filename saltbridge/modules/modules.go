@@ -13,7 +13,7 @@ import (
 	"strings"
 
 	"pillard/saltbridge/budget"
-	"pillard/saltbridge/target"
+	"pillard/saltbridge/release"
 	"pillard/saltbridge/value"
 )
 
@@ -29,7 +29,7 @@ type Context struct {
 	FileExists func(path, saltenv string) (bool, error)
 	// Log takes what log.info and its kin are given, which may be secret.
 	Log  func(level string, message value.Value) error
-	Salt target.Release
+	Salt release.Version
 }
 
 // A Func is a function or a filter. A filter's value is args[0]. kwargs may be nil.

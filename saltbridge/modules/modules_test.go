@@ -8,8 +8,8 @@ import (
 
 	"pillard/saltbridge/budget"
 	"pillard/saltbridge/modules"
+	"pillard/saltbridge/release"
 	"pillard/saltbridge/salttest"
-	"pillard/saltbridge/target"
 	"pillard/saltbridge/value"
 	"pillard/saltbridge/yaml"
 )
@@ -241,7 +241,7 @@ func TestAgreesWithSalt(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	release := target.Release{Major: oracle.Version, Minor: loaded.(value.Tuple)[0].(int)}
+	version := release.Version{Major: oracle.Version, Minor: loaded.(value.Tuple)[0].(int)}
 	opts.Set("id", loaded.(value.Tuple)[1])
 	for line := range strings.Lines(strings.TrimSpace(calls)) {
 		names, params, _ := strings.Cut(line, "=")
@@ -255,7 +255,7 @@ func TestAgreesWithSalt(t *testing.T) {
 						continue
 					}
 					c := value.DeepCopy(value.NewList(name, value.NewList(args...), kwargs))
-					context := &modules.Context{Budget: salttest.Budget(), Grains: data, Pillar: data, Opts: opts, Salt: release}
+					context := &modules.Context{Budget: salttest.Budget(), Grains: data, Pillar: data, Opts: opts, Salt: version}
 					got, err := f(context, args, kwargs)
 					tally.Check(c, value.NewList(got, value.NewList(args...), kwargs), err)
 				}

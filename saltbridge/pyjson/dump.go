@@ -82,7 +82,7 @@ func (w *writer) strict() bool { return w.budget != nil }
 
 func (w *writer) value(v value.Value, depth int) error {
 	if w.strict() {
-		if err := spend(w.budget, len(w.out)-w.paid, depth); err != nil {
+		if err := w.budget.Value(len(w.out)-w.paid, depth); err != nil {
 			return err
 		}
 		w.paid = len(w.out)

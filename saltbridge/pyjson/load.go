@@ -73,21 +73,8 @@ func (p *parser) take(token string) bool {
 	return found
 }
 
-// What a value costs beyond its text.
-const bytesPerValue = 32
-
-func spend(b *budget.Budget, size, depth int) error {
-	if err := b.Nest(depth); err != nil {
-		return err
-	}
-	if err := b.Step(1); err != nil {
-		return err
-	}
-	return b.Grow(size)
-}
-
 func (p *parser) value(depth int) (value.Value, error) {
-	if err := spend(p.budget, bytesPerValue, depth); err != nil {
+	if err := p.budget.Value(budget.ValueBytes, depth); err != nil {
 		return nil, err
 	}
 	switch {

@@ -1,6 +1,7 @@
 package pyre_test
 
 import (
+	"context"
 	"errors"
 	"strings"
 	"testing"
@@ -22,6 +23,8 @@ def groups(m):
 def answer(case):
     if len(case) == 2:
         return [fnmatch.fnmatch(*case), re.escape(case[1])]
+    if len(case) == 3:
+        return bool(re.match(*case))
     pattern, i, m, template, text = case
     r = re.compile(pattern, i * re.I | m * re.M)
     return [bool(r.match(text)), groups(r.match(text)), groups(r.search(text)), r.sub(template, text)]
@@ -52,15 +55,22 @@ func pattern(d salttest.Dice, depth int) string {
 	return out.String()
 }
 
+func lasting(limit time.Duration) *budget.Budget {
+	limits := budget.Defaults()
+	limits.Time = limit
+	return budget.New(context.Background(), limits)
+}
+
 func run(pattern string, flags pyre.Flags, template, text string) (value.Value, error) {
-	re, err := pyre.Compile(pattern, flags, time.Second)
+	re, err := pyre.Compile(pattern, flags)
 	if err != nil {
 		return nil, err
 	}
-	matches, err1 := re.Matches(text)
-	match, err2 := re.Match(text)
-	search, err3 := re.Search(text)
-	replaced, err4 := re.Sub(template, text, salttest.Budget())
+	b := lasting(time.Second)
+	matches, err1 := re.Matches(text, b)
+	match, err2 := re.Match(text, b)
+	search, err3 := re.Search(text, b)
+	replaced, err4 := re.Sub(template, text, b)
 	return value.NewList(matches, value.NewList(match...), value.NewList(search...), replaced), errors.Join(err1, err2, err3, err4)
 }
 
@@ -76,6 +86,21 @@ func TestRegexpsAgreeWithPython(t *testing.T) {
 	}
 }
 
+// Matches also decides the loops whose groups are left to Python.
+func TestWhetherALoopMatchesAgreesWithPython(t *testing.T) {
+	tally, d := salttest.Start(t, script).Tally(t, 0.7), salttest.NewDice()
+	for range salttest.Cases(500) {
+		p := "(" + pattern(d, 2) + d.Word("| |(a) (b)? ") + ")" + d.Word("* + *? +? {2} {2,} {,2} {1,3}?") + d.Word("$ $ b a$ \\b")
+		text := d.Join(6, "a", "a", "b", "ab", "A", "1", "-", ".")
+		var matches bool
+		re, err := pyre.Compile(p, 0)
+		if err == nil {
+			matches, err = re.Matches(text, lasting(time.Second))
+		}
+		tally.Check(value.NewList(p, text, 0), matches, err)
+	}
+}
+
 func TestGlobsAgreeWithPython(t *testing.T) {
 	tally, d := salttest.Start(t, script).Tally(t, 0.9), salttest.NewDice()
 	chars := strings.Split("a a b c - ] [ ! ^ \\ é \n . &", " ")
@@ -87,14 +112,19 @@ func TestGlobsAgreeWithPython(t *testing.T) {
 	}
 }
 
-func TestRunawayMatchIsStopped(t *testing.T) {
-	re, err := pyre.Compile(`(a|aa)+$`, 0, 10*time.Millisecond)
+func TestRunawayMatchGetsOnlyTheTimeThatIsLeft(t *testing.T) {
+	re, err := pyre.Compile(`(a|aa)+$`, 0)
 	if err != nil {
 		t.Fatal(err)
 	}
-	_, err = re.Matches(strings.Repeat("a", 200) + "hunter2")
-	if _, ok := errors.AsType[*budget.ExceededError](err); !ok || strings.Contains(err.Error(), "hunter2") {
-		t.Errorf("got %v", err)
+	for _, left := range []time.Duration{0, 500 * time.Millisecond} {
+		// As if the request had used up the rest of an hour.
+		b := lasting(left)
+		b.Time = time.Hour
+		_, err = re.Matches(strings.Repeat("a", 200)+"hunter2", b)
+		if e, ok := errors.AsType[*budget.ExceededError](err); !ok || e.Setting != "render_time" || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("got %v", err)
+		}
 	}
 }
 

@@ -6,9 +6,6 @@ package pyre
 import (
 	"errors"
 	"strings"
-	"sync"
-	"time"
-	"unicode/utf8"
 
 	"github.com/dlclark/regexp2/v2"
 
@@ -30,113 +27,64 @@ const (
 
 // A Regexp is a compiled pattern. It is safe for concurrent use.
 type Regexp struct {
-	pattern string
-	flags   Flags
-	limit   time.Duration
-	shape   *translator
+	parsed *translator
 	// Classes such as \w are cheap to compile for ASCII, so each kind of text has its engines.
-	engines [2][modes]engine
+	ascii, wide engines
 }
 
-type mode int
-
-const (
-	anchored mode = iota
-	anywhere
-	// advancing refuses an empty match where the search starts.
-	advancing
-	modes
-)
-
-type engine struct {
-	once sync.Once
-	re   *regexp2.Regexp
-	err  error
-}
-
-// Compile is re.compile. A match that takes longer than limit fails with *budget.ExceededError.
-func Compile(pattern string, flags Flags, limit time.Duration) (*Regexp, error) {
-	shape, err := translate(pattern, flags, false)
+// Compile is re.compile.
+func Compile(pattern string, flags Flags) (*Regexp, error) {
+	parsed, err := translate(pattern, flags, false)
 	if err != nil {
 		return nil, err
 	}
-	return &Regexp{pattern: pattern, flags: flags, limit: limit, shape: shape}, nil
-}
-
-func isASCII(s string) bool {
-	return !strings.ContainsFunc(s, func(r rune) bool { return r >= utf8.RuneSelf })
-}
-
-// engine returns what matches s in the mode.
-func (r *Regexp) engine(s string, m mode) (*regexp2.Regexp, error) {
-	if s == "" && r.shape.hasNonBoundary {
-		return nil, errors.New(`\B on empty text depends on the version of Python`)
-	}
-	wide := !isASCII(s)
-	e := &r.engines[0][m]
-	if wide {
-		if !utf8.ValidString(s) || strings.ContainsFunc(s, func(c rune) bool { return !value.Settled(c) || r.shape.foldsCase && hasWideCase(c) }) {
-			return nil, errors.New("a regular expression meets a character that Python may class or fold otherwise")
-		}
-		e = &r.engines[1][m]
-	}
-	e.once.Do(func() { e.re, e.err = r.build(wide, m) })
-	return e.re, e.err
-}
-
-func (r *Regexp) build(wide bool, m mode) (*regexp2.Regexp, error) {
-	t := r.shape
-	if wide {
-		var err error
-		if t, err = translate(r.pattern, r.flags, true); err != nil {
-			return nil, err
-		}
-	}
-	around := [modes][2]string{anchored: {`\A(?:`, `)`}, advancing: {`(?:`, `)(?!\G)`}}[m]
-	re, err := regexp2.Compile(around[0] + t.out.String() + around[1])
-	if err != nil {
-		return nil, errors.New("a regular expression is too complex")
-	}
-	re.MatchTimeout = r.limit
-	return re, nil
-}
-
-// explain replaces regexp2's errors, which may quote the text.
-func (r *Regexp) explain(err error) error {
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, regexp2.ErrMatchTimeout):
-		return &budget.ExceededError{Setting: "render_time", Limit: r.limit}
-	}
-	return errors.New("a regular expression backtracks too deeply")
+	r := &Regexp{parsed: parsed}
+	r.ascii.translation = func() (*translator, error) { return parsed, nil }
+	r.wide.translation = func() (*translator, error) { return translate(pattern, flags, true) }
+	return r, nil
 }
 
 // Matches is bool(re.match(pattern, s)).
-func (r *Regexp) Matches(s string) (bool, error) {
-	re, err := r.engine(s, anchored)
+func (r *Regexp) Matches(s string, b *budget.Budget) (found bool, err error) {
+	engines, err := r.enginesFor(s)
 	if err != nil {
 		return false, err
 	}
-	found, err := re.MatchString(s)
-	return found, r.explain(err)
+	err = engines.run(anchored, b, func(re *regexp2.Regexp) (err error) {
+		found, err = re.MatchString(s)
+		return err
+	})
+	return found, err
 }
 
 // Match is re.match. It returns nil, or the whole match and then each group: a
 // string, or nil if it took no part.
-func (r *Regexp) Match(s string) ([]value.Value, error) { return r.groups(s, anchored) }
+func (r *Regexp) Match(s string, b *budget.Budget) ([]value.Value, error) {
+	return r.groups(s, anchored, b)
+}
 
 // Search is re.search, with results as Match gives them.
-func (r *Regexp) Search(s string) ([]value.Value, error) { return r.groups(s, anywhere) }
+func (r *Regexp) Search(s string, b *budget.Budget) ([]value.Value, error) {
+	return r.groups(s, anywhere, b)
+}
 
-func (r *Regexp) groups(s string, m mode) ([]value.Value, error) {
-	re, err := r.engine(s, m)
+var errOddLoop = errors.New("a regular expression repeats something that may be empty or may skip a group")
+
+func (r *Regexp) groups(s string, m mode, b *budget.Budget) ([]value.Value, error) {
+	if r.parsed.hasOddLoop {
+		return nil, errOddLoop
+	}
+	engines, err := r.enginesFor(s)
 	if err != nil {
 		return nil, err
 	}
-	match, err := re.FindStringMatch(s)
+	var match *regexp2.Match
+	err = engines.run(m, b, func(re *regexp2.Regexp) (err error) {
+		match, err = re.FindStringMatch(s)
+		return err
+	})
 	if match == nil {
-		return nil, r.explain(err)
+		return nil, err
 	}
 	var groups []value.Value
 	for _, g := range match.Groups() {

@@ -16,18 +16,26 @@ func (r *Regexp) Sub(template, s string, b *budget.Budget) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	var engines [modes]*regexp2.Regexp
-	for _, m := range []mode{anywhere, advancing} {
-		if engines[m], err = r.engine(s, m); err != nil {
-			return "", err
-		}
+	if r.parsed.hasOddLoop {
+		return "", errOddLoop
+	}
+	engines, err := r.enginesFor(s)
+	if err != nil {
+		return "", err
 	}
 	var out strings.Builder
 	text := []rune(s)
 	for at, m := 0, anywhere; ; {
-		match, err := engines[m].FindRunesMatchStartingAt(text, at)
+		var match *regexp2.Match
+		err := engines.run(m, b, func(re *regexp2.Regexp) (err error) {
+			match, err = re.FindRunesMatchStartingAt(text, at)
+			return err
+		})
+		if err != nil {
+			return "", err
+		}
 		if match == nil {
-			return out.String() + string(text[at:]), r.explain(err)
+			return out.String() + string(text[at:]), nil
 		}
 		out.WriteString(string(text[at:match.RuneIndex]))
 		if err := fill(&out, pieces, match, b); err != nil {
@@ -45,9 +53,6 @@ type piece struct {
 	group int
 }
 
-// A search may be slow, so it is charged enough that the clock is read often.
-const stepsPerMatch = 64
-
 func fill(out *strings.Builder, pieces []piece, match *regexp2.Match, b *budget.Budget) error {
 	for _, p := range pieces {
 		text := p.text
@@ -59,7 +64,7 @@ func fill(out *strings.Builder, pieces []piece, match *regexp2.Match, b *budget.
 		}
 		out.WriteString(text)
 	}
-	return b.Step(stepsPerMatch + len(pieces))
+	return b.Step(len(pieces))
 }
 
 var errTemplate = errors.New("a replacement has a bad escape or group")
@@ -98,7 +103,7 @@ func (r *Regexp) parseTemplate(template string) ([]piece, error) {
 		default:
 			p.text += `\` + rest[:1]
 		}
-		if p.group > r.shape.groups {
+		if p.group > r.parsed.groups {
 			return nil, errTemplate
 		}
 		pieces = append(pieces, p)
@@ -110,8 +115,8 @@ func (r *Regexp) groupNamed(name string) int {
 	if n, err := strconv.ParseUint(name, 10, 16); err == nil {
 		return int(n)
 	}
-	if n, ok := r.shape.names[name]; ok {
+	if n, ok := r.parsed.names[name]; ok {
 		return n
 	}
-	return r.shape.groups + 1
+	return r.parsed.groups + 1
 }

@@ -23,7 +23,11 @@ type translator struct {
 	depth  int
 	behind int // how many look-behinds are open
 
-	foldsCase, hasNonBoundary bool
+	foldsCase, hasNonBoundary, hasReference bool
+	// hasOddLoop says that something is repeated that may be empty or may skip a
+	// group. Engines agree on whether that matches, but not on where it ends or
+	// on what its groups hold.
+	hasOddLoop bool
 }
 
 // A shape is what a quantifier or a look-around must know of a part.
@@ -52,6 +56,9 @@ func translate(pattern string, flags Flags, wide bool) (*translator, error) {
 	}
 	if t.alternatives(); t.rest != "" {
 		t.fail("an unbalanced parenthesis")
+	}
+	if t.hasOddLoop && t.hasReference && t.err == nil {
+		return nil, errOddLoop
 	}
 	return t, t.err
 }
@@ -192,8 +199,7 @@ func (t *translator) repeated(s shape) shape {
 	case s.isAnchor, high >= 0 && high < low, high == 0, max(low, high) > mostRepeats:
 		t.fail("a bad repeat")
 	case high != 1 && (s.least == 0 || s.optional):
-		// Engines differ in when such a loop ends, and in what its groups then hold.
-		t.fail("a repeat of something that may be empty or may skip a group")
+		t.hasOddLoop = true
 	}
 	if high < 0 {
 		fmt.Fprintf(&t.out, "{%d,}", low)
@@ -335,6 +341,7 @@ func (t *translator) reference(group int) shape {
 	if !t.closed[group] || t.flags&IgnoreCase != 0 || t.behind > 0 {
 		t.fail("a bad or unsupported reference to a group")
 	}
+	t.hasReference = true
 	fmt.Fprintf(&t.out, `(?:\k<%d>)`, group)
 	return shape{varies: true}
 }

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"pillard/saltbridge/budget"
 	"pillard/saltbridge/jinja"
-	"pillard/saltbridge/modules"
 	"pillard/saltbridge/value"
 )
 
@@ -45,7 +45,7 @@ func (a *attempt) jinja(text string, own bool) (string, error) {
 	a.templated = true
 	out, err := t.Render(&jinja.Env{
 		Budget: a.budget, Var: a.variable, Load: a.imported, Filter: a.filter,
-		Salt: jinja.Release(o.release), AllowUndefined: o.on("allow_undefined"), Trace: a.trace,
+		Salt: o.release, AllowUndefined: o.on("allow_undefined"), Trace: a.trace,
 	})
 	if own {
 		a.lines = out.Lines
@@ -53,7 +53,9 @@ func (a *attempt) jinja(text string, own bool) (string, error) {
 	return out.Text, err
 }
 
-func (a *attempt) template(name string, f *file, with jinja.Syntax, parse func(name, text string, with jinja.Syntax) (*jinja.Template, error)) (*jinja.Template, error) {
+type parser func(name, text string, with jinja.Syntax, b *budget.Budget) (*jinja.Template, error)
+
+func (a *attempt) template(name string, f *file, with jinja.Syntax, parse parser) (*jinja.Template, error) {
 	for _, word := range a.c.opts.siteJinja {
 		if strings.Contains(f.text, word) {
 			return nil, fmt.Errorf("%s is the site's own filter, test or global", word)
@@ -63,7 +65,7 @@ func (a *attempt) template(name string, f *file, with jinja.Syntax, parse func(n
 	if t, ok := recall[*jinja.Template](a.c.memory, key); ok && f.exists {
 		return t, nil
 	}
-	t, err := parse(name, f.text, with)
+	t, err := parse(name, f.text, with, a.budget)
 	if err != nil || !f.exists {
 		return t, err
 	}
@@ -206,11 +208,6 @@ func (a *attempt) variable(name string) (value.Value, bool, error) {
 		return a.sls, true, nil
 	case "_pillar_rend":
 		return true, true, nil
-	case "ifelse":
-		if f, ok := modules.Function("match.ifelse"); ok && a.c.opts.ownsModule("match") {
-			return a.native(f), true, nil
-		}
-		fallthrough
 	case "renderers", "proxy", "show_full_context":
 		return nil, false, fmt.Errorf("the variable %s is Salt's", name)
 	}

@@ -116,12 +116,12 @@ func (s *search) ignores(name string) (bool, error) {
 		re, ok := recall[*pyre.Regexp](s.memory, regexpKey(pattern))
 		if !ok {
 			var err error
-			if re, err = pyre.Compile(pattern, 0, s.limits.Time); err != nil {
+			if re, err = pyre.Compile(pattern, 0); err != nil {
 				return false, err
 			}
 			s.memory.Put(regexpKey(pattern), re, 4096)
 		}
-		if groups, err := re.Search(name); groups != nil || err != nil {
+		if groups, err := re.Search(name, s.budget); groups != nil || err != nil {
 			return true, err
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"pillard/saltbridge/jinja"
-	"pillard/saltbridge/target"
+	"pillard/saltbridge/release"
 	"pillard/saltbridge/value"
 	"pillard/saltbridge/wire"
 )
@@ -21,7 +21,7 @@ type options struct {
 	// request, which a file depends on only if it reads them.
 	sum, lasting digest
 
-	release target.Release
+	release release.Version
 	// pillarData is set for a Salt whose compile, modules and templates share
 	// one pillar dict that starts as the master's option, as from 3008.
 	pillarData bool

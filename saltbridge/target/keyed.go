@@ -5,24 +5,25 @@ import (
 	"errors"
 	"strings"
 	"sync"
-	"time"
 
 	"pillard/saltbridge/budget"
 	"pillard/saltbridge/pyre"
+	"pillard/saltbridge/pystr"
+	"pillard/saltbridge/release"
 	"pillard/saltbridge/value"
 	"pillard/saltbridge/yaml"
 )
 
 // keyed returns the test of a grain or pillar target: Salt's subdict_match.
-func keyed(matcher, expr, delimiter string, o Options) test {
+func keyed(matcher, expr, delimiter string, salt release.Version) test {
 	source, style, _ := strings.Cut(matcher, "_")
-	p := &patterns{style: style, limit: o.Time}
+	p := &patterns{style: style}
 	return func(m Minion, b *budget.Budget) (bool, error) {
 		data := m.Grains
 		if source == "pillar" {
 			data = m.Pillar
 		}
-		s := search{patterns: p, budget: b, salt: o.Salt}
+		s := search{patterns: p, budget: b, salt: salt}
 		matched := s.path(data, expr, cmp.Or(delimiter, ":"))
 		return matched && s.err == nil, s.err
 	}
@@ -31,11 +32,10 @@ func keyed(matcher, expr, delimiter string, o Options) test {
 // patterns matches text with the tails of one target.
 type patterns struct {
 	style   string // "", "pcre" or "exact"
-	limit   time.Duration
 	regexps sync.Map
 }
 
-func (p *patterns) match(text, pattern string) (bool, error) {
+func (p *patterns) match(text, pattern string, b *budget.Budget) (bool, error) {
 	switch p.style {
 	case "":
 		return pyre.Fnmatch(text, pattern)
@@ -43,21 +43,21 @@ func (p *patterns) match(text, pattern string) (bool, error) {
 		return text == pattern, nil
 	}
 	if re, ok := p.regexps.Load(pattern); ok {
-		return re.(*pyre.Regexp).Matches(text)
+		return re.(*pyre.Regexp).Matches(text, b)
 	}
-	re, err := pyre.Compile(pattern, 0, p.limit)
+	re, err := pyre.Compile(pattern, 0)
 	if err != nil {
 		return false, err
 	}
 	p.regexps.Store(pattern, re)
-	return re.Matches(text)
+	return re.Matches(text, b)
 }
 
 // A search is one match. After an error its methods report true, which ends it.
 type search struct {
 	*patterns
 	budget *budget.Budget
-	salt   Release
+	salt   release.Version
 	err    error
 }
 
@@ -110,7 +110,8 @@ func (s *search) dict(d *value.Dict, pattern string) bool {
 	}
 	for key := range d.All() {
 		if s.text(key, pattern) {
-			return s.salt.matchesKeys() || s.failed(errors.New("releases of Salt differ on whether a pattern matches a key"))
+			matchesKeys, _ := s.salt.Has(release.MatchesKeys)
+			return matchesKeys || s.failed(errors.New("releases of Salt differ on whether a pattern matches a key"))
 		}
 	}
 	// Salt forgets a custom delimiter here.
@@ -153,7 +154,7 @@ func (s *search) text(v value.Value, pattern string) bool {
 	if s.failed(err) || s.failed(s.budget.Step(1+len(text))) {
 		return true
 	}
-	matched, err := s.match(text, pattern)
+	matched, err := s.match(text, pattern, s.budget)
 	return s.failed(err) || matched
 }
 
@@ -190,9 +191,8 @@ func leadingLiteral(pattern string) string {
 }
 
 func lower(s string) (string, error) {
-	// Python lowers these two by their context, or into two characters.
-	if strings.ContainsFunc(s, func(r rune) bool { return r == 'İ' || r == 'Σ' || !value.Settled(r) }) {
-		return "", errors.New("a character's lower case is not certain")
+	if !pystr.KnownCase(s) {
+		return "", pystr.ErrCase
 	}
-	return strings.ToLower(s), nil
+	return pystr.Lower(s), nil
 }

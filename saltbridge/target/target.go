@@ -12,11 +12,11 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
-	"time"
 
 	"pillard/saltbridge/budget"
 	"pillard/saltbridge/pyip"
 	"pillard/saltbridge/pyre"
+	"pillard/saltbridge/release"
 	"pillard/saltbridge/value"
 )
 
@@ -26,27 +26,8 @@ type Options struct {
 	Nodegroups *value.Dict
 	// Delimiter parts the path of a grain or pillar target. Empty means ":".
 	Delimiter string
-	// Time bounds one match of a regular expression. Zero means the default limit.
-	Time time.Duration
 	// Salt is the release to follow.
-	Salt Release
-}
-
-// A Release is a version of Salt, such as 3006.9. The zero value is the newest.
-type Release struct{ Major, Minor int }
-
-// matchesKeys reports whether the release is known to hold a pattern against a
-// dict's keys. That came in patch releases: 3006.0 and 3007.1 do not.
-func (r Release) matchesKeys() bool {
-	switch r.Major {
-	case 3006:
-		return r.Minor >= 29
-	case 3007:
-		return r.Minor >= 17
-	case 3008:
-		return r.Minor >= 4
-	}
-	return true
+	Salt release.Version
 }
 
 // A Minion is what targets are held against. Of Grains and Pillar, a match
@@ -74,9 +55,6 @@ func (t *Target) GivesBool() bool { return !t.badNetwork }
 // Parse reads expr for the matcher that a top file's "match" names. Salt's
 // default there is "compound".
 func Parse(matcher string, expr value.Value, o Options) (*Target, error) {
-	if o.Time == 0 {
-		o.Time = budget.Defaults().Time
-	}
 	p := &parser{Options: o}
 	t, err := p.parse(matcher, expr)
 	if err != nil {
@@ -128,15 +106,15 @@ func (p *parser) text(matcher, expr, delimiter string) (test, error) {
 	case "glob":
 		return func(m Minion, _ *budget.Budget) (bool, error) { return pyre.Fnmatch(m.ID, expr) }, nil
 	case "pcre":
-		re, err := pyre.Compile(expr, 0, p.Time)
-		return func(m Minion, _ *budget.Budget) (bool, error) { return re.Matches(m.ID) }, err
+		re, err := pyre.Compile(expr, 0)
+		return func(m Minion, b *budget.Budget) (bool, error) { return re.Matches(m.ID, b) }, err
 	case "list":
 		padded := "," + expr + ","
 		return func(m Minion, _ *budget.Budget) (bool, error) { return strings.Contains(padded, ","+m.ID+","), nil }, nil
 	case "ipcidr":
 		return p.ipcidr(expr)
 	case "grain", "grain_pcre", "pillar", "pillar_pcre", "pillar_exact":
-		return keyed(matcher, expr, delimiter, p.Options), nil
+		return keyed(matcher, expr, delimiter, p.Salt), nil
 	}
 	return nil, fmt.Errorf("only Salt has the matcher %q", matcher)
 }

@@ -1,11 +1,15 @@
 package target_test
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
+	"pillard/saltbridge/budget"
+	"pillard/saltbridge/release"
 	"pillard/saltbridge/salttest"
 	"pillard/saltbridge/target"
 	"pillard/saltbridge/value"
@@ -127,7 +131,10 @@ func match(matcher string, expr value.Value, o target.Options, m target.Minion) 
 	if err != nil {
 		return false, err
 	}
-	return parsed.Match(m, salttest.Budget())
+	// The fuzzer finds patterns that never end.
+	limits := budget.Defaults()
+	limits.Time = time.Second
+	return parsed.Match(m, budget.New(context.Background(), limits))
 }
 
 func TestAgreesWithSalt(t *testing.T) {
@@ -143,7 +150,7 @@ func TestAgreesWithSalt(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		o.Salt = target.Release{Major: oracle.Version, Minor: minor.(int)}
+		o.Salt = release.Version{Major: oracle.Version, Minor: minor.(int)}
 		for range salttest.Cases(300) {
 			matcher, expr := anyTarget(d)
 			matched, err := match(matcher, expr, o, m)
@@ -181,7 +188,7 @@ func TestWhatOnlySaltKnowsIsRefused(t *testing.T) {
 	for i := range 40 {
 		bomb.Set(fmt.Sprint(i), fmt.Sprintf("N@%d or N@%[1]d", i+1))
 	}
-	o := target.Options{Nodegroups: bomb, Salt: target.Release{Major: 3007, Minor: 1}}
+	o := target.Options{Nodegroups: bomb, Salt: release.Version{Major: 3007, Minor: 1}}
 	for _, c := range [][2]string{{"data", "a:b"}, {"range", "%a"}, {"compound", "R@%a"}, {"nodegroup", "0"}, {"grain", "site:ti*"}} {
 		if _, err := match(c[0], c[1], o, target.Minion{Grains: load(t, facts)}); err == nil {
 			t.Errorf("%v was decided", c)
@@ -211,7 +218,7 @@ func FuzzParse(f *testing.F) {
 	for range 30 {
 		f.Add(compound(d, 2))
 	}
-	m, o := target.Minion{ID: "web1", Grains: load(f, facts), Pillar: load(f, facts)}, target.Options{Nodegroups: load(f, groups), Time: 1e8}
+	m, o := target.Minion{ID: "web1", Grains: load(f, facts), Pillar: load(f, facts)}, target.Options{Nodegroups: load(f, groups)}
 	f.Fuzz(func(t *testing.T, expr string) {
 		for _, matcher := range strings.Fields("glob pcre list grain grain_pcre pillar_exact ipcidr nodegroup") {
 			_, _ = match(matcher, expr, o, m)

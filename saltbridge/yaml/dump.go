@@ -157,13 +157,7 @@ func (r *representer) spend(size, depth int) error {
 	if !r.forSalt() {
 		return nil
 	}
-	if err := r.budget.Nest(depth); err != nil {
-		return err
-	}
-	if err := r.budget.Step(1); err != nil {
-		return err
-	}
-	return r.budget.Grow(bytesPerValue + size + 2*depth)
+	return r.budget.Value(budget.ValueBytes+size+2*depth, depth)
 }
 
 func (r *representer) text(s string, depth int) (*node, error) {

@@ -61,16 +61,13 @@ type loader struct {
 	deepest    int
 }
 
-// What a node costs in a copy of its value.
-const bytesPerValue = 32
-
 func (l *loader) pay() error {
 	nodes, text := l.built.nodes-l.old.nodes, l.built.text-l.old.text
 	l.old = l.built
 	if err := l.budget.Step(nodes); err != nil {
 		return err
 	}
-	return l.budget.Grow(nodes*bytesPerValue + text)
+	return l.budget.Grow(nodes*budget.ValueBytes + text)
 }
 
 func (l *loader) reach(depth int) error {

@@ -21,8 +21,12 @@ type Program struct {
 	locals int
 }
 
-// Python allows 20 nested loops, of which an include takes some.
-const maxLoops = 16
+const (
+	// Python allows 20 nested loops, of which an include takes some.
+	maxLoops = 16
+	// These keep the searches of a Program's lists short. Salt has some 200 filters and tests.
+	maxFilters, maxBlocks = 250, 1000
+)
 
 // Resolve fills in the tree. Its error is a *syntax.Error.
 func Resolve(body []syntax.Stmt) (p *Program, err error) {
@@ -180,7 +184,7 @@ func (s *scope) macro(n *syntax.Macro) {
 
 func (s *scope) block(n *syntax.Block) {
 	p := s.program
-	if slices.ContainsFunc(p.Blocks, func(b *syntax.Block) bool { return b.Name == n.Name }) || len(p.Blocks) > 1000 {
+	if slices.ContainsFunc(p.Blocks, func(b *syntax.Block) bool { return b.Name == n.Name }) || len(p.Blocks) > maxBlocks {
 		syntax.Fail(n.Pos(), "the block %s is repeated, or one too many", n.Name)
 	}
 	p.Blocks = append(p.Blocks, n)
@@ -192,7 +196,7 @@ func (s *scope) block(n *syntax.Block) {
 
 func (p *Program) use(f *syntax.Filter) {
 	if !slices.ContainsFunc(p.Filters, func(seen *syntax.Filter) bool { return seen.Name == f.Name && seen.Test == f.Test }) {
-		if p.Filters = append(p.Filters, f); len(p.Filters) > 1000 {
+		if p.Filters = append(p.Filters, f); len(p.Filters) > maxFilters {
 			syntax.Fail(f.Pos(), "there are not this many filters")
 		}
 	}

@@ -5,7 +5,6 @@ package syntax
 
 import (
 	"cmp"
-	"fmt"
 )
 
 // Options are the settings of a Jinja environment that bear on parsing. The
@@ -26,28 +25,4 @@ func (o Options) withDefaults() Options {
 	o.VariableStart, o.VariableEnd = cmp.Or(o.VariableStart, "{{"), cmp.Or(o.VariableEnd, "}}")
 	o.CommentStart, o.CommentEnd = cmp.Or(o.CommentStart, "{#"), cmp.Or(o.CommentEnd, "#}")
 	return o
-}
-
-// An Error is a reason to reject a template. It quotes no literal.
-type Error struct {
-	Line  int
-	Cause string
-}
-
-func (e *Error) Error() string { return e.Cause }
-
-// Fail ends the work that Catch guards.
-func Fail(line int, format string, args ...any) {
-	panic(&Error{line, fmt.Sprintf(format, args...)})
-}
-
-// Catch is deferred to turn a Fail into a result.
-func Catch(err *error) {
-	switch stop := recover().(type) {
-	case nil:
-	case *Error:
-		*err = stop
-	default:
-		panic(stop)
-	}
 }

@@ -5,7 +5,8 @@ import (
 	"strconv"
 	"strings"
 
-	"pillard/saltbridge/jinja/pystr"
+	"pillard/saltbridge/budget"
+	"pillard/saltbridge/pystr"
 )
 
 // Python can't compile what nests much deeper than this, or has many more branches.
@@ -41,14 +42,15 @@ func (s *slab[T]) add(node T) *T {
 }
 
 // Parse returns the statements of a template. Its error is an *Error.
-func Parse(src string, o Options) (body []Stmt, err error) {
+func Parse(src string, o Options, b *budget.Budget) (body []Stmt, err error) {
 	defer Catch(&err)
-	p := parser{scanner: newScanner(src, o)}
+	p := parser{scanner: newScanner(src, o, b)}
 	p.next()
 	return p.statements(nil), nil
 }
 
 func (p *parser) next() token {
+	p.pay()
 	last := p.tok
 	if p.ahead == len(p.tokens) {
 		p.fill()

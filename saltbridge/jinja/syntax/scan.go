@@ -1,9 +1,11 @@
 package syntax
 
 import (
+	"cmp"
 	"strings"
 	"unicode/utf8"
 
+	"pillard/saltbridge/budget"
 	"pillard/saltbridge/value"
 )
 
@@ -40,9 +42,11 @@ type scanner struct {
 	firsts    string // the characters that a tag can start with
 	tokens    []token
 	open      []byte // the brackets that are still to close
+	budget    *budget.Budget
+	unpaid    int
 }
 
-func newScanner(src string, o Options) scanner {
+func newScanner(src string, o Options, b *budget.Budget) scanner {
 	o = o.withDefaults()
 	switch {
 	case !utf8.ValidString(src):
@@ -56,7 +60,7 @@ func newScanner(src string, o Options) scanner {
 	if !o.KeepTrailingNewline {
 		src = strings.TrimSuffix(src, "\n")
 	}
-	s := scanner{Options: o, src: src, line: 1}
+	s := scanner{Options: o, src: src, line: 1, budget: b}
 	for _, start := range [...]string{o.BlockStart, o.VariableStart, o.CommentStart, o.LineStatement, o.LineComment} {
 		if _, size := utf8.DecodeRuneInString(start); !strings.Contains(s.firsts, start[:size]) {
 			s.firsts += start[:size]
@@ -65,7 +69,28 @@ func newScanner(src string, o Options) scanner {
 	return s
 }
 
-func (s *scanner) emit(k kind, text string) { s.tokens = append(s.tokens, token{k, s.line, text}) }
+const (
+	// Scanning a token takes about this many bytes, and so does parsing it.
+	tokenBytes = 64
+	// Work reaches the shared budget in batches of this size.
+	batch = 256
+)
+
+// pay counts one piece of work: a token that is scanned, or one that is parsed.
+func (s *scanner) pay() {
+	if s.unpaid++; s.unpaid < batch {
+		return
+	}
+	s.unpaid = 0
+	if err := cmp.Or(s.budget.Step(batch), s.budget.Grow(batch*tokenBytes)); err != nil {
+		panic(&Error{s.line, err})
+	}
+}
+
+func (s *scanner) emit(k kind, text string) {
+	s.pay()
+	s.tokens = append(s.tokens, token{k, s.line, text})
+}
 
 func (s *scanner) moveTo(pos int) {
 	s.line += strings.Count(s.src[s.pos:pos], "\n")
@@ -323,10 +348,10 @@ func (s *scanner) quoted(rest string) {
 func (s *scanner) operator(rest string) {
 	size := 1
 	switch c := rest[0]; c {
-	case '(':
-		s.open = append(s.open, ')')
-	case '[', '{':
-		s.open = append(s.open, c+2)
+	case '(', '[', '{':
+		if s.open = append(s.open, ")]}"[strings.IndexByte("([{", c)]); len(s.open) > maxNesting {
+			Fail(s.line, "an expression is nested too deeply")
+		}
 	case ')', ']', '}':
 		if len(s.open) == 0 || s.open[len(s.open)-1] != c {
 			Fail(s.line, "unexpected %q", c)

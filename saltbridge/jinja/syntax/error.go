@@ -1,0 +1,29 @@
+package syntax
+
+import "fmt"
+
+// An Error is a reason to reject a template. It quotes no literal.
+type Error struct {
+	Line int
+	Err  error
+}
+
+func (e *Error) Error() string { return e.Err.Error() }
+
+func (e *Error) Unwrap() error { return e.Err }
+
+// Fail ends the work that Catch guards.
+func Fail(line int, format string, args ...any) {
+	panic(&Error{line, fmt.Errorf(format, args...)})
+}
+
+// Catch is deferred to turn a Fail into a result.
+func Catch(err *error) {
+	switch stop := recover().(type) {
+	case nil:
+	case *Error:
+		*err = stop
+	default:
+		panic(stop)
+	}
+}
