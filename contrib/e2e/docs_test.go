@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -12,7 +13,6 @@ import (
 )
 
 var (
-	transcript = regexp.MustCompile("(?s)```console\n(.*?)```")
 	// A command in a block of code, or in backticks, up to its first comment, pipe or redirection.
 	mention = regexp.MustCompile("(?m)(?:^|`|\\$ |\\| |sudo )pillarctl ([^`#|<>\n]*)")
 	link    = regexp.MustCompile(`\]\(([^):#]*)(#[^)]*)?\)`)
@@ -29,40 +29,7 @@ func eachPage(t *testing.T, check func(t *testing.T, path, text string)) {
 	}
 }
 
-// A page's console blocks run in order on one new daemon. Each line of output
-// that the page shows must be printed, with "…" standing for any text.
-func TestTheDocsTranscriptsRun(t *testing.T) {
-	ran := 0
-	eachPage(t, func(t *testing.T, _, text string) {
-		blocks := transcript.FindAllStringSubmatch(text, -1)
-		if len(blocks) == 0 {
-			return
-		}
-		d := livetest.StartDaemon(t, nil)
-		for _, block := range blocks {
-			for _, step := range strings.Split("\n"+block[1], "\n$ ")[1:] {
-				command, shown, _ := strings.Cut(step, "\n")
-				cmd := exec.Command("sh", "-c", command)
-				cmd.Dir, cmd.Env = t.TempDir(), append(os.Environ(), "PILLARD_SOCKET="+d.Socket, "PATH="+d.Bin+":"+os.Getenv("PATH"))
-				out, err := cmd.CombinedOutput()
-				if ran++; err != nil {
-					t.Fatalf("%s: %v\n%s", command, err, out)
-				}
-				for line := range strings.Lines(shown) {
-					pattern := strings.ReplaceAll(regexp.QuoteMeta(strings.TrimSuffix(line, "\n")), "…", ".*")
-					if !regexp.MustCompile("(?m)^" + pattern + "$").Match(out) {
-						t.Errorf("%s does not print %q, but:\n%s", command, line, out)
-					}
-				}
-			}
-		}
-	})
-	if ran == 0 {
-		t.Error("no page has a transcript")
-	}
-}
-
-// Commands that need a master or a vault can't run here, but they and their options must exist.
+// Commands outside transcripts can't run here, but they and their options must exist.
 func TestTheDocsNameRealCommandsAndPages(t *testing.T) {
 	program := filepath.Join(livetest.Programs(t), "pillarctl")
 	word, option := regexp.MustCompile(`^[a-z]+$`), regexp.MustCompile(`--[a-z][a-z-]*`)
@@ -88,10 +55,18 @@ func TestTheDocsNameRealCommandsAndPages(t *testing.T) {
 				target = filepath.Join(filepath.Dir(path), found[1])
 			}
 			page, err := os.ReadFile(target)
-			heading := "(?im)^#+ " + strings.ReplaceAll(strings.TrimPrefix(found[2], "#"), "-", `\W+`) + `\W*$`
-			if err != nil || found[2] != "" && !regexp.MustCompile(heading).Match(page) {
+			if err != nil || found[2] != "" && !slices.Contains(anchors(string(page)), found[2]) {
 				t.Errorf("the link %s leads nowhere", found[0])
 			}
 		}
 	})
+}
+
+// anchors gives a page's headings as links name them.
+func anchors(page string) (all []string) {
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)`).FindAllStringSubmatch(page, -1) {
+		words := regexp.MustCompile(`[^\w -]`).ReplaceAllString(strings.ToLower(heading[1]), "")
+		all = append(all, "#"+strings.ReplaceAll(words, " ", "-"))
+	}
+	return all
 }
