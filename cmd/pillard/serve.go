@@ -26,6 +26,7 @@ func serve(ctx context.Context, configFile, version string) error {
 	defer stop()
 	hangUps := make(chan os.Signal, 1)
 	signal.Notify(hangUps, syscall.SIGHUP)
+	defer paceCollector()()
 
 	cfg, err := api.LoadConfig(configFile)
 	if err != nil {
