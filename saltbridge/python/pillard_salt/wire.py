@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Mapping
 from typing import Any
 
@@ -52,4 +53,11 @@ def unpack(data: bytes | memoryview, opaque: list[Any] | None = None) -> Any:
             return opaque[items[1]]
         return items
 
-    return msgpack.unpackb(data, raw=False, strict_map_key=False, ext_hook=extension)
+    # Nothing made here is garbage, yet a large pillar would set off dozens of collections.
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return msgpack.unpackb(data, raw=False, strict_map_key=False, ext_hook=extension)
+    finally:
+        if collecting:
+            gc.enable()
