@@ -99,7 +99,7 @@ func TestAFullDiskDamagesNothing(t *testing.T) {
 	free()
 	r.start()
 	r.setSecret("web1", "password", "hunter2")
-	r.expect("pillarctl backup disk/backup", 0, "1 records")
+	r.expect("pillarctl backup disk/backup", 0, "1 record")
 	backup := r.read("disk/backup")
 
 	fill()

@@ -14,7 +14,7 @@ func TestRestore(t *testing.T) {
 	r := newRig(t, "")
 	r.start()
 	r.setSecret("web1", "password", "hunter2")
-	r.expect("pillarctl backup b", 0, "1 records")
+	r.expect("pillarctl backup b", 0, "1 record")
 	r.expect("pillarctl backup "+keyFile, 5, "is not a backup")
 	backup := r.read("b")
 	for _, text := range []string{"web1", "password", "hunter2"} {

@@ -39,7 +39,7 @@ func TestFromOneMasterToTwoAndBack(t *testing.T) {
 	says(t, pillard(a, "etcd", "push"), "stop it first", "exit status 1")
 	a.Stop()
 	says(t, pillard(a), "is a single master's store", "pillard etcd push", "exit status 1")
-	says(t, pillard(a, "etcd", "push"), "1 records", "exit status 0")
+	says(t, pillard(a, "etcd", "push"), "1 record", "exit status 0")
 	a.Start(t)
 
 	keyFile := filepath.Join(t.TempDir(), "kek")

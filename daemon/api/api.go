@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"pillard/daemon/config"
+	"pillard/daemon/engine"
+	"pillard/daemon/logins"
 	"pillard/daemon/refs"
 	"pillard/daemon/resolve"
 	"pillard/daemon/stats"
@@ -42,17 +44,21 @@ type API struct {
 	index    atomic.Pointer[resolve.Index]
 	answers  *memo.Cache[answerKey, *answer]
 	journal  *journal
-	engine   *engine
+	engine   *engine.Line
 	fleet    *fleet
-	sieves   *sieves
-	logins   logins
+	filters  filters
+	logins   logins.Table
+	doorway  doorway
 
 	refs       *refs.Resolver
 	ephemerals ephemerals
+	secretList secretList
 	keyCache   keyCache
 	known      *known
 
 	treeDigest treeDigest
+	// unmaskable is set at the start, and never changed.
+	unmaskable map[string]bool
 
 	stats   *stats.Recorder
 	damaged atomic.Int64
@@ -74,11 +80,11 @@ func New(c *config.Config, s *store.Store, log *slog.Logger, version string) *AP
 		config: c, store: s, log: log, version: version, started: time.Now(), operations: map[string]operation{},
 		// The rendered files get half of the memory, and the encoded answers the other half.
 		compiler: sls.New(sls.Config{Limits: c.Limits.Render(), MemoryBytes: int(c.Limits.MemoryBytes) / 2}),
-		answers:  memo.New[answerKey, *answer](int(c.Limits.MemoryBytes) / 2), journal: newJournal(),
+		answers:  memo.New[answerKey, *answer](int(c.Limits.MemoryBytes) / 2), journal: newJournal(), filters: newFilters(),
 	}
-	a.refs, a.known = refs.New(c, log), newKnown()
+	a.refs, a.known, a.unmaskable = refs.New(c, log), newKnown(), unmaskable(s.Last())
 	a.host, _ = os.Hostname()
-	a.name, a.engine, a.fleet = c.Name(), newEngine(s.Last()), newFleet()
+	a.name, a.engine, a.fleet = c.Name(), engine.NewLine(store.Masters().Stats(s.Last()).Rows > 0), newFleet()
 	a.tree, a.stats = watch.New(c.PillarRoots, c.StateDir), stats.New()
 	a.pillarOps()
 	a.maskOps()
@@ -92,13 +98,16 @@ func New(c *config.Config, s *store.Store, log *slog.Logger, version string) *AP
 	a.explainOps()
 	a.planOps()
 	a.auditOps()
-	a.daemonOps()
+	a.statusOps()
 	a.loginOps()
-	a.browseOps()
+	a.rightsOps()
+	a.secretListOps()
 	a.statsOps()
 	a.diagnoseOps()
-	a.serviceOps()
+	a.reloadOps()
+	a.keyOps()
 	a.backupOps()
+	a.checkOps()
 	a.gpgOps()
 	a.leakOps()
 	a.templateOps()
@@ -134,14 +143,4 @@ func (a *API) indexOf(view *store.View) *resolve.Index {
 		a.index.Store(index)
 	}
 	return index
-}
-
-// files returns the pillar roots with every change so far applied, or nil.
-func (a *API) files() sls.Tree {
-	files := a.tree.Rooted()
-	if len(files.Envs()) == 0 {
-		return nil
-	}
-	a.tree.Sync()
-	return files
 }

@@ -4,9 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"hash/crc32"
+	"iter"
+	"os"
 	"slices"
 	"time"
 
+	"pillard/daemon/config"
+	"pillard/daemon/filter"
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
 	"pillard/daemon/store"
@@ -100,6 +104,27 @@ func (c *call) events(req ops.AuditRequest) ([]*model.Event, error) {
 	return found, nil
 }
 
+func eventTime(t time.Time) string { return fmt.Sprintf("%020d", t.UnixNano()) }
+
+// eventRows yields, newest first, the events of a kind that the caller may
+// perhaps see. It leaves out those from until on, unless that is zero.
+func (c *call) eventRows(kind string, until time.Time) iter.Seq[store.Row[model.Event]] {
+	table, end := store.Events(kind), "~"
+	if !until.IsZero() {
+		end = eventTime(until)
+	}
+	if !c.Admin {
+		return c.filters.events[kind].Backward(c.view, table, append(c.ownTags(), filter.Refused(c.Name)), end)
+	}
+	return func(yield func(store.Row[model.Event]) bool) {
+		for row := range table.Backward(c.view) {
+			if row.Key()[0] < end && !yield(row) {
+				return
+			}
+		}
+	}
+}
+
 func (c *call) seesEvent(e *model.Event) bool {
 	return c.may(model.Read, e.Projects...) || e.Kind == model.EventRefusal && e.Who == c.Name
 }
@@ -118,4 +143,16 @@ func matches(e *model.Event, req ops.AuditRequest) bool {
 		(req.Target == model.Target{} || req.Target == e.Target) &&
 		(req.Project == "" || slices.Contains(e.Projects, req.Project)) &&
 		(req.Name == "" || slices.ContainsFunc(e.Names, func(name string) bool { return model.Overlap(name, req.Name) }))
+}
+
+// AuditRestore adds to a backup's audit trail that who is restoring it, which explains the gap before.
+func AuditRestore(c *config.Config, b *store.Backup, who string) error {
+	return b.Amend(AuditOffline(c, who, "restore", "restored the backup of "+b.Made.UTC().Format(time.RFC3339)))
+}
+
+// AuditOffline returns the write that records work on the store of a daemon that is stopped.
+func AuditOffline(c *config.Config, who, op, what string) func(*store.Tx) {
+	host, _ := os.Hostname()
+	offline := &call{API: &API{config: c, host: host, name: c.Name()}, Caller: Caller{Name: who}, op: op}
+	return func(tx *store.Tx) { offline.audit(tx, what) }
 }

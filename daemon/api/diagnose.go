@@ -16,6 +16,7 @@ import (
 	"pillard/daemon/store"
 	"pillard/daemon/watch"
 	"pillard/saltbridge/sls"
+	"pillard/saltbridge/wire"
 )
 
 func (a *API) diagnoseOps() {
@@ -65,7 +66,7 @@ func (c *call) diagnoseStore(found *findings) {
 	const little = 64 << 20
 	view := c.store.Last()
 	if damage := append(c.findDamage(view), c.store.CheckFile()...); len(damage) > 0 {
-		found.add(ops.CheckStore, "pillarctl check", "the store is damaged: %s", some(damage))
+		found.add(ops.CheckStore, "pillarctl check", "the store is damaged: %s", firstAndMore(damage))
 	}
 	if err := c.store.CheckKeyFile(); err != nil {
 		found.add(ops.CheckStore, "put it back from your copy, and don't stop the daemon before; or have it written anew with: pillarctl key rotate",
@@ -77,7 +78,7 @@ func (c *call) diagnoseStore(found *findings) {
 	kept, _ := fs.Glob(os.DirFS(c.config.StateDir), store.ReplacedGlob) // The pattern is well formed.
 	for _, name := range kept {
 		path := filepath.Join(c.config.StateDir, name)
-		found.add(ops.CheckStore, "once you are sure of the restore: rm "+shellWord(path),
+		found.add(ops.CheckStore, "once you are sure of the restore: rm "+wire.ShellWord(path),
 			"%s was kept by a restore, and still holds any secret that has been erased since", path)
 	}
 }
@@ -85,7 +86,7 @@ func (c *call) diagnoseStore(found *findings) {
 func (c *call) diagnoseModes(found *findings) {
 	loose := func(path string, bits fs.FileMode, chmod, what string) {
 		if info, err := os.Stat(path); err == nil && info.Mode()&bits != 0 && info.Mode()&fs.ModeSticky == 0 {
-			found.add(ops.CheckPermissions, "chmod "+chmod+" "+shellWord(path), "other users may %s, %s (mode %04o)", what, path, info.Mode().Perm())
+			found.add(ops.CheckPermissions, "chmod "+chmod+" "+wire.ShellWord(path), "other users may %s, %s (mode %04o)", what, path, info.Mode().Perm())
 		}
 	}
 	// systemd grants a credential by an ACL, which shows as the group's bits.
@@ -106,12 +107,12 @@ func (c *call) diagnoseRoots(found *findings) {
 	}
 	seen := watch.Inspect(envs)
 	if len(seen.Unreadable) > 0 {
-		found.add(ops.CheckRoots, readingFix(envs), "the daemon can't read %s", some(seen.Unreadable))
+		found.add(ops.CheckRoots, readingFix(envs), "the daemon can't read %s", firstAndMore(seen.Unreadable))
 	} else if err := checkRoots(envs); err != nil {
 		found.add(ops.CheckRoots, "correct pillar_roots in "+c.config.File+"; under systemd the daemon sees neither /tmp nor /home", "%v", err)
 	}
 	if len(seen.Open) > 0 {
-		found.add(ops.CheckPermissions, "chmod -R o-w "+shellWords(seen.Folders), "any user may change %s, and so run code as the master", some(seen.Open))
+		found.add(ops.CheckPermissions, "chmod -R o-w "+shellWords(seen.Folders), "any user may change %s, and so run code as the master", firstAndMore(seen.Open))
 	}
 	if c.saltRenders.Load() {
 		found.add(ops.CheckTwice, "pillarctl setup --take-over; if that is done: systemctl restart salt-master",
@@ -147,20 +148,4 @@ func readingFix(envs []sls.Env) string {
 	}
 	return fmt.Sprintf("setfacl -R -m u:%[1]s:rX,d:u:%[1]s:rX %s  # the folders above must let it pass, and %s",
 		cmp.Or(account, &user.User{Username: name}).Username, shellWords(paths), hidden)
-}
-
-func shellWords(words []string) string {
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		quoted[i] = shellWord(word)
-	}
-	return strings.Join(quoted, " ")
-}
-
-// some names the first of items.
-func some(items []string) string {
-	if len(items) == 1 {
-		return items[0]
-	}
-	return fmt.Sprintf("%s and %d more", items[0], len(items)-1)
 }

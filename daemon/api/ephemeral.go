@@ -10,6 +10,7 @@ import (
 
 	"pillard/daemon/model"
 	"pillard/saltbridge/value"
+	"pillard/saltbridge/wire"
 )
 
 // ephemerals holds the values that the store must not, by their records' IDs.
@@ -98,5 +99,5 @@ func (a *API) lostError(r *model.Record) error {
 			r.Address, r.Ephemeral.Daemon)
 	}
 	return fmt.Errorf("the ephemeral secret %s %s: supply it again with pillarctl rotate %s %s, or remove it",
-		r.Address, why, shellWord(r.Name), flags(r.Address))
+		r.Address, why, wire.ShellWord(r.Name), placeFlags(r.Address))
 }

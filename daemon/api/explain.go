@@ -62,7 +62,7 @@ func (c *call) subject(req ops.MinionRequest, trace bool) (*subject, error) {
 	if s.base, err = s.compile(&s.minion); err != nil {
 		return nil, err
 	}
-	return s, s.borrow(req)
+	return s, s.compileWithSalt(req)
 }
 
 // inputNow fails the subject where its minion would fail on a lost ephemeral secret. It fetches nothing.
@@ -165,6 +165,8 @@ func (s *subject) doubts() []string {
 	notes := s.mistyped(s.minion.ID)
 	if len(s.minion.Grains) == 0 && s.request.Tree != nil {
 		notes = append(notes, "this minion has not asked for its pillar yet, so its grains are not known")
+	} else if _, known := store.Minions().Find(s.view, s.minion.ID); !known && len(notes) == 0 {
+		notes = append(notes, "no minion of this ID has asked for its pillar yet")
 	}
 	return notes
 }

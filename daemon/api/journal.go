@@ -239,3 +239,12 @@ func mapOutline(v, leaf value.Value) value.Value {
 	}
 	return outline
 }
+
+// forget makes the next request of each minion count as its first.
+func (j *journal) forget(minions []string) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for _, id := range minions {
+		delete(j.known, id)
+	}
+}

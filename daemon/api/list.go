@@ -66,8 +66,8 @@ func (c *call) list(req ops.ListRequest) (ops.RecordPage, error) {
 	}
 	page := ops.RecordPage{Records: []ops.Record{}}
 	limit, size, category := pageSize(req.Limit), 0, strings.ToLower(req.Category)
-	m := c.mesh(req.Search).with("env", req.Env).with("category", category)
-	for row := range c.sieves.records.sift(c, m, req.From, prefix...) {
+	query := c.query(req.Search).With(envTag(req.Env)).With(categoryTag(category))
+	for row := range c.searchRecords(query, req.From, prefix...) {
 		at := model.AddressOf(row.Key())
 		// A task's parameters are no lasting values, and are listed only on request.
 		if at.Target.Kind == model.KindTask && req.Target.Kind == "" {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"pillard/daemon/filter"
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
 	"pillard/daemon/store"
@@ -85,7 +86,7 @@ func (c *call) minions(req ops.MinionsRequest) (ops.MinionPage, error) {
 	} else if !c.Admin {
 		projects = slices.AppendSeq([]string{}, lastParts(store.Projects().Scan(c.view), func(p string) bool { return c.may(model.Read, p) }))
 	}
-	page := ops.MinionPage{Minions: []ops.Minion{}, Counts: map[string]int{}, Engine: c.engine.connected()}
+	page := ops.MinionPage{Minions: []ops.Minion{}, Counts: map[string]int{}, Engine: c.engine.Connected()}
 	limit, search := pageSize(req.Limit), strings.ToLower(req.Search)
 	err := c.survey(func(s *survey) {
 		byState, found := s.count(projects), map[string]*member{}
@@ -115,7 +116,7 @@ func (c *call) minions(req ops.MinionsRequest) (ops.MinionPage, error) {
 	return page, err
 }
 
-func (c *call) shownMinion(m *member, state string, want *finding) ops.Minion {
+func (c *call) shownMinion(m *member, state string, want *forecast) ops.Minion {
 	shown := ops.Minion{ID: m.id, State: state, Projects: []string{}, Env: m.env(), Since: m.standing.Since, Errors: want.errors}
 	if c.Admin {
 		shown.Errors = want.inFull
@@ -134,8 +135,8 @@ func (s *survey) search(list []*member, from, text string) iter.Seq[*member] {
 		return slices.BinarySearchFunc(list, id, func(m *member, id string) int { return strings.Compare(m.id, id) })
 	}
 	return func(yield func(*member) bool) {
-		if text != "" && len(list) > plainRows {
-			for row := range s.sieves.minions.sift(s.call, mesh{search: text}, []string{from}) {
+		if text != "" && len(list) > filter.PlainRows {
+			for row := range s.searchMinions(text, from) {
 				if i, listed := find(row.Last()); listed && !yield(list[i]) {
 					return
 				}

@@ -2,15 +2,12 @@ package api
 
 import (
 	"cmp"
-	"fmt"
 	"iter"
 	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
-
-	"github.com/agnivade/levenshtein"
 
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
@@ -24,13 +21,9 @@ const (
 )
 
 var (
-	groupName    = regexp.MustCompile(`^[\pL\pN][\pL\pN._-]{0,99}$`)
+	groupName    = regexp.MustCompile(`^[\pL\pN][\pL\pN._-]*$`)
 	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 )
-
-func invalid(format string, args ...any) *wire.Error {
-	return wire.Errorf(wire.Invalid, format, args...)
-}
 
 // checkText refuses what can't be told from another name, or from none.
 func checkText(what, text string) error {
@@ -49,7 +42,7 @@ func checkText(what, text string) error {
 
 // checkGroupName is for the names of projects, sets and the like.
 func checkGroupName(what, name string) error {
-	if groupName.MatchString(name) {
+	if utf8.RuneCountInString(name) <= 100 && groupName.MatchString(name) {
 		return nil
 	}
 	return invalid("%.120q can't name a %s", name, what).WithHint("use up to 100 letters, digits, dots, dashes and underscores")
@@ -132,38 +125,6 @@ func shownAddress(at model.Address) ops.Address {
 	return shown
 }
 
-// notFound suggests the nearest of names, if one is near enough to have been meant.
-func notFound(name string, names iter.Seq[string], format string, args ...any) *wire.Error {
-	err := wire.Errorf(wire.NotFound, format, args...)
-	best, lower := max(2, len(name)/4)+1, strings.ToLower(name)
-	for other := range names {
-		if max(len(other)-len(name), len(name)-len(other)) >= best {
-			continue
-		}
-		if distance := levenshtein.ComputeDistance(lower, strings.ToLower(other)); distance < best {
-			best, err.Hint = distance, "did you mean "+other+"?"
-		}
-	}
-	return err
-}
-
-// mistyped has a note if an unknown ID is a known one but for letter case or its domain.
-// Any other may be a minion that is yet to come.
-func (c *call) mistyped(id string) []string {
-	if _, known := store.Minions().Find(c.view, id); known {
-		return nil
-	}
-	host := func(long, short string) bool {
-		return len(long) >= len(short) && strings.EqualFold(long[:len(short)], short) && (len(long) == len(short) || long[len(short)] == '.')
-	}
-	for other := range lastParts(store.Minions().Scan(c.view), nil) {
-		if (host(other, id) || host(id, other)) && c.sees(model.OnMinion(other)) {
-			return []string{fmt.Sprintf("no minion %s has asked for its pillar: did you mean %s?", id, other)}
-		}
-	}
-	return nil
-}
-
 // lastParts yields the last part of each row's key, if visible is nil or accepts it.
 func lastParts[T any](rows iter.Seq[store.Row[T]], visible func(string) bool) iter.Seq[string] {
 	return func(yield func(string) bool) {
@@ -187,3 +148,5 @@ func expect(e ops.Expect, what string, written model.Stamp) error {
 	}
 	return wire.Errorf(wire.Conflict, "%s has been changed meanwhile, by %s", what, written.Author).WithHint("read it again, then repeat the change")
 }
+
+func sortedSet(items []string) []string { return slices.Compact(slices.Sorted(slices.Values(items))) }

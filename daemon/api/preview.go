@@ -80,5 +80,5 @@ func whySalt(base *sls.Result) string {
 
 func needsSalt(minion string, base *sls.Result) error {
 	return wire.Errorf(wire.Unavailable, "the pillar of %s can't be compiled without Salt (%s)", minion, whySalt(base)).
-		WithHint("pillarctl explain %s shows the rest of it", shellWord(minion))
+		WithHint("pillarctl explain %s shows the rest of it", wire.ShellWord(minion))
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"pillard/daemon/engine"
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
 	"pillard/daemon/store"
@@ -32,7 +33,7 @@ type attempts struct {
 }
 
 // keepRefreshing runs while an engine is connected.
-func (a *API) keepRefreshing(l *link) {
+func (a *API) keepRefreshing(l *engine.Link) {
 	var (
 		serials  [8]uint64
 		files    revision
@@ -41,7 +42,7 @@ func (a *API) keepRefreshing(l *link) {
 		pending, more bool
 	)
 	pass := func(c *call) error {
-		if current, _ := c.engine.current(); current != l {
+		if current, _ := c.engine.Current(); current != l {
 			return nil
 		}
 		if err := c.look(); err != nil {
@@ -69,8 +70,8 @@ func (a *API) keepRefreshing(l *link) {
 		_, err = c.refreshBatch(l, due, ops.RefreshRequest{}, &ops.Refreshed{})
 		return err
 	}
-	for idle := (&call{API: a, ctx: l.ctx}); idle.pause(nil, refreshTick); {
-		a.chore(l.ctx, "refresh minions", pass)
+	for idle := (&call{API: a, ctx: l.Context()}); idle.pause(nil, refreshTick); {
+		a.chore(l.Context(), "refresh minions", pass)
 	}
 }
 
@@ -119,11 +120,11 @@ func (s *survey) settle(m *member) {
 
 // refreshBatch refreshes those of some minions that need it and would get no
 // errors. It returns those whose inputs changed while it looked.
-func (c *call) refreshBatch(l *link, ids []string, req ops.RefreshRequest, report *ops.Refreshed) (again []string, err error) {
+func (c *call) refreshBatch(l *engine.Link, ids []string, req ops.RefreshRequest, report *ops.Refreshed) (again []string, err error) {
 	c.fleet.pacing.Lock()
 	defer c.fleet.pacing.Unlock()
 	if wait := time.Until(c.fleet.nextBatch); wait > 0 && !req.DryRun && !c.pause(nil, wait) {
-		return nil, engineGone()
+		return nil, engine.Gone()
 	}
 	began := time.Now()
 	trials, err := c.tryOut(l, ids, req.DryRun)
@@ -138,7 +139,7 @@ func (c *call) refreshBatch(l *link, ids []string, req ops.RefreshRequest, repor
 			switch reached := m.seen.at.After(began); {
 			case req.DryRun:
 				want = s.want(m)
-			case want.alone && !l.others:
+			case want.alone && !l.Others:
 			case !tried || reached && m.seen.inputs != s.inputsOf(m):
 				again, m.tried = append(again, m.id), inputs{}
 				continue
@@ -147,7 +148,7 @@ func (c *call) refreshBatch(l *link, ids []string, req ops.RefreshRequest, repor
 					problems = []string{"Salt compiles this pillar without pillard; run pillarctl setup, and restart the master"}
 				}
 				if len(problems) > 0 && (!reached || m.seen.digest != broken) {
-					m.seen = finding{
+					m.seen = forecast{
 						inputs: s.inputsOf(m), settings: s.settings(), digest: broken,
 						errors: []string{"Salt's own part of the pillar has errors"}, inFull: problems,
 					}
@@ -183,7 +184,7 @@ func (s *survey) find(ids []string) (found []*member) {
 }
 
 // tryOut has Salt compile each pillar whose errors the daemon can't rule out alone, and returns Salt's errors.
-func (c *call) tryOut(l *link, ids []string, dryRun bool) (map[string][]string, error) {
+func (c *call) tryOut(l *engine.Link, ids []string, dryRun bool) (map[string][]string, error) {
 	if dryRun {
 		return nil, nil
 	}
@@ -191,7 +192,7 @@ func (c *call) tryOut(l *link, ids []string, dryRun bool) (map[string][]string, 
 	c.writeJournal(c.ctx)
 	err := c.survey(func(s *survey) {
 		for _, m := range s.find(ids) {
-			if !s.guess(m).alone || l.others {
+			if !s.guess(m).alone || l.Others {
 				minion, _ := store.Minions().Get(s.view, m.id)
 				unsure = append(unsure, &model.Minion{ID: m.id, Env: m.env(), Grains: cmp.Or(minion, &model.Minion{}).Grains})
 			}
@@ -199,15 +200,15 @@ func (c *call) tryOut(l *link, ids []string, dryRun bool) (map[string][]string, 
 	})
 	trials := map[string][]string{}
 	for i := 0; err == nil && i < len(unsure); i++ {
-		var end errandEnd
+		var end engine.Outcome
 		end, err = c.errand(l, unsure[i], func(e *ops.Errand) ops.Order { return ops.Order{Try: e} })
-		trials[unsure[i].ID] = end.errors
+		trials[unsure[i].ID] = end.Errors
 	}
 	return trials, err
 }
 
 // askToRefresh leaves out the minions that a daemon has only just asked to fetch the same pillar.
-func (c *call) askToRefresh(l *link, wanted map[string]model.Digest, force bool) error {
+func (c *call) askToRefresh(l *engine.Link, wanted map[string]model.Digest, force bool) error {
 	var ids []string
 	err := c.store.Update(c.ctx, func(tx *store.Tx) error {
 		ids = nil
@@ -228,12 +229,12 @@ func (c *call) askToRefresh(l *link, wanted map[string]model.Digest, force bool)
 	}
 	c.fleet.nextBatch = time.Now().Add(c.config.Refresh.Pause)
 	c.log.Debug("refreshing minions", "minions", ids)
-	return l.send(ops.Order{Refresh: sortedSet(ids)})
+	return l.Send(ops.Order{Refresh: sortedSet(ids)})
 }
 
 func (c *call) refresh(req ops.RefreshRequest) (ops.Refreshed, error) {
 	report := ops.Refreshed{Refreshed: []string{}, NoAnswer: []string{}, Errors: []ops.Minion{}}
-	l, err := c.awaitEngine()
+	l, err := c.engine.Await(c.ctx)
 	if err != nil && !req.DryRun {
 		return report, err
 	}

@@ -5,11 +5,14 @@ import (
 	"slices"
 
 	"pillard/daemon/model"
+	"pillard/daemon/ops"
 	"pillard/daemon/resolve"
 	"pillard/daemon/store"
 	"pillard/saltbridge/value"
 	"pillard/saltbridge/wire"
 )
+
+func (a *API) rightsOps() { read(a, ops.Rights, members, (*call).rights) }
 
 // Admit refuses a caller that has no role at all, so that a transport need read nothing from it.
 func (a *API) Admit(ctx context.Context, who Caller) error {
@@ -128,4 +131,38 @@ func (c *call) mayWriteKey(r *model.Record) error {
 // ownerSerials changes whenever what owners returns may.
 func ownerSerials(v *store.View) [3]uint64 {
 	return [3]uint64{store.Projects().Stats(v).Serial, store.Sets().Stats(v).Serial, store.Templates().Stats(v).Serial}
+}
+
+// projectsWith names the projects in which the caller has a right.
+func (c *call) projectsWith(right model.Right) []string {
+	return slices.Collect(lastParts(store.Projects().Scan(c.view), func(name string) bool { return c.may(right, name) }))
+}
+
+func (c *call) rights(req ops.RightsRequest) (ops.Allowed, error) {
+	allowed := ops.Allowed{Targets: []model.Target{}, Projects: append([]string{}, c.projectsWith(model.Write)...)}
+	for _, target := range req.Targets {
+		if writesPlace(c, ops.Place{Target: target}) == nil {
+			allowed.Targets = append(allowed.Targets, target)
+		}
+	}
+	return allowed, nil
+}
+
+// placed is a request that embeds ops.Place.
+type placed interface{ Where() ops.Place }
+
+func readsPlace[Req placed](c *call, req Req) error {
+	return c.need(model.Read, req.Where().Whole().Target)
+}
+
+func writesPlace[Req placed](c *call, req Req) error {
+	target := req.Where().Whole().Target
+	if err := c.need(model.Write, target); err != nil {
+		return err
+	}
+	if target.Kind == model.KindTask || target.Kind == model.KindTemplate {
+		return invalid("the records of %s are made by a task's run, and can't be edited by hand", target)
+	}
+	c.about(target)
+	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 
+	"pillard/daemon/formats"
 	"pillard/daemon/generate"
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
@@ -151,12 +152,34 @@ func (a *API) secretState(r *model.Record) ops.SecretState {
 	return state
 }
 
-// secretWarnings names the secrets whose minions get errors.
-func (c *call) secretWarnings() (warnings []string) {
-	for _, r := range c.listedSecrets().ephemeral {
-		if c.lost(r) {
-			warnings = append(warnings, c.lostError(r).Error())
-		}
+func notEditable(at model.Address) error {
+	return wire.Errorf(wire.Conflict, "%s is a secret, and secrets can't be edited", at).
+		WithHint("replace it with: pillarctl rotate %s %s", wire.ShellWord(at.Name), placeFlags(at))
+}
+
+func secretNeedsTarget(p ops.Place) error {
+	if p.Target == (model.Target{}) {
+		return invalid("a secret must name its target").WithHint("add --minion ID or --set NAME, or --root to give it to every minion")
 	}
-	return firstFew(append(warnings, c.refs.Failures()...))
+	return nil
+}
+
+func conceal(at model.Address, v value.Value) (value.Value, error) {
+	if v == nil || v == "" {
+		return nil, invalid("the secret for %s is empty", at.Name)
+	}
+	return value.Conceal(v), nil
+}
+
+// hold makes v the secret value of r. Its format is then how rotate reads the next value:
+// a string must not be cut short at a " #", and a dict must not turn into a string.
+func hold(r *model.Record, v value.Value) (err error) {
+	switch v.(type) {
+	case string, value.Bytes:
+		r.Format = ""
+	case *value.Dict, *value.List:
+		r.Format = cmp.Or(r.Format, string(formats.YAML))
+	}
+	r.Value.V, err = conceal(r.Address, v)
+	return err
 }

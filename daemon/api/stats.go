@@ -60,3 +60,10 @@ func (c *call) statistics(ops.None) (ops.Statistics, error) {
 	s.HandBacks = handBacks[:min(most, len(handBacks))]
 	return s, nil
 }
+
+func oneIf(holds bool) float64 {
+	if holds {
+		return 1
+	}
+	return 0
+}

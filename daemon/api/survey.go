@@ -47,11 +47,11 @@ type member struct {
 	lastEnv  string
 	standing *model.Standing
 	// seen is the last compile that the master asked for, and guess the last that the daemon made alone.
-	seen, guess finding
+	seen, guess forecast
 	// got is its last ordinary delivery, which it holds if it was starting.
 	got model.Standing
 	// verdict is its state, or nil if that must be worked out again.
-	verdict *finding
+	verdict *forecast
 	state   string
 	attempts
 }
@@ -183,7 +183,7 @@ func (s *survey) absorb(m *member, purpose string, d delivery) {
 	if d.stack == nil {
 		d.stack = s.index.Stack(resolve.Scope{Minion: m.id, Env: d.env})
 	}
-	seen := s.findingOf(d)
+	seen := s.forecastOf(d)
 	got := model.Standing{Held: seen.digest, Since: d.at, Env: d.env, Values: s.digest(d.stack, nil)}
 	if len(d.errors) > 0 {
 		// Errors may pass, as when Vault comes back, so it is owed a refresh.

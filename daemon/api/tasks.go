@@ -58,7 +58,7 @@ const (
 
 func (c *call) showTask(req ops.TaskRequest) (ops.TaskView, error) {
 	for until := time.Now().Add(longestWait); ; {
-		news := c.engine.news.next()
+		news := c.engine.News.Next()
 		if err := c.look(); err != nil {
 			return ops.TaskView{}, err
 		}

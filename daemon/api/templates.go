@@ -67,8 +67,6 @@ func (c *call) updateTemplate(req ops.TemplateRequest) (ops.Change, error) {
 	return c.saveTemplate(t, req, "updated")
 }
 
-func sortedSet(items []string) []string { return slices.Compact(slices.Sorted(slices.Values(items))) }
-
 func (c *call) saveTemplate(t model.Template, req ops.TemplateRequest, verb string) (ops.Change, error) {
 	t.State, t.Saltenv = *cmp.Or(req.State, &t.State), *cmp.Or(req.Saltenv, &t.Saltenv)
 	t.Projects, t.Params = sortedSet(*cmp.Or(req.Projects, &t.Projects)), sortedSet(*cmp.Or(req.Params, &t.Params))

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"pillard/daemon/filter"
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
 	"pillard/daemon/store"
@@ -24,6 +25,9 @@ func (a *API) varsetOps() {
 	attaches := func(c *call, req ops.AttachRequest) error { return c.writesSet(req.Name) }
 	write(a, ops.VarsetAttach, attaches, (*call).attach)
 	write(a, ops.VarsetDetach, attaches, (*call).detach)
+	read(a, ops.VarsetFind, members, (*call).findSets)
+	read(a, ops.VarsetGet, func(c *call, req ops.Named) error { return c.need(model.Read, model.InSet(req.Name)) },
+		func(c *call, req ops.Named) (model.Set, error) { return c.findSet(req.Name) })
 	read(a, ops.VarsetList, members, func(c *call, _ ops.None) ([]*model.Set, error) {
 		sets, err := store.Sets().All(c.view)
 		return slices.DeleteFunc(sets, func(s *model.Set) bool { return !c.may(model.Read, s.Project) }), err
@@ -41,7 +45,7 @@ func (c *call) findSet(name string) (model.Set, error) {
 	}
 	visible := func(other string) bool { return c.may(model.Read, c.owners(model.InSet(other))...) }
 	err := notFound(name, lastParts(store.Sets().Scan(c.view), visible), "there is no set %.120q", name)
-	err.Hint = cmp.Or(err.Hint, "make it with: pillarctl varset create "+shellWord(name))
+	err.Hint = cmp.Or(err.Hint, "make it with: pillarctl varset create "+wire.ShellWord(name))
 	return model.Set{}, err
 }
 
@@ -134,7 +138,7 @@ func (c *call) attach(req ops.AttachRequest) (ops.Change, error) {
 			return ops.Change{}, err
 		}
 	}
-	union := func(a, b []string) []string { return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b)))) }
+	union := func(a, b []string) []string { return sortedSet(slices.Concat(a, b)) }
 	was := set.Attached
 	set.Attached = model.Reach{All: was.All || req.All, Projects: union(was.Projects, req.Projects), Minions: union(was.Minions, req.Minions)}
 	if set.Attached.String() == was.String() {
@@ -194,4 +198,21 @@ func (c *call) detach(req ops.AttachRequest) (ops.Change, error) {
 		change.Notes = []string{fmt.Sprintf("some of those minions still get it, because it is attached to %s", set.Attached)}
 	}
 	return change, nil
+}
+
+func (c *call) findSets(req ops.FindRequest) (ops.SetPage, error) {
+	page := ops.SetPage{Sets: []*model.Set{}}
+	for row := range c.searchSets(c.query(req.Search).With(filter.Project(req.Project)), req.From) {
+		// A damaged set has no entry. pillarctl check names it.
+		set := c.index.Set(row.Last())
+		if set == nil || req.Project != "" && req.Project != set.Project || !c.may(model.Read, set.Project) {
+			continue
+		}
+		if len(page.Sets) == pageSize(req.Limit) {
+			page.Next = set.Name
+			break
+		}
+		page.Sets = append(page.Sets, set)
+	}
+	return page, nil
 }

@@ -15,6 +15,7 @@ import (
 	"pillard/daemon/api"
 	"pillard/daemon/apitest"
 	"pillard/daemon/config"
+	"pillard/daemon/logins"
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
 )
@@ -74,10 +75,10 @@ func TestALoginIsNeverTheMaster(t *testing.T) {
 	r := newRig(t)
 	token, err := r.API.Redeem(t.Context(), tokenOf(r.link(api.Caller{Name: "root", Admin: true, Master: true})))
 	must(t, err)
-	if who, _, ok := r.API.LoggedIn(api.WayLink, token); !ok || who.Master || !who.Admin || who.Name != "root" {
+	if who, _, ok := r.API.LoggedIn(logins.ByLink, token); !ok || who.Master || !who.Admin || who.Name != "root" {
 		t.Errorf("the login is %+v", who)
 	}
-	if _, _, ok := r.API.LoggedIn(api.WayLink, tokenOf(r.link(apitest.Admin()))); ok {
+	if _, _, ok := r.API.LoggedIn(logins.ByLink, tokenOf(r.link(apitest.Admin()))); ok {
 		t.Error("an unused link passes for a login")
 	}
 }
@@ -96,7 +97,7 @@ func TestLinksAndLoginsExpire(t *testing.T) {
 		token, err := r.API.Redeem(t.Context(), tokenOf(r.link(apitest.Admin())))
 		must(t, err)
 		time.Sleep(2 * short)
-		if _, _, ok := r.API.LoggedIn(api.WayLink, token); ok || len(apitest.Do(r.Rig, ops.LoginList, ops.None{})) > 0 {
+		if _, _, ok := r.API.LoggedIn(logins.ByLink, token); ok || len(apitest.Do(r.Rig, ops.LoginList, ops.None{})) > 0 {
 			t.Errorf("a login outlives %s", key)
 		}
 	}

@@ -21,6 +21,7 @@ import (
 
 	"pillard/daemon/api"
 	"pillard/daemon/config"
+	"pillard/daemon/logins"
 )
 
 // A Server is safe for concurrent use.
@@ -72,7 +73,7 @@ func (s *Server) startTeam(c config.Web) error {
 	if c.TLSCert != "" {
 		listener = tls.NewListener(listener, &tls.Config{GetCertificate: cert.get})
 	}
-	s.team = s.serve(listener, &site{way: api.WayOpenID, url: c.URL, secure: strings.HasPrefix(c.URL, "https:"), provider: provider})
+	s.team = s.serve(listener, &site{way: logins.ByOpenID, url: c.URL, secure: strings.HasPrefix(c.URL, "https:"), provider: provider})
 	s.log.Info("serving the web interface", "url", c.URL)
 	return nil
 }
@@ -101,7 +102,7 @@ func (s *Server) Open() (netip.AddrPort, error) {
 		if err != nil {
 			return netip.AddrPort{}, err
 		}
-		s.loopback, s.address = s.serve(listener, &site{way: api.WayLink}), listener.Addr().(*net.TCPAddr).AddrPort()
+		s.loopback, s.address = s.serve(listener, &site{way: logins.ByLink}), listener.Addr().(*net.TCPAddr).AddrPort()
 	}
 	return s.address, nil
 }

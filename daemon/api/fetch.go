@@ -1,16 +1,13 @@
 package api
 
 import (
-	"context"
 	"crypto/sha256"
 	"fmt"
 	"slices"
 	"sync"
-	"time"
 
 	"pillard/daemon/model"
 	"pillard/daemon/resolve"
-	"pillard/daemon/store"
 	"pillard/saltbridge/value"
 	"pillard/saltbridge/wire"
 )
@@ -118,53 +115,4 @@ func replaces(outer string, v value.Value, name string) bool {
 		}
 	}
 	return false
-}
-
-// secretRecords opens every record that is a secret, and names those that can't be opened.
-func secretRecords(view *store.View) (records []*model.Record, damaged []string) {
-	for row := range store.Records().Scan(view) {
-		if !row.Secret() {
-			continue
-		}
-		if r, err := row.Open(); err == nil {
-			records = append(records, r)
-		} else {
-			damaged = append(damaged, err.Error())
-		}
-	}
-	return records, damaged
-}
-
-const sweepEvery = 10 * time.Second
-
-// sweep revokes the leases and drops the values that no record points at.
-func (a *API) sweep(ctx context.Context) error {
-	if len(a.config.Sources) == 0 && a.ephemerals.empty() {
-		return nil
-	}
-	now := time.Now()
-	view, err := a.store.View(ctx)
-	if err != nil {
-		return err
-	}
-	records, _ := secretRecords(view)
-	var refs []string
-	ids := map[string]bool{}
-	for _, r := range records {
-		if r.Ref != "" {
-			refs = append(refs, r.Ref)
-		} else if r.Ephemeral != nil {
-			ids[r.Ephemeral.ID] = true
-		}
-	}
-	// A young value may be of a write that has yet to commit.
-	a.ephemerals.keep(ids, now.Add(-time.Minute))
-	return a.refs.Keep(ctx, refs, now)
-}
-
-// keepSweeping catches records that go in other ways, as with their set.
-func (a *API) keepSweeping(ctx context.Context) {
-	every(ctx, sweepEvery, func() {
-		a.chore(ctx, "release the secrets that are no longer used", func(*call) error { return a.sweep(ctx) })
-	})
 }

@@ -1,39 +1,21 @@
 package api
 
 import (
-	"context"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"pillard/daemon/config"
 	"pillard/daemon/envelope"
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
 	"pillard/daemon/refs"
-	"pillard/saltbridge/sls"
 	"pillard/saltbridge/wire"
 )
 
-func (a *API) serviceOps() {
+func (a *API) reloadOps() {
 	local(a, ops.Reload, admins, (*call).reload)
-	local(a, ops.Health, admins, (*call).health)
-	a.stats.Gauge("start_time_seconds", "When the daemon started, in Unix time.", func() float64 { return float64(a.started.Unix()) })
 	a.stats.Gauge("config_reload_failed", "1 if the config was refused at the last reload.", func() float64 { return float64(a.reloadFailed.Load()) })
-}
-
-// local registers an operation on this process, which works while the store can't be reached. It has no view.
-func local[Req, Res any](a *API, op ops.Op[Req, Res], allow rule[Req], do func(*call, Req) (Res, error)) {
-	register(a, op, func(c *call, req Req) (res Res, err error) {
-		if err := c.check(allow(c, req)); err != nil {
-			return res, err
-		}
-		return do(c, req)
-	})
 }
 
 // LoadConfig reads a config file, and checks it as a start would.
@@ -92,56 +74,10 @@ func (a *API) Reload() (ops.Reloaded, error) {
 	return ops.Reloaded{Applied: append([]string{}, live...), NeedRestart: append([]string{}, later...)}, nil
 }
 
-// checkRoots refuses roots that would pass for a tree that was emptied.
-func checkRoots(envs []sls.Env) error {
-	const hint = "the daemon's user must be able to read it; under systemd it sees neither /tmp nor /home"
-	var missing []string
-	found := false
-	for _, env := range envs {
-		for _, path := range env.Paths {
-			path = fixedPart(path)
-			switch _, err := os.ReadDir(path); {
-			case errors.Is(err, fs.ErrNotExist):
-				missing = append(missing, path)
-			case err != nil:
-				return invalid("pillard can't read a folder of pillar_roots: %v", err).WithHint(hint)
-			default:
-				found = true
-			}
-		}
-	}
-	if !found && len(missing) > 0 {
-		return invalid("pillard finds no folder of pillar_roots: %s", strings.Join(missing, ", ")).WithHint(hint)
-	}
-	return nil
-}
-
-// fixedPart returns the folder that holds all that a root with __env__ can stand for.
-func fixedPart(root string) string {
-	if before, _, dynamic := strings.Cut(root, "__env__"); dynamic {
-		return before[:strings.LastIndex(before, "/")+1]
-	}
-	return root
-}
-
 func (c *call) reload(ops.None) (ops.Reloaded, error) {
 	result, err := c.Reload()
 	if len(result.Applied) > 0 {
 		c.journal.record(c.newEvent(model.EventChange, "reloaded the config's "+strings.Join(result.Applied, ", ")))
 	}
 	return result, err
-}
-
-// health passes each lock that a request or a write does. It hangs if one is stuck, which a
-// restart cures. An error, as from a full disk, is no reason to restart, so none is returned.
-func (c *call) health(ops.None) (ops.None, error) {
-	ctx, cancel := context.WithTimeout(c.ctx, time.Second)
-	defer cancel()
-	_, _ = c.store.Try(ctx)
-	c.tree.Sync()
-	_, _ = c.compiler.Compile(ctx, sls.Request{})
-	c.answers.Get(answerKey{})
-	c.journal.mu.Lock()
-	defer c.journal.mu.Unlock()
-	return ops.None{}, nil
 }

@@ -24,8 +24,8 @@ const (
 	owed model.Digest = 2
 )
 
-// A finding is what a minion would get from some inputs.
-type finding struct {
+// A forecast is what a minion would get from some inputs.
+type forecast struct {
 	inputs
 	// settings is the serials of the master's options and the GPG keys, and row that of the minion.
 	settings [2]uint64
@@ -103,8 +103,8 @@ func keptElsewhere(stack *resolve.Stack) (kept []*model.Record) {
 	return kept
 }
 
-func (s *survey) findingOf(d delivery) finding {
-	f := finding{inputs: inputs{d.revision, d.stack.ID, d.env}, settings: s.settings(), digest: broken, errors: d.errors, inFull: d.errors, at: d.at}
+func (s *survey) forecastOf(d delivery) forecast {
+	f := forecast{inputs: inputs{d.revision, d.stack.ID, d.env}, settings: s.settings(), digest: broken, errors: d.errors, inFull: d.errors, at: d.at}
 	switch {
 	case d.base == nil:
 	case len(d.errors) > 0:
@@ -116,7 +116,7 @@ func (s *survey) findingOf(d delivery) finding {
 }
 
 // want is the best knowledge of what m would get now.
-func (s *survey) want(m *member) *finding {
+func (s *survey) want(m *member) *forecast {
 	fresh := m.seen.inputs == s.inputsOf(m)
 	if fresh && m.seen.settings == s.settings() {
 		return &m.seen
@@ -128,7 +128,7 @@ func (s *survey) want(m *member) *finding {
 }
 
 // guess compiles m's pillar without Salt, unless nothing has changed since it last did.
-func (s *survey) guess(m *member) *finding {
+func (s *survey) guess(m *member) *forecast {
 	in := s.inputsOf(m)
 	if g := &m.guess; g.inputs == in && g.settings == s.settings() && g.row == m.row {
 		return g
@@ -140,9 +140,9 @@ func (s *survey) guess(m *member) *finding {
 		base, err = s.preview.compile(minion)
 	}
 	if s.err != nil || s.ctx.Err() != nil {
-		return &finding{}
+		return &forecast{}
 	}
-	m.guess = finding{inputs: in, settings: s.settings(), row: m.row}
+	m.guess = forecast{inputs: in, settings: s.settings(), row: m.row}
 	g, stack := &m.guess, s.stackOf(m)
 	if err != nil {
 		g.digest, g.errors, g.inFull = broken, []string{err.Error()}, []string{err.Error()}
@@ -173,7 +173,7 @@ func (s *survey) valuesChanged(m *member) bool {
 	return s.digest(s.stackOf(m), nil) != m.standing.Values
 }
 
-func (s *survey) stateOf(m *member, want *finding) string {
+func (s *survey) stateOf(m *member, want *forecast) string {
 	switch held := m.standing.Held; {
 	case want.digest == broken:
 		return ops.MinionErrors

@@ -40,7 +40,7 @@ func runsTasks(c *call, _ ops.RunRequest) error {
 
 func (c *call) runTask(req ops.RunRequest) (started ops.Started, err error) {
 	// An engine that has just connected brings the list of minions, so its absence is reported last.
-	_, noEngine := c.awaitEngine()
+	_, noEngine := c.engine.Await(c.ctx)
 	if err := c.catchUp(); err != nil {
 		return started, err
 	}
@@ -55,7 +55,7 @@ func (c *call) runTask(req ops.RunRequest) (started ops.Started, err error) {
 	if err != nil {
 		return ops.Started{}, err
 	}
-	c.engine.news.tell()
+	c.engine.News.Ring()
 	return started, nil
 }
 

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"cmp"
 	"slices"
 	"sync"
 
@@ -10,48 +9,7 @@ import (
 	"pillard/daemon/store"
 )
 
-func (a *API) browseOps() {
-	a.sieves = newSieves()
-	read(a, ops.Rights, members, (*call).rights)
-	read(a, ops.VarsetFind, members, (*call).findSets)
-	read(a, ops.VarsetGet, func(c *call, req ops.Named) error { return c.need(model.Read, model.InSet(req.Name)) },
-		func(c *call, req ops.Named) (model.Set, error) { return c.findSet(req.Name) })
-	read(a, ops.OldSecrets, members, (*call).oldestSecrets)
-}
-
-// projectsWith names the projects in which the caller has a right.
-func (c *call) projectsWith(right model.Right) []string {
-	return slices.Collect(lastParts(store.Projects().Scan(c.view), func(name string) bool { return c.may(right, name) }))
-}
-
-func (c *call) rights(req ops.RightsRequest) (ops.Allowed, error) {
-	allowed := ops.Allowed{Targets: []model.Target{}, Projects: append([]string{}, c.projectsWith(model.Write)...)}
-	for _, target := range req.Targets {
-		if writesPlace(c, ops.Place{Target: target}) == nil {
-			allowed.Targets = append(allowed.Targets, target)
-		}
-	}
-	return allowed, nil
-}
-
-func pageSize(limit int) int { return min(cmp.Or(max(limit, 0), pageRecords), pageRecords) }
-
-func (c *call) findSets(req ops.FindRequest) (ops.SetPage, error) {
-	page := ops.SetPage{Sets: []*model.Set{}}
-	for row := range c.sieves.sets.sift(c, c.mesh(req.Search).with("project", req.Project), []string{req.From}) {
-		// A damaged set has no entry. pillarctl check names it.
-		set := c.index.Set(row.Last())
-		if set == nil || req.Project != "" && req.Project != set.Project || !c.may(model.Read, set.Project) {
-			continue
-		}
-		if len(page.Sets) == pageSize(req.Limit) {
-			page.Next = set.Name
-			break
-		}
-		page.Sets = append(page.Sets, set)
-	}
-	return page, nil
-}
+func (a *API) secretListOps() { read(a, ops.OldSecrets, members, (*call).oldestSecrets) }
 
 // A secretList remembers which records are secrets, until a record or its owners change.
 type secretList struct {
@@ -71,7 +29,7 @@ type listedSecrets struct {
 }
 
 func (c *call) listedSecrets() *listedSecrets {
-	s := &c.sieves.secrets
+	s := &c.secretList
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	serial, owners := store.Records().Stats(c.view).Serial, ownerSerials(c.view)
@@ -115,4 +73,29 @@ func (c *call) oldestSecrets(req ops.OldSecretsRequest) ([]ops.Record, error) {
 		found = append(found, c.shownRow(row, at))
 	}
 	return found, nil
+}
+
+// secretWarnings names the secrets whose minions get errors.
+func (c *call) secretWarnings() (warnings []string) {
+	for _, r := range c.listedSecrets().ephemeral {
+		if c.lost(r) {
+			warnings = append(warnings, c.lostError(r).Error())
+		}
+	}
+	return firstFew(append(warnings, c.refs.Failures()...))
+}
+
+// secretRecords opens every record that is a secret, and names those that can't be opened.
+func secretRecords(view *store.View) (records []*model.Record, damaged []string) {
+	for row := range store.Records().Scan(view) {
+		if !row.Secret() {
+			continue
+		}
+		if r, err := row.Open(); err == nil {
+			records = append(records, r)
+		} else {
+			damaged = append(damaged, err.Error())
+		}
+	}
+	return records, damaged
 }

@@ -1,21 +1,24 @@
 package api
 
 import (
-	"fmt"
+	"context"
 	"os"
+	"time"
 
 	"pillard/daemon/ops"
 	"pillard/daemon/store"
+	"pillard/saltbridge/sls"
 )
 
-func (a *API) daemonOps() {
+func (a *API) statusOps() {
 	readLast(a, ops.Status, func(c *call, req ops.None) error {
 		if c.Master {
 			return nil
 		}
 		return members(c, req)
 	}, (*call).status)
-	read(a, ops.KeyRotate, admins, (*call).rotateKey)
+	local(a, ops.Health, admins, (*call).health)
+	a.stats.Gauge("start_time_seconds", "When the daemon started, in Unix time.", func() float64 { return float64(a.started.Unix()) })
 }
 
 func (c *call) status(ops.None) (ops.State, error) {
@@ -24,7 +27,7 @@ func (c *call) status(ops.None) (ops.State, error) {
 		Version: c.version, Started: c.started, Renders: len(roots) > 0, UID: os.Geteuid(), Caller: c.Name, Admin: c.Admin,
 		Requests: totals.Requests, Failed: totals.Failed, HandedBack: totals.HandedBack,
 	}
-	state.Engine = c.engine.connected()
+	state.Engine = c.engine.Connected()
 	if c.Admin && c.unconfirmed() == nil {
 		_ = c.catchUp() // If etcd has gone meanwhile, showSharing says so.
 	}
@@ -46,18 +49,16 @@ func (c *call) status(ops.None) (ops.State, error) {
 	return state, nil
 }
 
-func (c *call) rotateKey(ops.None) (ops.Change, error) {
-	if c.config.KeyCredential != "" {
-		return ops.Change{}, invalid("the key is the systemd credential %s, which the daemon can't write", c.config.KeyCredential).
-			WithHint("run it from a key file for the rotation, as docs/operations.md shows")
-	}
-	change := ops.Change{Changed: true, Notes: []string{
-		fmt.Sprintf("back up %s again: earlier copies of it no longer open the store", c.config.KeyFile),
-	}}
-	err := c.store.RotateKey(c.ctx, func(tx *store.Tx, rewrapped int) {
-		change.Summary = fmt.Sprintf("rewrapped %d data keys with the new key %s", rewrapped, tx.KeyID())
-		c.audit(tx, change.Summary)
-		change.Notes = append(change.Notes[:1], c.leftOut(tx.View)...)
-	})
-	return change, err
+// health passes each lock that a request or a write does. It hangs if one is stuck, which a
+// restart cures. An error, as from a full disk, is no reason to restart, so none is returned.
+func (c *call) health(ops.None) (ops.None, error) {
+	ctx, cancel := context.WithTimeout(c.ctx, time.Second)
+	defer cancel()
+	_, _ = c.store.Try(ctx)
+	c.tree.Sync()
+	_, _ = c.compiler.Compile(ctx, sls.Request{})
+	c.answers.Get(answerKey{})
+	c.journal.mu.Lock()
+	defer c.journal.mu.Unlock()
+	return ops.None{}, nil
 }

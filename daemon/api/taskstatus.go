@@ -80,7 +80,7 @@ func (a *API) release(view *store.View, task string) {
 	for _, r := range ephemeralParams(view, task) {
 		a.ephemerals.drop(r.Ephemeral.ID)
 	}
-	a.engine.news.tell()
+	a.engine.News.Ring()
 }
 
 // putResults gives results to those of a task's minions that have none. The last one ends the task.
@@ -125,7 +125,7 @@ func (a *API) overdue(task *model.Task, now time.Time) string {
 		return "the task was never started, because no engine could take it in time"
 	case now.After(task.Deadline):
 		return fmt.Sprintf("no result came within the timeout of %s", task.Deadline.Sub(task.Time)) + unknown
-	case task.Daemon == a.name && a.engine.absence(now) > wait:
+	case task.Daemon == a.name && a.engine.Absence(now) > wait:
 		return fmt.Sprintf("the master's engine has been away for %s", wait) + unknown
 	}
 	return ""

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"slices"
 
+	"pillard/daemon/engine"
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
+	"pillard/daemon/results"
 	"pillard/daemon/store"
 )
 
@@ -15,7 +17,7 @@ func (c *call) takeReport(req ops.Report) (ops.Receipt, error) {
 		return receipt, err
 	}
 	if req.Ready {
-		c.engine.ready(req.Others)
+		c.engine.Ready(req.Others)
 	}
 	if req.Accepted == nil && len(req.Options)+len(req.Grains)+len(req.Started) == 0 {
 		return receipt, nil
@@ -47,15 +49,15 @@ func (c *call) takeReport(req ops.Report) (ops.Receipt, error) {
 
 func (c *call) takeErrands(errands map[string][]ops.Input) error {
 	for ticket, problems := range errands {
-		var end errandEnd
+		var end engine.Outcome
 		for _, problem := range problems {
 			secrets, err := c.knownSecrets()
 			if err != nil {
 				return err
 			}
-			end.errors = append(end.errors, (&editor{secrets: secrets, room: maxTextBytes}).text(problem))
+			end.Errors = append(end.Errors, results.Text(problem, secrets))
 		}
-		c.engine.finish(ticket, end)
+		c.engine.Finish(ticket, end)
 	}
 	return nil
 }
@@ -93,11 +95,41 @@ func (c *call) putAccepted(tx *store.Tx, accepted []string) (forgotten, lacking 
 	return forgotten, lacking
 }
 
-// forget makes the next request of each minion count as its first.
-func (j *journal) forget(minions []string) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	for _, id := range minions {
-		delete(j.known, id)
+// takeReturns stores minions' results. One that its task does not wait for is dropped.
+func (c *call) takeReturns(returns []ops.Return) error {
+	if len(returns) == 0 {
+		return nil
 	}
+	secrets, err := c.knownSecrets()
+	if err != nil {
+		return err
+	}
+	byTask := map[string][]*model.Result{}
+	for _, r := range returns {
+		if c.unmaskable[r.Task] && r.Status != model.NoAnswer {
+			r.Steps, r.Messages = nil, []ops.Input{ops.Input("the details are withheld: " + cantMask)}
+		}
+		if task, _ := store.Tasks().Get(c.view, r.Task); task != nil {
+			room := results.Room(int(c.config.Tasks.ResultsBytes), task.Minions)
+			byTask[r.Task] = append(byTask[r.Task], results.Of(r, secrets, room, c.config.Limits.Depth))
+		}
+	}
+	var ended []string
+	err = c.store.Update(c.ctx, func(tx *store.Tx) error {
+		ended = nil
+		for id, list := range byTask {
+			if putResults(tx, id, list) {
+				ended = append(ended, id)
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for _, id := range ended {
+		c.release(c.view, id)
+	}
+	c.engine.News.Ring()
+	return nil
 }

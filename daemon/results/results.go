@@ -1,4 +1,6 @@
-package api
+// Package results makes what a minion returned for a task fit to store: with known
+// secrets masked, and cut to size. Masking comes first, since half a secret would not be found.
+package results
 
 import (
 	"fmt"
@@ -10,7 +12,6 @@ import (
 	"pillard/daemon/ops"
 	"pillard/daemon/redact"
 	"pillard/daemon/resolve"
-	"pillard/daemon/store"
 	"pillard/saltbridge/value"
 	"pillard/saltbridge/wire"
 	"pillard/saltbridge/yaml"
@@ -27,63 +28,22 @@ const (
 	entryBytes = 64
 )
 
-const cantMask = "the task had an ephemeral parameter, which pillard can't mask since it restarted"
-
-// unmaskable holds the ID and the JID of each task that has sent out ephemeral
-// parameters. When the daemon starts, it knows none of their values.
-func unmaskable(view *store.View) map[string]bool {
-	names := map[string]bool{}
-	for row := range store.Tasks().Scan(view) {
-		if len(ephemeralParams(view, row.Last())) == 0 {
-			continue
-		}
-		if task, err := row.Open(); err == nil && task.JID != "" {
-			names[task.ID], names[task.JID] = true, true
-		}
-	}
-	return names
+// Room is the size of each result of a task, when those of all tasks may take up total.
+func Room(total, minions int) int {
+	return min(max(total/taskShare/minions, minResultBytes), maxResultBytes)
 }
 
-// takeReturns stores minions' results. One that its task does not wait for is dropped.
-func (c *call) takeReturns(returns []ops.Return) error {
-	if len(returns) == 0 {
-		return nil
-	}
-	secrets, err := c.knownSecrets()
-	if err != nil {
-		return err
-	}
-	byTask := map[string][]*model.Result{}
-	for _, r := range returns {
-		if c.engine.unmaskable[r.Task] && r.Status != model.NoAnswer {
-			r.Steps, r.Messages = nil, []ops.Input{ops.Input("the details are withheld: " + cantMask)}
-		}
-		if task, _ := store.Tasks().Get(c.view, r.Task); task != nil {
-			room := min(max(int(c.config.Tasks.ResultsBytes)/taskShare/task.Minions, minResultBytes), maxResultBytes)
-			byTask[r.Task] = append(byTask[r.Task], (&editor{secrets: secrets, depth: c.config.Limits.Depth, room: room}).result(r))
-		}
-	}
-	var ended []string
-	err = c.store.Update(c.ctx, func(tx *store.Tx) error {
-		ended = nil
-		for id, results := range byTask {
-			if putResults(tx, id, results) {
-				ended = append(ended, id)
-			}
-		}
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	for _, id := range ended {
-		c.release(c.view, id)
-	}
-	c.engine.news.tell()
-	return nil
+// Of returns a result of about room bytes at most. Its changes may nest to depth.
+func Of(r ops.Return, secrets *redact.Set, room, depth int) *model.Result {
+	return (&editor{secrets: secrets, room: room, depth: depth}).result(r)
 }
 
-// An editor masks one result, and then cuts it to size: half a secret would not be found.
+// Text masks and cuts one message.
+func Text(raw []byte, secrets *redact.Set) string {
+	return (&editor{secrets: secrets, room: maxTextBytes}).text(raw)
+}
+
+// An editor has the room that is left for one result.
 type editor struct {
 	secrets     *redact.Set
 	depth, room int

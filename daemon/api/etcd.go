@@ -3,13 +3,8 @@ package api
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"fmt"
-	"io"
-	"io/fs"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"pillard/daemon/ops"
@@ -25,12 +20,11 @@ func (a *API) share(ctx context.Context) {
 	gauge := func(name, help string, of func(*ops.Sharing) float64) {
 		a.stats.Gauge("etcd_"+name, help, func() float64 { return of(a.sharing(a.store.Sharing())) })
 	}
-	one := map[bool]float64{true: 1}
-	gauge("up", "1 if etcd confirmed the replica at the last check.", func(s *ops.Sharing) float64 { return one[s.State == ops.InStep] })
-	gauge("stale", "1 while the replica answers without etcd, as stale_for allows.", func(s *ops.Sharing) float64 { return one[s.State == ops.Stale] })
+	gauge("up", "1 if etcd confirmed the replica at the last check.", func(s *ops.Sharing) float64 { return oneIf(s.State == ops.InStep) })
+	gauge("stale", "1 while the replica answers without etcd, as stale_for allows.", func(s *ops.Sharing) float64 { return oneIf(s.State == ops.Stale) })
 	gauge("confirmed_time_seconds", "When etcd last confirmed the replica, in Unix time.", func(s *ops.Sharing) float64 { return float64(max(s.Confirmed.Unix(), 0)) })
 	gauge("writes", "Writes that the replica has, by all masters.", func(s *ops.Sharing) float64 { return float64(s.Writes) })
-	gauge("trees_differ", "1 if running masters have different pillar trees.", func(s *ops.Sharing) float64 { return one[s.TreesDiffer] })
+	gauge("trees_differ", "1 if running masters have different pillar trees.", func(s *ops.Sharing) float64 { return oneIf(s.TreesDiffer) })
 	a.stats.Counter("etcd_checks_total", "Times that etcd was asked to confirm the replica.", func() float64 { return float64(a.store.Sharing().Checks) })
 	a.stats.Counter("etcd_stale_reads_total", "Reads that went without etcd.", func() float64 { return float64(a.store.Sharing().StaleAnswers) })
 
@@ -52,21 +46,6 @@ func (a *API) origin() string {
 		return a.host
 	}
 	return a.name
-}
-
-// readLast is read for an operation that must work while etcd is away. It then gets the replica as it is.
-func readLast[Req, Res any](a *API, op ops.Op[Req, Res], allow rule[Req], do func(*call, Req) (Res, error)) {
-	local(a, op, func(c *call, req Req) error {
-		if c.look() != nil {
-			c.lookLast()
-		}
-		return allow(c, req)
-	}, do)
-}
-
-func (c *call) lookLast() {
-	c.view = c.store.Last()
-	c.index = c.indexOf(c.view)
 }
 
 // unconfirmed says why etcd did not confirm the replica at the last check.
@@ -148,55 +127,4 @@ func (c *call) diagnoseSharing(found *findings) *ops.Sharing {
 		found.add(ops.CheckEtcd, "see the daemon's log", "%s", trouble)
 	}
 	return s
-}
-
-// leftOut says what a rotation means for the other masters.
-func (c *call) leftOut(view *store.View) (notes []string) {
-	if c.config.Etcd == nil {
-		return nil
-	}
-	for row := range store.Peers().Scan(view) {
-		if p, err := row.Open(); err == nil && !p.Running() && p.Name != c.name {
-			notes = append(notes, fmt.Sprintf("the master %s is not running: copy %s to it before it starts", p.Name, c.config.KeyFile))
-		}
-	}
-	return append(notes, "each master that is running adds the new key to its own key file; any other needs a copy of this one")
-}
-
-// treeDigest is the generation of the files that the other masters were last told of.
-type treeDigest struct {
-	mu         sync.Mutex
-	known      bool
-	generation uint64
-}
-
-// digestTree covers each file's name and content, and the order of environments and roots, but not where those lie.
-func (a *API) digestTree() {
-	d := &a.treeDigest
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	files, generation := a.files(), a.tree.Generation()
-	if d.known && d.generation == generation {
-		return
-	}
-	if d.known, d.generation = true, generation; files == nil {
-		a.store.SetTree("none")
-		return
-	}
-	sum, lastRoot := sha256.New(), ""
-	for _, env := range files.Envs() {
-		fmt.Fprintf(sum, "%q %d\n", env.Name, len(env.Paths))
-	}
-	a.tree.Walk(func(root fs.FS, name, path string) {
-		content := sha256.New()
-		// A file that can't be read counts as empty, and so differs from one that can.
-		if file, err := root.Open(name); err == nil {
-			_, _ = io.Copy(content, file)
-			_ = file.Close()
-		}
-		dir := strings.TrimSuffix(path, name)
-		fmt.Fprintf(sum, "%t %q %x\n", dir != lastRoot, name, content.Sum(nil))
-		lastRoot = dir
-	})
-	a.store.SetTree(fmt.Sprintf("%.6x", sum.Sum(nil)))
 }

@@ -3,7 +3,6 @@ package api
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -131,7 +130,7 @@ func (c *call) saveDefault(p param, target model.Target, reach model.Reach) erro
 		}
 		if template, _ := target.Saved(); row.Secret() && !secret {
 			return wire.Errorf(wire.Conflict, "the saved default %s is a secret, and a plain value can't replace it", name).
-				WithHint("give it with --secret-var, or first remove it with pillarctl template forget %s %s", template, shellWord(name))
+				WithHint("give it with --secret-var, or first remove it with pillarctl template forget %s %s", template, wire.ShellWord(name))
 		}
 		if old, err := row.Open(); err == nil && name == p.name {
 			version = old.Version + 1
@@ -177,12 +176,8 @@ func (c *call) beaten(params []param, minions []string) []string {
 		}
 	}
 	var notes []string
-	for l, ids := range maps.All(losers) {
-		on := ids[0]
-		if len(ids) > 1 {
-			on = fmt.Sprintf("%s and %d more", on, len(ids)-1)
-		}
-		notes = append(notes, fmt.Sprintf("the parameter %s loses to a value of layer %d (%[2]s) on %s", l.name, l.rank, on))
+	for l, ids := range losers {
+		notes = append(notes, fmt.Sprintf("the parameter %s loses to a value of layer %d (%[2]s) on %s", l.name, l.rank, firstAndMore(ids)))
 	}
 	return firstFew(sortedSet(notes))
 }

@@ -1,0 +1,48 @@
+package api
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"io/fs"
+	"strings"
+	"sync"
+)
+
+// treeDigest is the generation of the files that the other masters were last told of.
+type treeDigest struct {
+	mu         sync.Mutex
+	known      bool
+	generation uint64
+}
+
+// digestTree covers each file's name and content, and the order of environments and roots, but not where those lie.
+func (a *API) digestTree() {
+	d := &a.treeDigest
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	files, generation := a.files(), a.tree.Generation()
+	if d.known && d.generation == generation {
+		return
+	}
+	if d.known, d.generation = true, generation; files == nil {
+		a.store.SetTree("none")
+		return
+	}
+	sum, lastRoot := sha256.New(), ""
+	for _, env := range files.Envs() {
+		fmt.Fprintf(sum, "%q %d\n", env.Name, len(env.Paths))
+	}
+	a.tree.Walk(func(root fs.FS, name, path string) {
+		content := sha256.New()
+		// A file that can't be read counts as empty, and so differs from one that can.
+		if file, err := root.Open(name); err == nil {
+			_, _ = io.Copy(content, file)
+			_ = file.Close()
+		}
+		dir := strings.TrimSuffix(path, name)
+		fmt.Fprintf(sum, "%t %q %x\n", dir != lastRoot, name, content.Sum(nil))
+		lastRoot = dir
+	})
+	a.store.SetTree(fmt.Sprintf("%.6x", sum.Sum(nil)))
+}

@@ -1,0 +1,181 @@
+// Package engine is the daemon's end of its connection to the Salt master's engine.
+// At most one engine is connected. The package knows whether one is there or on its
+// way, and carries orders to it. What to order is for package api to decide.
+package engine
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"pillard/daemon/ops"
+	"pillard/saltbridge/wire"
+)
+
+// How long an engine may take to connect and report.
+const (
+	// MasterStart is for a master that is starting.
+	MasterStart = 30 * time.Second
+	reconnect   = 3 * time.Second
+)
+
+// A Line is where an engine connects. It is safe for concurrent use.
+type Line struct {
+	// News is rung when an engine comes, and when a task or a result does.
+	News Bell
+
+	draining context.Context
+	drain    context.CancelFunc
+
+	mu   sync.Mutex
+	link *Link
+	// left is when the last link ended, or the daemon started.
+	left, expected time.Time
+	errands        map[string]chan Outcome
+}
+
+// A Link is one connection of an engine.
+type Link struct {
+	// Others is the Others of the engine's report. It is set before Current or Await returns the link.
+	Others bool
+
+	note func(body any) error
+	ctx  context.Context
+	end  context.CancelFunc
+	// reported is set, under the line's lock, once the minions are known.
+	reported bool
+}
+
+// NewLine takes whether the daemon has had a master before this start.
+func NewLine(hadMaster bool) *Line {
+	e := &Line{left: time.Now(), errands: map[string]chan Outcome{}}
+	e.draining, e.drain = context.WithCancel(context.Background())
+	// An engine that is running finds a new daemon at once, if the machine is not busy.
+	wait := reconnect / 10
+	if hadMaster {
+		wait = reconnect
+	}
+	e.Expect(wait)
+	return e
+}
+
+// Drain ends every Pause, from now on.
+func (e *Line) Drain() { e.drain() }
+
+// Pause waits for news, which may be nil, or a time. It reports false if its caller must end.
+func (e *Line) Pause(ctx context.Context, news <-chan struct{}, most time.Duration) bool {
+	select {
+	case <-news:
+	case <-time.After(most):
+	case <-ctx.Done():
+	case <-e.draining.Done():
+	}
+	return ctx.Err() == nil && e.draining.Err() == nil
+}
+
+// Context ends when the link fails or is detached.
+func (l *Link) Context() context.Context { return l.ctx }
+
+// Send gives the engine an order. A failure ends the link.
+func (l *Link) Send(order ops.Order) error {
+	if l.ctx.Err() != nil || l.note(order) != nil {
+		l.end()
+		return Gone()
+	}
+	return nil
+}
+
+// Alive sends an empty order, since a write to a Unix socket fails at once if its reader has gone. l may be nil.
+func (l *Link) Alive() bool { return l != nil && l.Send(ops.Order{}) == nil }
+
+// Gone is the error of work that an engine left unfinished.
+func Gone() error {
+	return wire.Errorf(wire.Unavailable, "the Salt master's engine has gone").WithHint("try again once the master is back")
+}
+
+// Expect makes Await wait for an engine that is on its way.
+func (e *Line) Expect(within time.Duration) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.expected = time.Now().Add(within)
+}
+
+// Current returns the link, if its engine has reported, and until when one is expected.
+func (e *Line) Current() (*Link, time.Time) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.link == nil || !e.link.reported {
+		return nil, e.expected
+	}
+	return e.link, e.expected
+}
+
+// Connected reports whether an engine is there.
+func (e *Line) Connected() bool {
+	l, _ := e.Current()
+	return l.Alive()
+}
+
+// Absence is for how long there has been no engine.
+func (e *Line) Absence(now time.Time) time.Duration {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.link != nil {
+		return 0
+	}
+	return now.Sub(e.left)
+}
+
+// Await waits only for an engine that is known to be on its way: that of
+// a master that is starting, or any just after the daemon's own start.
+func (e *Line) Await(ctx context.Context) (*Link, error) {
+	for {
+		news := e.News.Next()
+		l, expected := e.Current()
+		if l.Alive() {
+			return l, nil
+		}
+		wait := time.Until(expected)
+		if wait <= 0 || !e.Pause(ctx, news, wait) {
+			return nil, wire.Errorf(wire.Unavailable, "no Salt engine is connected to pillard").
+				WithHint("start the Salt master; if it is running, run pillarctl setup and restart it")
+		}
+	}
+}
+
+// Attach links the engine that note reaches, unless another is alive.
+func (e *Line) Attach(ctx context.Context, note func(body any) error) (*Link, error) {
+	e.mu.Lock()
+	old := e.link
+	e.mu.Unlock()
+	alive := old.Alive()
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if alive || e.link != nil && e.link != old {
+		return nil, wire.Errorf(wire.Conflict, "another master's engine is connected to this pillard").WithHint("give each master its own pillard")
+	}
+	l := &Link{note: note}
+	l.ctx, l.end = context.WithCancel(ctx)
+	e.link, e.expected = l, time.Now().Add(MasterStart)
+	return l, nil
+}
+
+// Detach ends a link.
+func (e *Line) Detach(l *Link) {
+	l.end()
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.link == l {
+		e.link, e.left = nil, time.Now()
+	}
+}
+
+// Ready notes that the engine has reported its minions.
+func (e *Line) Ready(others bool) {
+	defer e.News.Ring()
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.link != nil && !e.link.reported {
+		e.link.reported, e.link.Others, e.expected = true, others, time.Time{}
+	}
+}
