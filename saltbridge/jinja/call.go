@@ -1,6 +1,7 @@
 package jinja
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -80,11 +81,9 @@ var library = sync.OnceValue(func() *tables {
 	t.markup = markupMethods(t.str)
 	for _, part := range []methods{
 		textFilters(), numberFilters(), sequenceFilters(), lazyFilters(), serializerFilters(),
-		saltTextFilters(), saltDataFilters(), saltSetFilters(), itertoolsFilters(), hostFilters(),
+		hashFilters(), regexFilters(), saltTextFilters(), saltDataFilters(), saltSetFilters(), itertoolsFilters(), hostFilters(),
 	} {
-		for name, b := range part {
-			t.filters[name] = b
-		}
+		maps.Copy(t.filters, part)
 	}
 	for _, m := range []methods{t.filters, t.tests, t.str, t.markup, t.bytes, t.list, t.tuple, t.dict, t.ordered, t.cycler} {
 		for name, b := range m {
@@ -111,7 +110,7 @@ func (r *renderer) apply(b *builtin, args []value.Value, kwargs *value.Dict) val
 	for i := len(args) - 1; i < len(b.params); i++ {
 		var v value.Value
 		var given bool
-		if kwargs != nil {
+		if kwargs != nil && b.params[i] != "_" {
 			v, given = kwargs.Get(b.params[i])
 		}
 		switch d := i - len(b.params) + len(b.defaults); {

@@ -24,7 +24,7 @@ func (r *renderer) eval(f *frame, x syntax.Expr) value.Value {
 	case *syntax.Call:
 		return r.evalCall(f, n, nil)
 	case *syntax.Filter:
-		return r.filter(f, n, r.eval(f, n.X))
+		return r.filter(f, n, r.input(f, n))
 	case *syntax.Compare:
 		return r.evalCompare(f, n)
 	case *syntax.Logic:
@@ -204,8 +204,8 @@ func (r *renderer) arguments(f *frame, n *syntax.Args, args []value.Value) ([]va
 }
 
 func (r *renderer) addKeyword(kwargs *value.Dict, key, v value.Value) {
-	if strings.HasPrefix(r.text(key), "_") || kwargs.Find(key) >= 0 {
-		r.refuse("a repeated or private keyword")
+	if syntax.ReservedKeyword(r.text(key)) || kwargs.Find(key) >= 0 {
+		r.refuse("a repeated or reserved keyword")
 	}
 	r.setItem(kwargs, key, v)
 }
@@ -236,6 +236,20 @@ func (r *renderer) evalCall(f *frame, n *syntax.Call, caller *macro) value.Value
 		return r.apply(method, args, kwargs)
 	}
 	return r.call(callee, args, kwargs)
+}
+
+// input evaluates what n filters. In x|unique|list|sort it leaves a set as it
+// is, since the order that list would give it can't show.
+func (r *renderer) input(f *frame, n *syntax.Filter) value.Value {
+	inner, ok := n.X.(*syntax.Filter)
+	if !ok || inner.Name != "list" || inner.Test || inner.Folds || n.Name != "sort" && n.Name != "length" {
+		return r.eval(f, n.X)
+	}
+	v := r.input(f, inner)
+	if is[*set](v) && inner.Args.Empty() {
+		return v
+	}
+	return r.filter(f, inner, v)
 }
 
 func (r *renderer) filter(f *frame, n *syntax.Filter, input value.Value) value.Value {

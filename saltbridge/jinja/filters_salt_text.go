@@ -1,25 +1,13 @@
 package jinja
 
 import (
-	"crypto/hmac"
-	"crypto/md5"
-	"crypto/sha1"
-	"crypto/sha256"
-	"crypto/sha512"
-	"encoding/base64"
-	"encoding/hex"
-	"fmt"
-	"hash"
 	"path"
 	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
-	"pillard/saltbridge/budget"
-	"pillard/saltbridge/pyre"
 	"pillard/saltbridge/pystr"
-	"pillard/saltbridge/release"
 	"pillard/saltbridge/value"
 )
 
@@ -53,76 +41,7 @@ func saltTextFilters() methods {
 		}, false),
 		"quote":     unary(shellQuote),
 		"path_join": free(pathJoin),
-
-		"regex_escape": unary(func(r *renderer, v value.Value) string { return r.built(pyre.Escape(r.plainText(v))) }),
-		"regex_search": regexGroups((*pyre.Regexp).Search),
-		"regex_match":  regexGroups((*pyre.Regexp).Match),
-		"regex_replace": def("rgx val ignorecase multiline", func(r *renderer, a []value.Value) value.Value {
-			text := r.text(a[0])
-			out := r.mustText(r.pattern(a[1], a[3], a[4]).Sub(r.plainText(a[2]), text, r.env.Budget))
-			if out == text {
-				// Python may then return its input itself.
-				return r.plainText(a[0])
-			}
-			return out
-		}, false, false),
-		"check_whitelist_blacklist": def("whitelist blacklist", func(r *renderer, a []value.Value) value.Value {
-			allowed, banned := r.listed(a[0], a[1]), r.listed(a[0], a[2])
-			return !banned && (allowed || !r.truth(a[1]))
-		}, nil, nil),
-
-		"md5": digest(md5.New), "sha1": digest(sha1.New), "sha256": digest(sha256.New), "sha512": digest(sha512.New),
-		"hmac_compute": def("shared_secret", func(r *renderer, a []value.Value) value.Value { return hex.EncodeToString(r.signature(a)) }),
-		"hmac": def("shared_secret challenge_hmac", func(r *renderer, a []value.Value) value.Value {
-			return hmac.Equal(base64.StdEncoding.AppendEncode(nil, r.signature(a)), r.bytesOf(a[2]))
-		}),
-		"uuid": unary(saltUUID),
-		"base64_encode": unary(func(r *renderer, v value.Value) string {
-			return r.built(base64.StdEncoding.EncodeToString(r.bytesOf(v)))
-		}),
-		"base64_decode": unary(func(r *renderer, v value.Value) value.Value {
-			data, err := base64.StdEncoding.AppendDecode(nil, r.bytesOf(v))
-			switch {
-			case err != nil:
-				return r.refuse("text that is not clean base64")
-			case utf8.Valid(data):
-				return string(data)
-			}
-			return value.Bytes(data)
-		}),
 	}
-}
-
-// bytesOf is Salt's to_bytes.
-func (r *renderer) bytesOf(v value.Value) []byte {
-	b, ok := v.(value.Bytes)
-	if !ok {
-		b = value.Bytes(r.text(v))
-	}
-	r.grow(len(b))
-	return []byte(b)
-}
-
-func digest(start func() hash.Hash) *builtin {
-	return unary(func(r *renderer, v value.Value) string {
-		h := start()
-		h.Write(r.bytesOf(v))
-		return hex.EncodeToString(h.Sum(nil))
-	})
-}
-
-func (r *renderer) signature(a []value.Value) []byte {
-	h := hmac.New(sha256.New, r.bytesOf(a[1]))
-	h.Write(r.bytesOf(a[0]))
-	return h.Sum(nil)
-}
-
-// saltUUID is a UUID of version 5 in Salt's own namespace.
-func saltUUID(r *renderer, v value.Value) string {
-	const namespace = "\x91\x63\x3e\xbf\x1c\x86\x5e\x33\x93\x5a\x28\x06\x1f\x4b\x48\x0e"
-	id := sha1.Sum([]byte(namespace + r.text(r.decoded(v))))
-	id[6], id[8] = id[6]&0x0f|0x50, id[8]&0x3f|0x80
-	return fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:16])
 }
 
 func toBool(r *renderer, v value.Value) bool {
@@ -208,36 +127,4 @@ func pathJoin(r *renderer, a []value.Value, kwargs *value.Dict) value.Value {
 		later = true
 		return part
 	}))
-}
-
-func regexGroups(find func(*pyre.Regexp, string, *budget.Budget) ([]value.Value, error)) *builtin {
-	return def("rgx ignorecase multiline", func(r *renderer, a []value.Value) value.Value {
-		groups, err := find(r.pattern(a[1], a[2], a[3]), r.text(a[0]), r.env.Budget)
-		switch r.check(err); {
-		case groups == nil:
-			return nil
-		case len(groups) == 1 && r.follows(release.WholeMatch):
-			return value.Tuple(groups)
-		}
-		return value.Tuple(groups[1:])
-	}, false, false)
-}
-
-// listed reports whether v matches one of the patterns, as a glob or a whole regular expression.
-func (r *renderer) listed(v, patterns value.Value) bool {
-	if !r.truth(patterns) {
-		return false
-	}
-	if !isContainer(patterns) {
-		patterns = value.Tuple{patterns}
-	}
-	return r.any(patterns, func(pattern value.Value) bool {
-		s, expr := r.text(v), r.text(pattern)
-		r.scan(product(len(s), len(expr)))
-		if r.truth(r.must(pyre.Fnmatch(s, expr))) {
-			return true
-		}
-		// After \A a star is a mistake, which Salt takes as no match.
-		return !strings.HasPrefix(expr, "*") && r.truth(r.must(r.pattern(`\A`+expr+`\Z`, false, false).Matches(s, r.env.Budget)))
-	})
 }

@@ -139,8 +139,8 @@ func (r *renderer) pretty(filter string, v value.Value) string {
 	r.checkPlain(v)
 	simple := true
 	r.walk(v, 0, func(v value.Value) {
-		if d, ok := v.(*value.Dict); ok && d.Ordered {
-			r.refuse("the repr of an OrderedDict")
+		if d, ok := v.(*value.Dict); ok && r.hasOwnClass(d) {
+			r.refuse("the repr of such a dict")
 		} else if ok {
 			simple = simple && !r.any(d, func(key value.Value) bool { return !is[string](key) })
 		}

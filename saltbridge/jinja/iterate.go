@@ -95,6 +95,9 @@ func (r *renderer) iterate(v value.Value) iterator {
 
 func (r *renderer) iterateView(v *view, backwards bool) iterator {
 	d := v.dict
+	if backwards && r.isPillar(d) {
+		r.refuse("reversing the pillar")
+	}
 	length, removals := d.Len(), r.removals[d]
 	return r.counted(func() int {
 		if d.Len() != length || r.removals[d] != removals {

@@ -1,12 +1,14 @@
 package jinja
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"maps"
 	"path"
 	"slices"
 	"strings"
+	"unicode"
 
 	"pillard/saltbridge/jinja/syntax"
 	"pillard/saltbridge/value"
@@ -50,21 +52,22 @@ func (p *paths) variable(name string) (value.Value, bool) {
 
 // locate returns the file that a name means, and moves the paths as Salt does.
 func (r *renderer) locate(name string) string {
-	file := name
-	dir, _ := path.Split(name)
-	dir = strings.TrimSuffix(dir, "/")
-	if first, _, _ := strings.Cut(name, "/"); first == "." || first == ".." {
+	dir, base := path.Split(name)
+	dir = strings.TrimRight(dir, "/")
+	file := path.Clean(name)
+	if parts := strings.Split(name, "/"); parts[0] == "." || parts[0] == ".." {
 		dir = r.text(r.lookup(&templateContext{paths: r.paths}, "tpldir"))
 		file = path.Clean(dir + "/" + name)
+	} else if base == "" || base == "." || slices.Contains(parts, "..") {
+		// Salt leaves such a name to the system, for which a/.. depends on what a is.
+		file = ""
 	}
-	// Salt makes a URL of the name, in which these characters mean something.
-	if !fs.ValidPath(file) || file == "." || strings.ContainsAny(file, "\\?#|%:;") || strings.ContainsFunc(file, func(c rune) bool { return c <= ' ' }) {
+	// Salt makes a URL of the name, in which these mean something.
+	special := strings.ContainsAny(file, `\?|`) || strings.Contains(name, "://") || strings.ContainsFunc(file, unicode.IsControl)
+	if special || !fs.ValidPath(file) || file == "." {
 		r.refuse("a template with such a name")
 	}
-	r.paths = &paths{name, dir, strings.ReplaceAll(dir, "/", ".")}
-	if dir == "" {
-		r.paths.dir = "."
-	}
+	r.paths = &paths{name, cmp.Or(dir, "."), strings.ReplaceAll(dir, "/", ".")}
 	return file
 }
 

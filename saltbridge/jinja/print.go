@@ -5,7 +5,7 @@ import (
 	"math/big"
 	"strconv"
 	"strings"
-	"unicode"
+	"unicode/utf8"
 
 	"pillard/saltbridge/release"
 	"pillard/saltbridge/value"
@@ -63,11 +63,11 @@ func (r *renderer) spell(v value.Value, printed bool) string {
 func (r *renderer) spellOne(v value.Value, printed, inDict bool) (string, bool) {
 	r.grow(slotBytes)
 	if s, ok := asText(v); ok && printed && inDict && strings.ContainsAny(s, "\n\r\t") && r.follows(release.QuotedLines) {
-		if is[markup](v) || strings.ContainsFunc(s, func(c rune) bool { return c > unicode.MaxASCII }) {
+		if is[markup](v) || !utf8.ValidString(s) {
 			r.refuse("printing this text in a dict")
 		}
 		r.grow(2 * len(s))
-		return yaml.DoubleQuote(s), true
+		return yaml.DoubleQuoteUnicode(s), true
 	}
 	switch v := v.(type) {
 	case string:
@@ -88,8 +88,8 @@ func (r *renderer) spellOne(v value.Value, printed, inDict bool) (string, bool) 
 		}
 		return fmt.Sprintf("range(%d, %d, %d)", v.start, v.stop, v.step), true
 	case *view:
-		if v.dict.Ordered {
-			r.refuse("the repr of an OrderedDict")
+		if r.hasOwnClass(v.dict) {
+			r.refuse("the repr of a view of such a dict")
 		}
 		items := r.list(v)
 		r.checkPlain(items)

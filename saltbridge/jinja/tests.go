@@ -1,7 +1,6 @@
 package jinja
 
 import (
-	"pillard/saltbridge/pyre"
 	"pillard/saltbridge/pystr"
 	"pillard/saltbridge/value"
 )
@@ -87,29 +86,4 @@ func (r *renderer) named(table methods, name value.Value) *builtin {
 	}
 	r.require(b.since)
 	return b
-}
-
-type patternKey struct {
-	text  string
-	flags pyre.Flags
-}
-
-func (r *renderer) pattern(text, ignoreCase, multiline value.Value) *pyre.Regexp {
-	key := patternKey{text: r.text(text)}
-	if r.truth(ignoreCase) {
-		key.flags |= pyre.IgnoreCase
-	}
-	if r.truth(multiline) {
-		key.flags |= pyre.Multiline
-	}
-	r.step(stepBatch / 16)
-	if r.patterns[key] == nil {
-		r.grow(byteBatch + product(len(key.text), entryBytes))
-		re, err := pyre.Compile(key.text, key.flags)
-		if r.check(err); r.patterns == nil {
-			r.patterns = map[patternKey]*pyre.Regexp{}
-		}
-		r.patterns[key] = re
-	}
-	return r.patterns[key]
 }

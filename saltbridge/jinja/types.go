@@ -74,6 +74,12 @@ func isForeign(v value.Value) bool {
 	return is[Object](v) || is[Func](v) || is[value.Secret](v)
 }
 
+// isPillar reports whether d is the variable pillar, which Salt before 3008 wraps in a Mapping.
+func (r *renderer) isPillar(d *value.Dict) bool { return r.vars["pillar"] == value.Value(d) }
+
+// hasOwnClass reports whether d may be of a subclass, and so print unlike a dict.
+func (r *renderer) hasOwnClass(d *value.Dict) bool { return d.Ordered || r.isPillar(d) }
+
 func asText(v value.Value) (string, bool) {
 	if s, ok := v.(string); ok {
 		return s, true

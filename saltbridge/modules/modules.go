@@ -7,11 +7,6 @@
 package modules
 
 import (
-	"cmp"
-	"fmt"
-	"slices"
-	"strings"
-
 	"pillard/saltbridge/budget"
 	"pillard/saltbridge/release"
 	"pillard/saltbridge/value"
@@ -27,9 +22,7 @@ type Context struct {
 	Grains, Pillar, Opts *value.Dict
 	// FileExists answers pillar.file_exists. An empty saltenv means any.
 	FileExists func(path, saltenv string) (bool, error)
-	// Log takes what log.info and its kin are given, which may be secret.
-	Log  func(level string, message value.Value) error
-	Salt release.Version
+	Salt       release.Version
 }
 
 // A Func is a function or a filter. A filter's value is args[0]. kwargs may be nil.
@@ -91,21 +84,23 @@ var functions = map[string]Func{
 	"file.dirname":  def("path", fileDirname),
 	"file.normpath": def("path", fileNormpath),
 
-	"log.debug":     def("message", logAt("debug")),
-	"log.info":      def("message", logAt("info")),
-	"log.warning":   def("message", logAt("warning")),
-	"log.error":     def("message", logAt("error")),
-	"log.critical":  def("message", logAt("critical")),
-	"log.exception": def("message", logAt("exception")),
+	"log.debug":     def("message", logged),
+	"log.info":      def("message", logged),
+	"log.warning":   def("message", logged),
+	"log.error":     def("message", logged),
+	"log.critical":  def("message", logged),
+	"log.exception": def("message", logged),
 
-	"hashutil.digest":           def("instr [checksum", func(c *call) value.Value { return c.digest(c.textOr("checksum", "md5")) }),
-	"hashutil.md5_digest":       def("instr", func(c *call) value.Value { return c.digest("md5") }),
-	"hashutil.sha256_digest":    def("instr", func(c *call) value.Value { return c.digest("sha256") }),
-	"hashutil.sha512_digest":    def("instr", func(c *call) value.Value { return c.digest("sha512") }),
-	"hashutil.base64_b64encode": def("instr", base64Encode),
-	"hashutil.base64_b64decode": def("instr", base64Decode),
-	"hashutil.hmac_compute":     def("string shared_secret", hmacCompute),
-	"hashutil.hmac_signature":   def("string shared_secret challenge_hmac", hmacSignature),
+	"hashutil.digest":              def("instr [checksum", func(c *call) value.Value { return c.digest(c.textOr("checksum", "md5")) }),
+	"hashutil.md5_digest":          def("instr", func(c *call) value.Value { return c.digest("md5") }),
+	"hashutil.sha256_digest":       def("instr", func(c *call) value.Value { return c.digest("sha256") }),
+	"hashutil.sha512_digest":       def("instr", func(c *call) value.Value { return c.digest("sha512") }),
+	"hashutil.base64_b64encode":    def("instr", base64Encode),
+	"hashutil.base64_b64decode":    def("instr", base64Decode),
+	"hashutil.base64_encodestring": def("instr", base64Lines),
+	"hashutil.base64_decodestring": def("instr", base64Decode),
+	"hashutil.hmac_compute":        def("string shared_secret", hmacCompute),
+	"hashutil.hmac_signature":      def("string shared_secret challenge_hmac", hmacSignature),
 
 	"network.ip_in_subnet": def("ip_addr cidr", ipInSubnet),
 	"network.calc_net":     def("ip_addr [netmask", calcNet),
@@ -131,137 +126,5 @@ var filters = map[string]Func{
 	"filter_by_networks": def("values networks", filterByNetworks),
 }
 
-// A call is a function's bound arguments. It keeps its first error, after which
-// its methods return harmless values and change nothing.
-type call struct {
-	*Context
-	named value.Dict
-	rest  []value.Value
-	err   error
-}
-
-// def binds arguments as Python does. The signature names the parameters: "*"
-// takes all positional arguments, and those from "[" on are optional. It may
-// leave out Salt's last ones, and a call that uses them goes to Salt.
-func def(signature string, body func(*call) value.Value) Func {
-	signature, variadic := strings.CutPrefix(signature, "*")
-	required, optional, _ := strings.Cut(signature, "[")
-	needed, params := strings.Fields(required), strings.Fields(required+optional)
-	return func(context *Context, args []value.Value, kwargs *value.Dict) (value.Value, error) {
-		c := &call{Context: context}
-		if variadic {
-			c.rest, args = args, nil
-		}
-		if len(args) > len(params) {
-			return nil, fmt.Errorf("more than %d arguments", len(params))
-		}
-		for i, arg := range args {
-			c.named.Set(params[i], arg)
-		}
-		for key, arg := range kwargs.All() {
-			if name, _ := key.(string); !slices.Contains(params[len(args):], name) {
-				return nil, fmt.Errorf("a keyword argument is repeated, or is not one of %v", params)
-			}
-			c.named.Set(key, arg)
-		}
-		for _, name := range needed {
-			if c.named.Find(name) < 0 {
-				return nil, fmt.Errorf("the argument %s is missing", name)
-			}
-		}
-		result := body(c)
-		if c.check(c.Budget.Step(1)); c.err != nil {
-			return nil, c.err
-		}
-		return result, nil
-	}
-}
-
-// check keeps err, and reports whether all is still well.
-func (c *call) check(err error) bool {
-	c.err = cmp.Or(c.err, err)
-	return c.err == nil
-}
-
-func (c *call) refuse(format string, args ...any) value.Value {
-	c.check(fmt.Errorf(format, args...))
-	return nil
-}
-
-func (c *call) arg(name string) value.Value { return c.or(name, nil) }
-
-func (c *call) or(name string, fallback value.Value) value.Value {
-	if v, given := c.named.Get(name); given {
-		return v
-	}
-	return fallback
-}
-
-func (c *call) flag(name string, fallback bool) bool { return value.Truth(c.or(name, fallback)) }
-
-func (c *call) text(name string) string { return c.asText(c.arg(name)) }
-
-func (c *call) textOr(name, fallback string) string { return c.asText(c.or(name, fallback)) }
-
-func (c *call) asText(v value.Value) string {
-	s, ok := v.(string)
-	if !ok {
-		c.refuse("an argument is a %s, not a str", value.TypeName(v))
-	}
-	return s
-}
-
-func (c *call) asDict(v value.Value) *value.Dict {
-	d, ok := v.(*value.Dict)
-	if !ok {
-		c.refuse("an argument is a %s, not a dict", value.TypeName(v))
-		return &value.Dict{}
-	}
-	return d
-}
-
-func (c *call) asItems(v value.Value) []value.Value {
-	items, ok := itemsOf(v)
-	if !ok {
-		c.refuse("an argument is a %s, not a list", value.TypeName(v))
-	}
-	return items
-}
-
-func itemsOf(v value.Value) ([]value.Value, bool) {
-	switch v := v.(type) {
-	case *value.List:
-		return v.Items, true
-	case value.Tuple:
-		return v, true
-	}
-	return nil, false
-}
-
-// str is Python's str, for values whose text does not depend on their class in Salt.
-func (c *call) str(v value.Value) string {
-	if !value.Hashable(v) {
-		c.refuse("a %s is used as text", value.TypeName(v))
-		return ""
-	}
-	s, err := value.Str(v)
-	c.check(err)
-	return s
-}
-
-// get is d.get(key).
-func (c *call) get(d *value.Dict, key value.Value) (value.Value, bool) {
-	if !value.Hashable(key) {
-		return c.refuse("a %s is used as a key", value.TypeName(key)), false
-	}
-	return d.Get(key)
-}
-
-func logAt(level string) func(*call) value.Value {
-	return func(c *call) value.Value {
-		if c.Log != nil {
-			c.check(c.Log(level, c.arg("message")))
-		}
-		return true
-	}
-}
+// logged writes nothing, since a message may hold a secret.
+func logged(*call) value.Value { return true }

@@ -85,7 +85,7 @@ file.basename file.dirname file.normpath = path:file
 log.debug log.info log.warning log.error log.critical log.exception = message:any
 test.echo = text:any
 hashutil.digest = instr:text [ checksum:checksum
-hashutil.md5_digest hashutil.sha256_digest hashutil.sha512_digest hashutil.base64_b64encode hashutil.base64_b64decode = instr:text
+hashutil.md5_digest hashutil.sha256_digest hashutil.sha512_digest hashutil.base64_b64encode hashutil.base64_b64decode hashutil.base64_encodestring hashutil.base64_decodestring = instr:text
 hashutil.hmac_compute = string:text shared_secret:text
 hashutil.hmac_signature = string:text shared_secret:text challenge_hmac:text
 network.ip_in_subnet = ip_addr:addresses cidr:address
@@ -265,20 +265,12 @@ func TestAgreesWithSalt(t *testing.T) {
 }
 
 func TestHostIsAsked(t *testing.T) {
-	var heard []string
 	c := &modules.Context{
 		Budget:     salttest.Budget(),
 		FileExists: func(path, saltenv string) (bool, error) { return path+saltenv == "a.slsdev", nil },
-		Log: func(level string, message value.Value) error {
-			heard = append(heard, fmt.Sprint(level, " ", message))
-			return nil
-		},
 	}
 	if got, err := find(t, "pillar.file_exists")(c, []value.Value{"a.sls"}, value.DictOf("saltenv", "dev")); got != true {
 		t.Errorf("file_exists: got %v, %v", got, err)
-	}
-	if _, err := find(t, "log.warning")(c, []value.Value{"hello"}, nil); fmt.Sprint(heard) != "[warning hello]" {
-		t.Errorf("log: got %v, %v", heard, err)
 	}
 }
 

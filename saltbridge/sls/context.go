@@ -96,6 +96,10 @@ func (a *attempt) note(r read) {
 }
 
 func (a *attempt) view(from source) *value.Dict {
+	if from == fromModulePillar && a.c.opts.pillarData {
+		// They are one object, which shows as an anchor in YAML.
+		from = fromPillar
+	}
 	if a.views[from] == nil {
 		a.views[from] = value.NewView(a.c.dictOf(from, a.scene))
 	}
@@ -126,7 +130,7 @@ func (a *attempt) collect(r *rendering) error {
 
 // changes returns those to the templates' grains, and an error for any other.
 func (a *attempt) changes() (grains []value.Entry, err error) {
-	for from, view := range append(a.views[:], a.defaultsView) {
+	for from, view := range append(a.views[:], a.defaultsView, a.rootsView) {
 		if view == nil {
 			continue
 		}
@@ -266,6 +270,9 @@ var errOpts = errors.New("the template reads the master's options")
 
 func (o optsObject) Item(key value.Value) (value.Value, bool, error) {
 	name, _ := key.(string)
+	if name == "pillar_roots" {
+		return rootsObject(o), true, nil
+	}
 	v, found := o.a.c.templateOpts.Get(name)
 	if !found {
 		return nil, false, errOpts
@@ -274,7 +281,10 @@ func (o optsObject) Item(key value.Value) (value.Value, bool, error) {
 	return value.DeepCopy(v), true, nil
 }
 
-func (o optsObject) Attr(name string) (value.Value, bool, error) {
+func (o optsObject) Attr(name string) (value.Value, bool, error) { return attrOfOptions(o, name) }
+
+// attrOfOptions is o.name for a dict of which Go knows some items, and the method get.
+func attrOfOptions(o jinja.Object, name string) (value.Value, bool, error) {
 	if name != "get" {
 		return o.Item(name)
 	}

@@ -65,11 +65,20 @@ func (a *attempt) function(name string) (value.Value, bool, error) {
 	if f, ok := modules.Function(name); ok && a.c.opts.ownsModule(module) {
 		return a.native(f), true, nil
 	}
+	if test := a.pathTest(name); test != nil {
+		return test, true, nil
+	}
 	found, err := a.saltHas(name)
 	return jinja.Func(func(args []value.Value, kwargs *value.Dict) (value.Value, error) {
-		a.private = true
-		return a.call("call", name, args, kwargs)
+		return a.callFunction(name, args, kwargs)
 	}), found, err
+}
+
+// callFunction has Salt run a function, whose result may be secret.
+func (a *attempt) callFunction(name string, args []value.Value, kwargs *value.Dict) (value.Value, error) {
+	v, err := a.call("call", name, args, kwargs)
+	a.private = true
+	return v, err
 }
 
 func (a *attempt) filter(name string, args []value.Value, kwargs *value.Dict) (value.Value, error) {

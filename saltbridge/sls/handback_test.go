@@ -220,3 +220,17 @@ func TestWholeGrainsAndPillarAreAsInSalt(t *testing.T) {
 		}
 	}
 }
+
+func TestSaltsOwnVariablesAreAsInSalt(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	for _, use := range []string{
+		"pillar.keys()", "pillar|pprint", "pillar|last", "[pillar.d, salt['pillar.get']('d')]|yaml",
+		"salt['match.glob']('*') and ifelse(true, 1, 2)",
+	} {
+		q, _ := site(t, "pillar: {d: {z: 1, a: 2}}", map[string]string{"pillar/a.sls": "{% set text %}{{ " + use + " }}{% endset %}a: {{ text|json }}"})
+		if _, _, same := r.compare(t, q); !same {
+			t.Log("with", use)
+		}
+	}
+}

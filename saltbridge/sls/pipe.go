@@ -24,9 +24,9 @@ type attempt struct {
 	// serial numbers the rendering for Salt. It is 0 if Salt may not be asked.
 	serial int
 
-	views        [fromOpts]*value.View
-	defaultsView *value.View
-	reads        []read
+	views                   [fromOpts]*value.View
+	defaultsView, rootsView *value.View
+	reads                   []read
 	// tainted says that the text may hold a secret, and private that Salt fetched some of it.
 	tainted, private, asked bool
 	// templated says that Jinja made the text. With trace, lines say from what.

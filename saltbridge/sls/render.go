@@ -94,6 +94,9 @@ const (
 	// The key of fromFile is a name, and that of fromExists a tuple of an environment and a name.
 	fromFile
 	fromExists
+	// fromRoots has no key, and that of fromPath is a path of the master's.
+	fromRoots
+	fromPath
 )
 
 func (c *compile) dictOf(from source, s scene) *value.Dict {
@@ -133,6 +136,13 @@ func (c *compile) renderingKey(key jobKey, env string, reads []read, s scene) re
 			where := r.key.(value.Tuple)
 			exists, err := c.files.exists(where[0].(string), where[1].(string))
 			in = in.flag(err != nil).flag(exists)
+		case r.source == fromRoots:
+			in = in.value(c.files.resolved())
+		case r.source == fromPath:
+			f := c.files.below(r.key.(string))
+			if in = in.flag(f != nil); f != nil {
+				in = in.flag(f.exists).number(int(f.mode.Type()))
+			}
 		case r.whole:
 			in = in.value(c.dictOf(r.source, s))
 		default:

@@ -1,6 +1,8 @@
 package yaml
 
 import (
+	"maps"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -15,6 +17,11 @@ type doubts struct {
 	// bareTags holds the lines that may have the tag "!". go-yaml drops that,
 	// while PyYAML then types quoted text as if it were plain.
 	bareTags map[int]bool
+	// leadingTag says that one is first on its line, and so may follow an anchor on an earlier one.
+	leadingTag bool
+	// tabs holds the lines with a tab that go-yaml may skip on its way to a
+	// comment, where libyaml would stop at it.
+	tabs map[int]bool
 }
 
 func checkText(text string) (doubts, error) {
@@ -33,8 +40,9 @@ func checkText(text string) (doubts, error) {
 					d.bareTags = map[int]bool{}
 				}
 				d.bareTags[line] = true
+				d.leadingTag = d.leadingTag || startsLine(text, i)
 			}
-		case c == '%' && strings.HasPrefix(text[i:], "%TAG"):
+		case c == '%' && strings.HasPrefix(text[i:], "%TAG") && startsLine(text, i):
 			return d, &Error{line, "a TAG directive is not supported"}
 		case c < ' ' || c >= 0x7f:
 			r, width := utf8.DecodeRuneInString(text[i:])
@@ -44,7 +52,14 @@ func checkText(text string) (doubts, error) {
 			i += width - 1
 		}
 	}
-	return d, checkTabs(text)
+	d.tabs = doubtfulTabs(text)
+	return d, nil
+}
+
+// startsLine reports whether only blanks stand before text[i] on its line.
+func startsLine(text string, i int) bool {
+	before := strings.TrimRight(text[:i], " \t")
+	return before == "" || oneOf(before[len(before)-1], "\r\n")
 }
 
 func oneOf(c byte, set string) bool { return strings.IndexByte(set, c) >= 0 }
@@ -62,15 +77,42 @@ func objection(r rune, width int) string {
 	return ""
 }
 
-func (d doubts) checkNode(n *goyaml.Node, inFlow bool) error {
+// settle checks the document, which is nil if the text has none.
+func (d *doubts) settle(root *goyaml.Node) error {
+	if root != nil {
+		if err := d.checkNode(root, false); err != nil {
+			return err
+		}
+	}
+	if len(d.tabs) > 0 {
+		return &Error{slices.Min(slices.Collect(maps.Keys(d.tabs))), "a tab indents a comment or an empty line"}
+	}
+	return nil
+}
+
+func (d *doubts) checkScalar(n *goyaml.Node, inFlow bool) error {
+	plain := n.Style&^goyaml.TaggedStyle == 0
+	if inFlow && plain && strings.HasSuffix(n.Value, ":") {
+		return &Error{n.Line, "a colon in brackets or braces has no space after it"}
+	}
+	mayBeTagged := d.bareTags[n.Line] || d.leadingTag && n.Anchor != ""
+	if mayBeTagged && (n.Value == "" || !plain && resolve(strings.TrimSuffix(n.Value, "\n")) != "!!str") {
+		return &Error{n.Line, "the tag ! is not supported"}
+	}
+	if len(d.tabs) > 0 && n.Style == goyaml.LiteralStyle && n.Anchor == "" && !mayBeTagged {
+		// Within a literal block a tab is text to both.
+		line := n.Line
+		for range strings.Lines(n.Value) {
+			line++
+			delete(d.tabs, line)
+		}
+	}
+	return nil
+}
+
+func (d *doubts) checkNode(n *goyaml.Node, inFlow bool) error {
 	if n.Kind == goyaml.ScalarNode {
-		plain := n.Style&^goyaml.TaggedStyle == 0
-		if inFlow && plain && strings.HasSuffix(n.Value, ":") {
-			return &Error{n.Line, "a colon in brackets or braces has no space after it"}
-		}
-		if d.bareTags != nil && (d.bareTags[n.Line] || n.Anchor != "") && (n.Value == "" || !plain && resolve(strings.TrimSuffix(n.Value, "\n")) != "!!str") {
-			return &Error{n.Line, "the tag ! is not supported"}
-		}
+		return d.checkScalar(n, inFlow)
 	}
 	inFlow = inFlow || n.Style&goyaml.FlowStyle != 0
 	for i, child := range n.Content {
@@ -84,24 +126,22 @@ func (d doubts) checkNode(n *goyaml.Node, inFlow bool) error {
 	return nil
 }
 
-// checkTabs refuses a tab that go-yaml may skip on its way to a comment, where
-// libyaml would stop at it.
-func checkTabs(text string) error {
+func doubtfulTabs(text string) map[int]bool {
 	if !strings.Contains(text, "\t") {
 		return nil
 	}
-	number, afterComment := 0, false
+	tabs, number, afterComment := map[int]bool{}, 0, false
 	for line := range strings.SplitSeq(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n") {
 		number++
 		rest := strings.TrimLeft(line, " \t-?:")
 		lead := line[:len(line)-len(rest)]
 		signs := strings.Trim(lead, " \t") != ""
 		if (rest == "" || rest[0] == '#') && strings.Contains(lead, "\t") && (afterComment || signs) {
-			return &Error{number, "a tab indents a comment or an empty line"}
+			tabs[number] = true
 		}
 		if rest != "" || signs {
 			afterComment = strings.Contains(rest, "#")
 		}
 	}
-	return nil
+	return tabs
 }

@@ -1,7 +1,6 @@
 package yaml
 
 import (
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"math"
@@ -12,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"pillard/saltbridge/budget"
+	"pillard/saltbridge/hashutil"
 	"pillard/saltbridge/value"
 )
 
@@ -58,6 +58,13 @@ func Encode(v value.Value) (string, error) {
 func DoubleQuote(s string) string {
 	e := newEmitter(math.MaxInt)
 	e.doubleQuoted(s, false, func(r rune) bool { return r >= ' ' && r <= '~' })
+	return e.out.String()
+}
+
+// DoubleQuoteUnicode is DoubleQuote that escapes only what libyaml must.
+func DoubleQuoteUnicode(s string) string {
+	e := newEmitter(math.MaxInt)
+	e.doubleQuoted(s, false, needsNoEscape)
 	return e.out.String()
 }
 
@@ -244,11 +251,7 @@ func scalarText(v value.Value) (string, error) {
 			return strings.Replace(text, "e", ".0e", 1), nil
 		}
 	case value.Bytes:
-		var text strings.Builder
-		for line := range slices.Chunk([]byte(v), 57) {
-			text.WriteString(base64.StdEncoding.EncodeToString(line) + "\n")
-		}
-		return text.String(), nil
+		return hashutil.Base64Lines([]byte(v)), nil
 	}
 	return "", fmt.Errorf("a %s is not a YAML scalar", value.TypeName(v))
 }

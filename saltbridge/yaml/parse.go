@@ -29,10 +29,10 @@ func parse(text string, b *budget.Budget) (*goyaml.Node, error) {
 		}
 	}
 	root, err := decode(text, b)
-	if root == nil {
+	if err != nil {
 		return nil, err
 	}
-	return root, doubts.checkNode(root, false)
+	return root, doubts.settle(root)
 }
 
 func decode(text string, b *budget.Budget) (*goyaml.Node, error) {

@@ -15,6 +15,8 @@ func isPrintable(r rune) bool {
 	return r == '\n' || r >= ' ' && r <= '~' || r >= 0xa0 && r <= 0xfffd && r != 0xfeff
 }
 
+func needsNoEscape(r rune) bool { return isPrintable(r) && !isBreak(r) }
+
 // The styles that can hold a text.
 type styles struct{ flowPlain, blockPlain, single, literal bool }
 
@@ -55,7 +57,7 @@ func (e *emitter) scalar(n *node, isKey bool) {
 	case n.kind >= literalScalar && can.literal && !inFlow && !isKey:
 		e.literal(n.text)
 	default:
-		e.doubleQuoted(n.text, !isKey, func(r rune) bool { return isPrintable(r) && !isBreak(r) })
+		e.doubleQuoted(n.text, !isKey, needsNoEscape)
 	}
 }
 

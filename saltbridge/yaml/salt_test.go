@@ -140,7 +140,7 @@ func (w *writer) node(indent string, depth int) string {
 		return " " + w.flow(2) + end
 	case n == 2:
 		pad := indent + "  "
-		return " " + w.Word("| | > |- >- |+ >+ |2 >1-") + w.Join(1, " # c") + "\n" + pad + "x\n" + w.Join(4, pad+"y z\n", pad+"  in\n", "\n", pad+"\n", pad+"# no\n", pad+"\ttab \n")
+		return " " + w.Word("| | > |- >- |+ >+ |2 >1-") + w.Join(1, " # c") + "\n" + pad + "x\n" + w.Join(4, pad+"y z\n", pad+"  in\n", "\n", pad+"\n", pad+"# no\n", pad+"\ttab \n", pad+"\t# no\n", pad+"\t\n", pad+"if ! x %TAG\n")
 	case n < 6 || depth == 0:
 		return salttest.Pick(w.Dice, " ", " ", " ", "  ", "\n "+indent) + w.scalar(false) + end
 	case n == 6:

@@ -44,6 +44,10 @@ func TestErrorsGiveTheLineAndNoContent(t *testing.T) {
 		"a: 1\nb: [hunter2:]":                    2,
 		"a: hunter2\nb: ! '1'":                   2,
 		"# hunter2\n\t# b\na: 1":                 2,
+		"a: hunter2\nb: &x\n  ! '1'":             2,
+		"a: |\n  hunter2\n# c\n\t# d\nb: 1":      4,
+		"# hunter2\n\t# b":                       2,
+		"# hunter2\n%TAG ! x\n---\na: 1":         2,
 		"a: hunter2\nb: [? ]]":                   2,
 		"a: &x {hunter2: 1}\nb:\n  <<: [*x, *x]": 3,
 	} {
@@ -51,6 +55,17 @@ func TestErrorsGiveTheLineAndNoContent(t *testing.T) {
 		if e, ok := errors.AsType[*yaml.Error](err); !ok || e.Line != line || strings.Contains(e.Error(), "hunter2") {
 			t.Errorf("%q: got %v, want an error on line %d", text, err, line)
 		}
+	}
+}
+
+func TestScriptsThatLookLikeRareYAMLAreRead(t *testing.T) {
+	tally := salttest.Start(t, loadScript).Tally(t, 1)
+	for _, text := range []string{
+		"rule: -A INPUT ! -s 10.0.0.0/8\nport: &port '22'\n",
+		"template: '%TAG% %msg%'\n",
+		"make: |\n  # all\n  \t# built\n  \t\n  \tcc\n",
+	} {
+		checkLoad(t, tally, text)
 	}
 }
 

@@ -266,6 +266,11 @@ func (p *parser) subscript(at At, x Expr) Expr {
 	return &Item{at, x, key}
 }
 
+// ReservedKeyword reports whether Jinja's own calls use the name.
+func ReservedKeyword(name string) bool {
+	return name == "_loop_vars" || name == "_block_vars" || strings.Contains(name, "__") && name[0] == '_'
+}
+
 func (p *parser) arguments() (a Args) {
 	p.expect("(")
 	p.commas(")", func() {
@@ -276,8 +281,7 @@ func (p *parser) arguments() (a Args) {
 			a.StarStar = p.expression()
 		case p.tok.kind == name && p.followedBy("="):
 			key := p.next()
-			// Jinja passes keywords of its own, which start with an underscore.
-			if key.text[0] == '_' || len(a.Keywords) == maxBranches || slices.Contains(a.Keywords, key.text) {
+			if ReservedKeyword(key.text) || len(a.Keywords) == maxBranches || slices.Contains(a.Keywords, key.text) {
 				Fail(key.line, "the keyword %s is repeated, or left to Salt", key.text)
 			}
 			p.next()

@@ -121,6 +121,11 @@ type Args struct {
 	Star, StarStar Expr
 }
 
+// Empty reports whether the call has no arguments.
+func (a *Args) Empty() bool {
+	return a.Positional == nil && a.Keywords == nil && a.Star == nil && a.StarStar == nil
+}
+
 // Statements. A target is a *Name, a tuple of targets or, after set, an *Attr of a namespace.
 type (
 	// Text is copied to the output.

@@ -1,0 +1,76 @@
+package sls
+
+import (
+	"io/fs"
+	"strings"
+
+	"pillard/saltbridge/jinja"
+	"pillard/saltbridge/value"
+)
+
+// Top files often choose what to load by asking whether a file is there:
+//
+//	{% for root in opts['pillar_roots'][saltenv] if salt['file.file_exists'](root ~ '/' ~ name) %}
+//
+// Go answers for paths below the roots, whose changes it sees.
+
+// rootsObject is opts['pillar_roots']. It gives single environments only, since
+// the dict's class and order vary with the release.
+type rootsObject struct{ a *attempt }
+
+func (o rootsObject) Item(env value.Value) (value.Value, bool, error) {
+	a := o.a
+	if a.rootsView == nil {
+		a.note(read{source: fromRoots})
+		a.rootsView = value.NewView(a.c.files.resolved())
+	}
+	if paths, found := a.rootsView.Dict().Get(env); found {
+		return paths, true, nil
+	}
+	return nil, false, errOpts
+}
+
+func (o rootsObject) Attr(name string) (value.Value, bool, error) { return attrOfOptions(o, name) }
+
+func (o rootsObject) Contains(env value.Value) (bool, error) {
+	_, found, err := o.Item(env)
+	return found, err
+}
+
+// pathTest returns file.file_exists or file.directory_exists, or else nil.
+func (a *attempt) pathTest(name string) jinja.Func {
+	if name != "file.file_exists" && name != "file.directory_exists" || !a.c.opts.ownsModule("file") {
+		return nil
+	}
+	return func(args []value.Value, kwargs *value.Dict) (value.Value, error) {
+		if len(args) != 1 || kwargs.Len() > 0 {
+			return a.callFunction(name, args, kwargs)
+		}
+		path, _ := args[0].(string)
+		a.note(read{source: fromPath, key: path})
+		switch f := a.c.files.below(path); {
+		case f == nil:
+			return a.callFunction(name, args, kwargs)
+		case name == "file.file_exists":
+			return f.exists && f.mode.IsRegular(), nil
+		default:
+			return f.exists && f.mode.IsDir(), nil
+		}
+	}
+}
+
+// below returns what stands at a path of the master's, or nil if Go can't tell.
+func (f *files) below(path string) *file {
+	for _, env := range f.envs {
+		for _, r := range f.roots[env] {
+			name, inside := strings.CutPrefix(path, strings.TrimRight(r.path, "/")+"/")
+			if name = strings.TrimLeft(name, "/"); !inside || !fs.ValidPath(name) {
+				continue
+			}
+			if found := f.look(r, name, false); found.err == nil {
+				return found
+			}
+		}
+	}
+	return nil
+}
