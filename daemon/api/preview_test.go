@@ -6,6 +6,7 @@ import (
 	"pillard/daemon/apitest"
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
+	"pillard/saltbridge/value"
 	"pillard/saltbridge/wire"
 )
 
@@ -67,4 +68,20 @@ func TestWritesSayWhatMaySurprise(t *testing.T) {
 	apitest.Do(r, ops.Set, token)
 	mustHave(t, shown(t, apitest.Do(r, ops.Rotate, apitest.Secret(web1, "token", "two"))), "stays ephemeral")
 	mustHave(t, shown(t, apitest.Do(r, ops.Remove, token.RecordRequest)), "token is required")
+}
+
+func TestAfterATakeOverRenderShowsNoKeyThatTheFilesLost(t *testing.T) {
+	r := apitest.New(t, apitest.WithTree)
+	root := r.WriteFiles("pillar", map[string]string{"top.sls": "base: {'*': [a]}", "a.sls": "kept: 1"})
+	for _, step := range []struct {
+		salts, roots, want string
+	}{
+		{"lost", root, `{"kept": 1}`},
+		{"salts", "/elsewhere", `{"salts": "*******", "kept": 1}`},
+	} {
+		r.Ask(ops.PillarRequest{Minion: "web1", Pillar: r.Pack(value.DictOf(step.salts, 1)), SaltRoots: []string{step.roots}})
+		if got := apitest.Do(r, ops.Render, ops.MinionRequest{Minion: "web1"}).String(); got != step.want {
+			t.Errorf("with %s in Salt's roots, got %s; want %s", step.roots, got, step.want)
+		}
+	}
 }
