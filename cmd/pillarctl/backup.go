@@ -49,10 +49,7 @@ func (c *cli) backup(path string) (err error) {
 		c.say("wrote %s (%s) to %s, sealed with key %s", english.Plural(summary.Records, "record", ""), humanize.IBytes(uint64(summary.Bytes)), path, summary.Key)
 		c.noteSome("damaged in the store, and so in the backup", summary.Damaged)
 	})
-	if err == nil && len(summary.Damaged) > 0 {
-		return exitError(exitFound)
-	}
-	return err
+	return verdict(err, len(summary.Damaged) > 0, false)
 }
 
 func (c *cli) receiveBackup(w io.Writer) (ops.BackupSummary, error) {

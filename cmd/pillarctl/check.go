@@ -49,8 +49,5 @@ func (c *cli) check() error {
 			c.note("restore a backup; or delete the damaged rows with pillarctl check --remove, and write them again")
 		}
 	})
-	if err == nil && len(report.Damaged)+len(report.File) > 0 {
-		return exitError(exitFound)
-	}
-	return err
+	return verdict(err, len(report.Damaged)+len(report.File) > 0, false)
 }

@@ -51,13 +51,7 @@ that lacks a required key, or whose value breaks the schema, gets _errors.`,
 
 func (c *cli) undeclareCommand() *cobra.Command {
 	var req ops.UndeclareRequest
-	cmd := &cobra.Command{
-		Use: "undeclare NAME", Short: "Remove a declaration", Args: takes(1, 1),
-		RunE: func(_ *cobra.Command, args []string) error {
-			req.Name = args[0]
-			return change(c, ops.Undeclare, req)
-		},
-	}
+	cmd := named(c, &cobra.Command{Use: "undeclare NAME", Short: "Remove a declaration"}, ops.Undeclare, &req, &req.Name, nil)
 	c.projectFlag(cmd, &req.Project, "the one for the project `NAME`")
 	return writer(cmd, &req.Write)
 }

@@ -285,13 +285,5 @@ func (e *examination) report() error {
 			e.say("ok: %s", strings.Join(e.Passed, ", "))
 		}
 	})
-	switch {
-	case err != nil:
-		return err
-	case len(e.Problems) > 0:
-		return exitError(exitFound)
-	case len(e.Unchecked) > 0:
-		return exitError(exitUnsure)
-	}
-	return nil
+	return verdict(err, len(e.Problems) > 0, len(e.Unchecked) > 0)
 }

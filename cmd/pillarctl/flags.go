@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -22,6 +23,16 @@ func refuseEmpty(cmd *cobra.Command) (err error) {
 	return err
 }
 
+// switchFlag adds a flag that is given or not, so that --yaml=false can't pass for --yaml.
+func switchFlag(cmd *cobra.Command, name, usage string, given func() error) {
+	cmd.Flags().BoolFunc(name, usage, func(text string) error {
+		if text != "true" {
+			return wire.Errorf(wire.Invalid, "it takes no value")
+		}
+		return given()
+	})
+}
+
 // targetFlags adds TARGET to a command.
 func (c *cli) targetFlags(cmd *cobra.Command, target *model.Target) {
 	choose := func(chosen model.Target) error {
@@ -35,12 +46,7 @@ func (c *cli) targetFlags(cmd *cobra.Command, target *model.Target) {
 		*target = chosen
 		return nil
 	}
-	cmd.Flags().BoolFunc("root", "for every minion", func(text string) error {
-		if text != "true" {
-			return wire.Errorf(wire.Invalid, "it takes no value")
-		}
-		return choose(model.Root())
-	})
+	switchFlag(cmd, "root", "for every minion", func() error { return choose(model.Root()) })
 	cmd.Flags().Func("minion", "for the minion with this `ID`", func(id string) error { return choose(model.OnMinion(id)) })
 	cmd.Flags().Func("set", "in the variable set of this `NAME`", func(name string) error { return choose(model.InSet(name)) })
 	_ = cmd.RegisterFlagCompletionFunc("set", c.completeSets)
@@ -76,7 +82,7 @@ func (c *cli) recordFlags(cmd *cobra.Command, req *ops.RecordRequest) *cobra.Com
 // formatFlags adds the options that say how to read a value.
 func formatFlags(cmd *cobra.Command, format *string) {
 	for _, name := range []string{"yaml", "json", "hcl"} {
-		cmd.Flags().BoolFunc(name, "read the value as "+name+", not as a string", func(string) error {
+		switchFlag(cmd, name, "read the value as "+name+", not as a string", func() error {
 			*format = name
 			return nil
 		})
@@ -88,6 +94,16 @@ func formatFlags(cmd *cobra.Command, format *string) {
 func optionalText(cmd *cobra.Command, text **string, name, usage string) {
 	cmd.Flags().Func(name, usage, func(given string) error {
 		*text = &given
+		return nil
+	})
+}
+
+// optionalList adds a flag that may be repeated, and whose empty value gives an empty list.
+func optionalList(cmd *cobra.Command, list **[]string, name, usage string) {
+	cmd.Flags().Func(name, usage+"; may be repeated, and '' is none", func(item string) error {
+		if *list = cmp.Or(*list, &[]string{}); item != "" {
+			**list = append(**list, item)
+		}
 		return nil
 	})
 }

@@ -16,11 +16,10 @@ import (
 )
 
 func (c *cli) gpgCommand() *cobra.Command {
-	var removal ops.Removal
 	return parent("gpg", "Manage the GPG keys with which the daemon decrypts SLS files",
 		c.gpgImportCommand(),
 		&cobra.Command{
-			Use: "list", Short: "List the imported keys", Args: takes(0, 0), Aliases: []string{"ls"},
+			Use: "list", Short: "List the imported keys", Args: takes(0, 0),
 			Example: "  pillarctl gpg list",
 			RunE: func(*cobra.Command, []string) error {
 				return query(c, ops.GPGList, ops.None{}, func(keys []ops.GPGKey) {
@@ -30,14 +29,7 @@ func (c *cli) gpgCommand() *cobra.Command {
 				})
 			},
 		},
-		writer(&cobra.Command{
-			Use: "rm FINGERPRINT", Short: "Erase an imported key", Args: takes(1, 1),
-			Example: "  pillarctl gpg rm 0123456789ABCDEF0123456789ABCDEF01234567",
-			RunE: func(_ *cobra.Command, args []string) error {
-				removal.Name = args[0]
-				return change(c, ops.GPGRemove, removal)
-			},
-		}, &removal.Write),
+		c.remover("rm FINGERPRINT", "Erase an imported key", ops.GPGRemove, nil),
 	)
 }
 

@@ -51,15 +51,7 @@ func (c *cli) leaks(paths []string) (err error) {
 		c.say("leaks: %d (secrets: %d, files: %d, in %s)", len(report.Leaks), report.Secrets, report.Files, strings.Join(paths, ", "))
 		c.note(report.Unchecked...)
 	})
-	switch {
-	case err != nil:
-		return err
-	case len(report.Leaks) > 0:
-		return exitError(exitFound)
-	case len(report.Unchecked) > 0:
-		return exitError(exitUnsure)
-	}
-	return nil
+	return verdict(err, len(report.Leaks) > 0, len(report.Unchecked) > 0)
 }
 
 func (c *cli) findLeaks(paths []string) (ops.LeakReport, error) {
@@ -72,12 +64,7 @@ func (c *cli) findLeaks(paths []string) (ops.LeakReport, error) {
 	defer stop()
 	client.OnAsk = func(string, wire.Raw) (any, error) {
 		batch, _ := next()
-		if isTerminal(c.errOut) {
-			fmt.Fprint(c.errOut, "\r\x1b[K")
-			if batch != nil {
-				fmt.Fprintf(c.errOut, "searching: %d files, %s", files.count, humanize.IBytes(files.bytes))
-			}
-		}
+		c.progress(batch != nil, "searching: %d files, %s", files.count, humanize.IBytes(files.bytes))
 		return batch, nil
 	}
 	report, err := call(c, ops.Leaks, ops.LeaksRequest{Paths: paths})

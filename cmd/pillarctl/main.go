@@ -49,6 +49,19 @@ type exitError int
 
 func (e exitError) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
 
+// verdict ends a command that looks for something, once printing its result has returned err.
+func verdict(err error, found, unsure bool) error {
+	switch {
+	case err != nil:
+		return err
+	case found:
+		return exitError(exitFound)
+	case unsure:
+		return exitError(exitUnsure)
+	}
+	return nil
+}
+
 // A cli is one run of the program.
 type cli struct {
 	in          *os.File
@@ -186,6 +199,22 @@ func query[Req, Res any](c *cli, op ops.Op[Req, Res], req Req, human func(Res)) 
 // change runs a write and reports it.
 func change[Req any](c *cli, op ops.Op[Req, ops.Change], req Req) error {
 	return query(c, op, req, c.showChange)
+}
+
+// named makes cmd a write whose one argument is a name. complete may be nil.
+func named[Req any](c *cli, cmd *cobra.Command, op ops.Op[Req, ops.Change], req *Req, name *string, complete cobra.CompletionFunc) *cobra.Command {
+	cmd.Args, cmd.ValidArgsFunction = takes(1, 1), complete
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		*name = args[0]
+		return change(c, op, *req)
+	}
+	return cmd
+}
+
+// remover returns the command that removes something by its name.
+func (c *cli) remover(use, short string, op ops.Op[ops.Removal, ops.Change], complete cobra.CompletionFunc) *cobra.Command {
+	var req ops.Removal
+	return writer(named(c, &cobra.Command{Use: use, Short: short}, op, &req, &req.Name, complete), &req.Write)
 }
 
 // writer gives a command that changes the store its --dry-run.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -99,6 +100,52 @@ func listing[T any](c *cli, items []T, none string, heading []any, row func(T) [
 	c.table(rows...)
 }
 
+// facts prints labels and texts, given by turns, and leaves out the empty texts.
+func (c *cli) facts(pairs ...string) {
+	var rows [][]any
+	for pair := range slices.Chunk(pairs, 2) {
+		if pair[1] != "" {
+			rows = append(rows, []any{pair[0], pair[1]})
+		}
+	}
+	c.table(rows...)
+}
+
+func yesNo(b bool) string {
+	if b {
+		return "yes"
+	}
+	return "no"
+}
+
+// someOf names the first few of many minions. --output json names all.
+func someOf(minions []string) string {
+	const few = 8
+	if len(minions) <= few {
+		return strings.Join(minions, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(minions[:few], ", "), len(minions)-few)
+}
+
+// noteSome names the first few distinct items, if there are any.
+func (c *cli) noteSome(what string, items []string) {
+	const most = 5
+	seen := map[string]bool{}
+	var first []string
+	for _, item := range items {
+		if !seen[item] && len(first) < most {
+			first = append(first, item)
+		}
+		seen[item] = true
+	}
+	if len(seen) > most {
+		first = append(first, fmt.Sprintf("and %d more (see --output json)", len(seen)-most))
+	}
+	if len(first) > 0 {
+		c.note(what + ": " + strings.Join(first, "; "))
+	}
+}
+
 // brief returns a value for one cell: as JSON, so that "0644" and 644 differ, but for a bare mask.
 func brief(v ops.Value) string {
 	const width = 60
@@ -126,13 +173,21 @@ func (c *cli) showNote(note wire.Raw) error {
 		c.note(remarks.Notes...)
 	}
 	var p ops.Progress
-	if isTerminal(c.errOut) && wire.Unmarshal(note, &p) == nil {
-		fmt.Fprint(c.errOut, "\r\x1b[K")
-		if p.Done < p.Total {
-			fmt.Fprintf(c.errOut, "%d of %d", p.Done, p.Total)
-		}
+	if wire.Unmarshal(note, &p) == nil {
+		c.progress(p.Done < p.Total, "%d of %d", p.Done, p.Total)
 	}
 	return nil
+}
+
+// progress rewrites a terminal's last line while more is to come, and then clears it.
+func (c *cli) progress(more bool, format string, args ...any) {
+	if !isTerminal(c.errOut) {
+		return
+	}
+	fmt.Fprint(c.errOut, "\r\x1b[K")
+	if more {
+		fmt.Fprint(c.errOut, wire.Printable(fmt.Sprintf(format, args...)))
+	}
 }
 
 func (c *cli) showChange(change ops.Change) {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -33,15 +34,11 @@ Exit codes: 0 no change, %d changes, %d some minions can't be planned without Sa
 				}
 				req.Roots[env] = append(req.Roots[env], dir)
 			}
-			var verdict error
 			plan, err := call(c, ops.PlanRoots, req)
-			if err == nil {
-				verdict, err = planVerdict(plan), c.print(plan, func() { c.showPlan(plan) })
-			}
 			if err != nil {
 				return err
 			}
-			return verdict
+			return cmp.Or(c.print(plan, func() { c.showPlan(plan) }), planVerdict(plan))
 		},
 	}
 	cmd.Flags().StringArrayVar(&roots, "roots", nil, "a folder to use for ENV, or for base; repeat it for several (`[ENV=]DIR`)")
@@ -62,15 +59,6 @@ func planVerdict(plan ops.Plan) error {
 		return exitError(exitFound)
 	}
 	return nil
-}
-
-// someOf names the first few of many minions. --output json names all.
-func someOf(minions []string) string {
-	const few = 8
-	if len(minions) <= few {
-		return strings.Join(minions, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(minions[:few], ", "), len(minions)-few)
 }
 
 func (c *cli) showPlan(plan ops.Plan) {

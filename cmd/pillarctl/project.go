@@ -15,17 +15,10 @@ import (
 )
 
 func (c *cli) projectCommand() *cobra.Command {
-	var removal ops.Removal
 	return parent("project", "Group minions by ID, and give teams rights to them",
 		c.projectWrite("create", "Make a project of the minions whose IDs match", ops.ProjectCreate),
 		c.projectWrite("update", "Replace a project's globs or description", ops.ProjectUpdate),
-		writer(&cobra.Command{
-			Use: "rm NAME", Short: "Remove a project that nothing uses", Args: takes(1, 1), ValidArgsFunction: c.completeProjects,
-			RunE: func(_ *cobra.Command, args []string) error {
-				removal.Name = args[0]
-				return change(c, ops.ProjectRemove, removal)
-			},
-		}, &removal.Write),
+		c.remover("rm NAME", "Remove a project that nothing uses", ops.ProjectRemove, c.completeProjects),
 		c.grantCommand(&cobra.Command{
 			Use: "grant PROJECT GROUP RIGHT...", Short: "Set a Unix group's rights in a project: read, write, run", Args: takes(3, math.MaxInt),
 			Long:    "Replace a group's rights in a project. write and run include read.\nGive the number of a group that is not in /etc/group.",

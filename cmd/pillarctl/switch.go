@@ -158,12 +158,11 @@ func (c *cli) verifySwitch(ctx context.Context, options verify.Options, roots []
 			c.say("again, as if each asked for the pillarenv %s:", options.Env)
 		}
 		c.showVerified(report)
-		compared := slices.ContainsFunc(report.Minions, func(m verify.Minion) bool { return !m.Fails })
 		switch {
 		case report.Differing() > 0:
 			c.note("nothing was changed, because a pillar would differ; plain pillarctl setup adds stored values, and leaves the tree to Salt")
 			return exitError(exitFound)
-		case !compared && options.Env == "":
+		case !report.Compared() && options.Env == "":
 			c.note("nothing was changed, because every pillar has errors, so that none could be compared")
 			return exitError(exitUnsure)
 		}

@@ -238,13 +238,7 @@ func (c *cli) taskShow() *cobra.Command {
 
 func (c *cli) taskRemove() *cobra.Command {
 	var req ops.TaskRemoval
-	cmd := &cobra.Command{
-		Use: "rm ID", Short: "Remove a task with its parameters and results", Args: takes(1, 1), ValidArgsFunction: c.completeTasks,
-		RunE: func(_ *cobra.Command, args []string) error {
-			req.Name = args[0]
-			return change(c, ops.TaskRemove, req)
-		},
-	}
+	cmd := named(c, &cobra.Command{Use: "rm ID", Short: "Remove a task with its parameters and results"}, ops.TaskRemove, &req, &req.Name, c.completeTasks)
 	cmd.Flags().BoolVar(&req.Force, "force", false, "remove it even if it has not ended")
 	return writer(cmd, &req.Write)
 }

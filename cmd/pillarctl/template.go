@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"math"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -17,7 +16,7 @@ func (c *cli) templateCommand() *cobra.Command {
 		c.templateWrite("create", "Allow a state to be run", ops.TemplateCreate),
 		c.templateWrite("update", "Change a template; a list that is given replaces the old one", ops.TemplateUpdate),
 		c.templateForget(),
-		c.templateRemove(),
+		c.remover("rm NAME", "Remove a template and its saved defaults", ops.TemplateRemove, c.completeTemplates),
 		&cobra.Command{
 			Use: "list", Short: "List the templates that you may see", Args: takes(0, 0),
 			RunE: func(*cobra.Command, []string) error {
@@ -58,17 +57,6 @@ func (c *cli) showTemplate(t ops.TemplateView) {
 	}
 }
 
-// facts prints labels and texts, given by turns, and leaves out the empty texts.
-func (c *cli) facts(pairs ...string) {
-	var rows [][]any
-	for pair := range slices.Chunk(pairs, 2) {
-		if pair[1] != "" {
-			rows = append(rows, []any{pair[0], pair[1]})
-		}
-	}
-	c.table(rows...)
-}
-
 func (c *cli) completeTemplates(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
 	var templates []*model.Template
 	if len(args) == 0 {
@@ -77,26 +65,12 @@ func (c *cli) completeTemplates(_ *cobra.Command, args []string, _ string) ([]st
 	return completions(templates, func(t *model.Template) string { return t.Name })
 }
 
-// optionalList adds a flag that may be repeated, and whose empty value gives an empty list.
-func optionalList(cmd *cobra.Command, list **[]string, name, usage string) {
-	cmd.Flags().Func(name, usage+"; may be repeated, and '' is none", func(item string) error {
-		if *list = cmp.Or(*list, &[]string{}); item != "" {
-			**list = append(**list, item)
-		}
-		return nil
-	})
-}
-
 func (c *cli) templateWrite(verb, short string, op ops.Op[ops.TemplateRequest, ops.Change]) *cobra.Command {
 	var req ops.TemplateRequest
-	cmd := &cobra.Command{
-		Use: verb + " NAME", Short: short, Args: takes(1, 1), ValidArgsFunction: c.completeTemplates,
+	cmd := named(c, &cobra.Command{
+		Use: verb + " NAME", Short: short,
 		Example: "  pillarctl template " + verb + " deploy --state app.deploy --project shop --param version",
-		RunE: func(_ *cobra.Command, args []string) error {
-			req.Name = args[0]
-			return change(c, op, req)
-		},
-	}
+	}, op, &req, &req.Name, c.completeTemplates)
 	optionalText(cmd, &req.State, "state", "the `SLS` to apply")
 	optionalText(cmd, &req.Saltenv, "saltenv", "the `ENV` of file_roots that has it")
 	optionalList(cmd, &req.Projects, "project", "let the teams of the project `NAME` run it")
@@ -121,15 +95,4 @@ func (c *cli) templateForget() *cobra.Command {
 	}
 	c.projectFlag(cmd, &req.Project, "the `NAME` of the project that they were saved for (default none)")
 	return writer(cmd, &req.Write)
-}
-
-func (c *cli) templateRemove() *cobra.Command {
-	var req ops.Removal
-	return writer(&cobra.Command{
-		Use: "rm NAME", Short: "Remove a template and its saved defaults", Args: takes(1, 1), ValidArgsFunction: c.completeTemplates,
-		RunE: func(_ *cobra.Command, args []string) error {
-			req.Name = args[0]
-			return change(c, ops.TemplateRemove, req)
-		},
-	}, &req.Write)
 }

@@ -32,6 +32,9 @@ func (c *cli) undo(configDir string, yes bool) error {
 			return err
 		}
 		plan.Warnings = append(plan.Warnings, c.missingKeys(configDir)...)
+		if state.Renders {
+			plan.Warnings = append(plan.Warnings, "before you connect the master again for stored values only, remove pillar_roots from "+state.ConfigFile)
+		}
 	}
 	if len(result.Lost) > 0 && c.output == "table" {
 		c.say("Minions will no longer get these stored values, which stay in the store:")

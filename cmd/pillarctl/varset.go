@@ -30,23 +30,6 @@ func (c *cli) varsetCommand() *cobra.Command {
 	)
 }
 
-func yesNo(b bool) string {
-	if b {
-		return "yes"
-	}
-	return "no"
-}
-
-// onSet makes cmd a write whose one argument is a set's name.
-func onSet[Req any](c *cli, cmd *cobra.Command, op ops.Op[Req, ops.Change], req *Req, name *string) *cobra.Command {
-	cmd.Args, cmd.ValidArgsFunction = takes(1, 1), c.completeSets
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		*name = args[0]
-		return change(c, op, *req)
-	}
-	return cmd
-}
-
 func (c *cli) varsetWrite(verb, short string, op ops.Op[ops.VarsetRequest, ops.Change]) *cobra.Command {
 	var req ops.VarsetRequest
 	cmd := &cobra.Command{Use: verb + " NAME", Short: short, Example: fmt.Sprintf("  pillarctl varset %s policy --priority --description 'set by security'", verb)}
@@ -56,7 +39,7 @@ func (c *cli) varsetWrite(verb, short string, op ops.Op[ops.VarsetRequest, ops.C
 	priority := cmd.Flags().Bool("priority", false, "let its values beat the minions' own; --priority=false undoes it")
 	cmd.PreRun = func(*cobra.Command, []string) { req.Priority = given(cmd, "priority", priority) }
 	descriptionFlag(cmd, &req.Description)
-	return writer(onSet(c, cmd, op, &req, &req.Name), &req.Write)
+	return writer(named(c, cmd, op, &req, &req.Name, c.completeSets), &req.Write)
 }
 
 func (c *cli) varsetAttach(verb, short string, op ops.Op[ops.AttachRequest, ops.Change]) *cobra.Command {
@@ -69,12 +52,12 @@ func (c *cli) varsetAttach(verb, short string, op ops.Op[ops.AttachRequest, ops.
 	cmd.Flags().StringArrayVar(&req.Projects, "project", nil, "the minions of the project `NAME`; may be repeated")
 	cmd.Flags().StringArrayVar(&req.Minions, "minion", nil, "the minion with this `ID`; may be repeated")
 	_ = cmd.RegisterFlagCompletionFunc("project", c.completeProjects)
-	return writer(onSet(c, cmd, op, &req, &req.Name), &req.Write)
+	return writer(named(c, cmd, op, &req, &req.Name, c.completeSets), &req.Write)
 }
 
 func (c *cli) varsetRemove() *cobra.Command {
 	var req ops.VarsetRemoval
 	cmd := &cobra.Command{Use: "rm NAME", Short: "Remove a set"}
 	cmd.Flags().BoolVar(&req.Force, "force", false, "remove its values too")
-	return writer(onSet(c, cmd, ops.VarsetRemove, &req, &req.Name), &req.Write)
+	return writer(named(c, cmd, ops.VarsetRemove, &req, &req.Name, c.completeSets), &req.Write)
 }

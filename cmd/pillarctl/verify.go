@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"slices"
-	"strings"
 	"syscall"
 	"time"
 
@@ -40,18 +38,10 @@ if every minion has errors, so that nothing could be compared.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			options.Minions = args
 			report, err := c.verify(cmd.Context(), options)
-			if err == nil {
-				err = c.print(report, func() { c.showVerified(report) })
-			}
-			switch {
-			case err != nil:
+			if err != nil {
 				return err
-			case report.Differing() > 0:
-				return exitError(exitFound)
-			case !slices.ContainsFunc(report.Minions, func(m verify.Minion) bool { return !m.Fails }):
-				return exitError(exitUnsure)
 			}
-			return nil
+			return verdict(c.print(report, func() { c.showVerified(report) }), report.Differing() > 0, !report.Compared())
 		},
 	}
 	masterFlags(cmd, &options.ConfigDir, &options.Python)
@@ -67,13 +57,8 @@ func (c *cli) verify(ctx context.Context, options verify.Options) (*verify.Repor
 	options.Roots = c.rootsToVerify
 	shown := time.Now()
 	options.Progress = func(m verify.Minion, done, total int) {
-		switch {
-		case isTerminal(c.errOut):
-			fmt.Fprint(c.errOut, "\r\x1b[K")
-			if done < total {
-				fmt.Fprintf(c.errOut, "%d of %d: %s", done, total, wire.Printable(m.ID))
-			}
-		case time.Since(shown) > 5*time.Second:
+		c.progress(done < total, "%d of %d: %s", done, total, m.ID)
+		if !isTerminal(c.errOut) && time.Since(shown) > 5*time.Second {
 			shown = time.Now()
 			fmt.Fprintf(c.errOut, "verified %d of %d minions\n", done, total)
 		}
@@ -142,24 +127,5 @@ func (c *cli) showVerified(report *verify.Report) {
 	c.noteSome("the master has no grains cached, so only the ID was used", bare)
 	if report.UsedKeys {
 		c.note("the master's GPG keys were used; give them to the daemon with: pillarctl gpg import")
-	}
-}
-
-// noteSome names the first few distinct items, if there are any.
-func (c *cli) noteSome(what string, items []string) {
-	const most = 5
-	seen := map[string]bool{}
-	var first []string
-	for _, item := range items {
-		if !seen[item] && len(first) < most {
-			first = append(first, item)
-		}
-		seen[item] = true
-	}
-	if len(seen) > most {
-		first = append(first, fmt.Sprintf("and %d more (see --output json)", len(seen)-most))
-	}
-	if len(first) > 0 {
-		c.note(what + ": " + strings.Join(first, "; "))
 	}
 }

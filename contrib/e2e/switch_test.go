@@ -106,9 +106,7 @@ func TestEveryMomentOfASwitchServesTheWholePillarOnce(t *testing.T) {
 	livetest.Write(t, s.d.Dir, map[string]string{"pillard.yaml": string(config)})
 	s.d.Ctl(t, "reload")
 
-	if out := s.must("setup", "--undo"); !strings.Contains(out, "zone on root") {
-		t.Errorf("undo did not say what is lost:\n%s", out)
-	}
+	says(t, s.must("setup", "--undo", "--output", "json"), "zone on root", "remove pillar_roots from "+s.d.Config)
 	s.serves("after undo, before the master's restart", stored)
 	s.m.Reread()
 	s.serves("after it", alone)

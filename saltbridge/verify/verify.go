@@ -108,6 +108,11 @@ func (r *Report) Differing() (n int) {
 	return n
 }
 
+// Compared reports whether any minion's pillar was free of errors, and so could be compared.
+func (r *Report) Compared() bool {
+	return slices.ContainsFunc(r.Minions, func(m Minion) bool { return !m.Fails })
+}
+
 const memoryBytes = 256 << 20
 
 // ErrNoMinions says that there was nothing to compare.

@@ -101,6 +101,11 @@ def socket_path(opts: Mapping[str, Any]) -> str:
     return path
 
 
+def address(opts: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings that say which daemon to call, without the waits that are for pillars."""
+    return {key: opts[key] for key in ("pillard.socket", "pillard.user") if key in opts}
+
+
 def _uid(user: str | int) -> int | None:
     try:
         return user if isinstance(user, int) else pwd.getpwnam(user).pw_uid

@@ -35,11 +35,7 @@ _KEYS_EVERY = 30.0
 def announce(opts: Mapping[str, Any]) -> None:
     """Tell the daemon, if it is up, that an engine is about to connect."""
     with contextlib.suppress(client.Failure):
-        client.call({**_own(opts), "pillard.timeout": 2}, "engine.expect", {}, retry=0)
-
-
-def _own(opts: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: opts[key] for key in ("pillard.socket", "pillard.user") if key in opts}
+        client.call({**client.address(opts), "pillard.timeout": 2}, "engine.expect", {}, retry=0)
 
 
 class Engine:
@@ -47,7 +43,7 @@ class Engine:
 
     def __init__(self, opts: Mapping[str, Any]) -> None:
         self._opts = copy.deepcopy(opts)
-        self._daemon = _own(opts)
+        self._daemon = client.address(opts)
         self._work: queue.SimpleQueue[tuple[Callable[..., None], tuple[Any, ...]]]
         self._work = queue.SimpleQueue()
         self._errands: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()

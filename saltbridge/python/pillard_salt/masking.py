@@ -24,7 +24,7 @@ class Masker:
     """Masks values. As a logging filter, it masks the data in debug messages."""
 
     def __init__(self, opts: Mapping[str, Any]) -> None:
-        self._opts = {key: opts[key] for key in ("pillard.socket", "pillard.user") if key in opts}
+        self._opts = client.address(opts)
         self._impatient_until = 0.0
 
     def masked(self, value: Any, jid: str = "") -> Any:
