@@ -52,7 +52,8 @@ func BenchmarkCommands(b *testing.B) {
 	livetest.Write(b, dir, map[string]string{"values.yaml": "a: 1\nb: {c: 2}\n"})
 	// # stands for the round.
 	commands := []string{
-		"status", "set k# v --minion p0-m1", "set r# v", "get own:key1 --minion p0-m1", "history k# --minion p0-m1",
+		"status", "set k# v --minion p0-m1", "set r# v", "set shared0:key1 v# --set p0-set4",
+		"get own:key1 --minion p0-m1", "history k# --minion p0-m1",
 		"rm k# --minion p0-m1", "rollback k# --minion p0-m1", "seal k# --minion p0-m1",
 		"set s# --secret --generate --set p0-set0", "rotate s# --generate --set p0-set0",
 		"list --set p0-set0", "list --search key99", "list", "import " + filepath.Join(dir, "values.yaml") + " --minion new#", "export --set p0-set0",

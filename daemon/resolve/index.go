@@ -4,7 +4,6 @@ package resolve
 
 import (
 	"iter"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -26,6 +25,8 @@ type Index struct {
 	records uint64
 	layers  *lru.Cache[layerKey, *layer]
 	stacks  *lru.Cache[Scope, *Stack]
+	// neighbours is findNeighbours, done at most once.
+	neighbours func() map[string]map[string]bool
 }
 
 // groups is the part of an index that a write to a record leaves as it was.
@@ -54,6 +55,7 @@ func newCache[K comparable, V any]() *lru.Cache[K, V] {
 // NewIndex returns the index of view. It reuses what still holds of prev, which may be nil.
 func NewIndex(view *store.View, prev *Index) *Index {
 	x := &Index{view: view, records: store.Records().Stats(view).Serial}
+	x.neighbours = sync.OnceValue(x.findNeighbours)
 	serials := groupSerials(view)
 	if prev != nil && prev.serials == serials {
 		x.groups = prev.groups
@@ -157,65 +159,4 @@ func (g *groups) setsOf(minion string, projects []string) []*model.Set {
 	sets = slices.DeleteFunc(sets, func(s *model.Set) bool { return s.Project != "" && !slices.Contains(projects, s.Project) })
 	slices.SortFunc(sets, func(a, b *model.Set) int { return strings.Compare(b.Name, a.Name) })
 	return slices.Compact(sets)
-}
-
-// Reach returns the minions that a target's records go to, outside any task.
-func (g *groups) Reach(target model.Target) model.Reach {
-	switch target.Kind {
-	case model.KindRoot:
-		return model.Reach{All: true}
-	case model.KindMinion:
-		return model.Reach{Minions: []string{target.ID}}
-	case model.KindSet:
-		if set := g.sets[target.ID]; set != nil {
-			return set.Attached
-		}
-	}
-	return model.Reach{}
-}
-
-// Touched returns a test for the minions whose stacks a write may change. x is the index of tx.Before.
-func (x *Index) Touched(tx *store.Tx) func(minion string) bool {
-	if groupSerials(tx.View) != x.serials {
-		return func(string) bool { return true }
-	}
-	reaches := map[model.Target]model.Reach{}
-	for key := range store.Records().Written(tx) {
-		target := model.AddressOf(key).Target
-		reaches[target] = x.Reach(target)
-	}
-	all := slices.Collect(maps.Values(reaches))
-	return func(minion string) bool {
-		return slices.ContainsFunc(all, func(r model.Reach) bool { return x.Holds(r, minion) })
-	}
-}
-
-// Holds reports whether a reach takes in a minion.
-func (g *groups) Holds(r model.Reach, minion string) bool {
-	return r.All || slices.Contains(r.Minions, minion) || len(r.Projects) > 0 && shares(r.Projects, g.ProjectsOf(minion))
-}
-
-func shares(a, b []string) bool {
-	return slices.ContainsFunc(a, func(name string) bool { return slices.Contains(b, name) })
-}
-
-// Meet reports whether two reaches have a minion in common. Two projects have
-// if a known minion is in both.
-func (x *Index) Meet(a, b model.Reach) bool {
-	switch {
-	case a.Empty() || b.Empty():
-		return false
-	case a.All || b.All || shares(a.Projects, b.Projects),
-		slices.ContainsFunc(a.Minions, func(id string) bool { return x.Holds(b, id) }),
-		slices.ContainsFunc(b.Minions, func(id string) bool { return x.Holds(a, id) }):
-		return true
-	case len(a.Projects) == 0 || len(b.Projects) == 0:
-		return false
-	}
-	for row := range store.Minions().Scan(x.view) {
-		if projects := x.ProjectsOf(row.Last()); shares(projects, a.Projects) && shares(projects, b.Projects) {
-			return true
-		}
-	}
-	return false
 }
