@@ -169,11 +169,16 @@ var errOddName = errors.New("the file name is no plain path below the roots")
 
 // find returns the file of that name in an environment's first root that has it, or nil.
 func (f *files) find(env, name string, read bool) (*file, error) {
-	if !fs.ValidPath(name) || strings.ContainsAny(name, "?|[]\\\x00") {
+	plain, ok := plainName(name)
+	if !ok || strings.ContainsAny(name, "?|[]\\\x00") {
 		return nil, errOddName
 	}
 	for _, r := range f.roots[env] {
-		if found := f.look(r, name, read); found.err != nil || found.exists && found.mode.IsRegular() {
+		if found := f.look(r, plain, read); found.err != nil || found.exists && found.mode.IsRegular() {
+			if read && plain != name {
+				// Salt's path variables would show the name as it was written.
+				return nil, errOddName
+			}
 			return found, found.err
 		}
 	}

@@ -2,6 +2,8 @@ package sls
 
 import (
 	"io/fs"
+	"path"
+	"slices"
 	"strings"
 
 	"pillard/saltbridge/jinja"
@@ -64,7 +66,8 @@ func (f *files) below(path string) *file {
 	for _, env := range f.envs {
 		for _, r := range f.roots[env] {
 			name, inside := strings.CutPrefix(path, strings.TrimRight(r.path, "/")+"/")
-			if name = strings.TrimLeft(name, "/"); !inside || !fs.ValidPath(name) {
+			name, ok := plainName(strings.TrimLeft(name, "/"))
+			if !inside || !ok {
 				continue
 			}
 			if found := f.look(r, name, false); found.err == nil {
@@ -73,4 +76,15 @@ func (f *files) below(path string) *file {
 		}
 	}
 	return nil
+}
+
+// plainName drops the parts of a name that the system passes over, such as the
+// one that an empty grain leaves in a//b. It refuses any other oddity.
+func plainName(name string) (string, bool) {
+	if fs.ValidPath(name) {
+		return name, true
+	}
+	parts := strings.Split(name, "/")
+	last := parts[len(parts)-1]
+	return path.Clean(name), parts[0] != "" && last != "" && last != "." && !slices.Contains(parts, "..")
 }

@@ -53,3 +53,18 @@ func TestATopFileSeesAFileComeAndGo(t *testing.T) {
 		}
 	}
 }
+
+func TestANameWithAnEmptyGrainIsLookedForInGo(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	for name, inGo := range map[string]bool{"gone.": true, "gone//x": true, "gone..x": true, "d.": false, "d..x": false} {
+		q, _ := site(t, "", map[string]string{
+			"pillar/top.sls":    "base: {'*': [{ignore_missing: true}, a, " + name + "]}",
+			"pillar/a.sls":      "{% for n in ['./a.sls', 'd//x.sls', 'd/./gone'] %}\n{{ n }}: {{ salt['pillar.file_exists'](n) }}{% endfor %}",
+			"pillar/d/init.sls": "d: {{ tplpath }}", "pillar/d/x.sls": "x: {{ tplpath }}",
+		})
+		if result, failed, _ := r.compare(t, q); failed || inGo && len(result.HandBacks) > 0 {
+			t.Errorf("%s: failed %v, handed back %q", name, failed, reasons(result))
+		}
+	}
+}

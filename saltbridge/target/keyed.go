@@ -158,38 +158,6 @@ func (s *search) text(v value.Value, pattern string) bool {
 	return s.failed(err) || matched
 }
 
-// container stands for matching the repr of a list or dict, which depends on
-// its class in Salt. It decides only that a pattern can't match any such text.
-func (s *search) container(pattern string) bool {
-	literal := pattern
-	if s.style == "pcre" {
-		literal = leadingLiteral(pattern)
-	} else if i := strings.IndexAny(pattern, "*?["); i >= 0 {
-		literal = pattern[:i]
-	}
-	for _, opening := range []string{"{", "[", "(", "ordereddict(", "hashableordereddict("} {
-		if strings.HasPrefix(opening, literal) || strings.HasPrefix(literal, opening) {
-			return s.failed(errors.New("a pattern is held against the text of a list or dict"))
-		}
-	}
-	return false
-}
-
-// leadingLiteral returns text with which every match of a regular expression begins.
-func leadingLiteral(pattern string) string {
-	pattern = strings.TrimPrefix(pattern, "^")
-	end := strings.IndexAny(pattern, `.^$*+?{[\(`)
-	switch {
-	case strings.Contains(pattern, "|"):
-		return ""
-	case end < 0:
-		return pattern
-	case strings.ContainsAny(pattern[end:end+1], "*?{"):
-		end = max(end-1, 0)
-	}
-	return pattern[:end]
-}
-
 func lower(s string) (string, error) {
 	if !pystr.KnownCase(s) {
 		return "", pystr.ErrCase

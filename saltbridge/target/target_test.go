@@ -244,3 +244,17 @@ func BenchmarkMatch(b *testing.B) {
 		b.Fatal(err)
 	}
 }
+
+func TestAGroupOfChoicesIsHeldAgainstAListOfDicts(t *testing.T) {
+	m := target.Minion{Grains: load(t, "gpus: [{vendor: intel}]")}
+	for expr, want := range map[string]string{
+		"gpus:vendor:(amd|intel)": "true false", "gpus:vendor:(amd|nvidia)": "false false",
+		// These could match the text of the dict.
+		"gpus:model:(amd)|ord": "false true", `gpus:model:\(|ord`: "false true",
+	} {
+		matched, err := match("grain_pcre", expr, target.Options{}, m)
+		if got := fmt.Sprint(matched, err != nil); got != want {
+			t.Errorf("%s: got %v, %v", expr, matched, err)
+		}
+	}
+}
