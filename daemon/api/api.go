@@ -15,6 +15,7 @@ import (
 	"pillard/daemon/engine"
 	"pillard/daemon/logins"
 	"pillard/daemon/refs"
+	"pillard/daemon/repeat"
 	"pillard/daemon/resolve"
 	"pillard/daemon/stats"
 	"pillard/daemon/store"
@@ -76,55 +77,37 @@ type API struct {
 
 // New returns the API over an open store, which stays the caller's to close.
 func New(c *config.Config, s *store.Store, log *slog.Logger, version string) *API {
+	atStart := s.Last()
+	// The rendered files get half of the memory, and the encoded answers the other half.
+	half := int(c.Limits.MemoryBytes) / 2
 	a := &API{
-		config: c, store: s, log: log, version: version, started: time.Now(), operations: map[string]operation{},
-		// The rendered files get half of the memory, and the encoded answers the other half.
-		compiler: sls.New(sls.Config{Limits: c.Limits.Render(), MemoryBytes: int(c.Limits.MemoryBytes) / 2}),
-		answers:  memo.New[answerKey, *answer](int(c.Limits.MemoryBytes) / 2), journal: newJournal(), filters: newFilters(),
+		config: c, store: s, log: log, version: version, name: c.Name(), started: time.Now(),
+
+		operations: map[string]operation{},
+		tree:       watch.New(c.PillarRoots, c.StateDir),
+		compiler:   sls.New(sls.Config{Limits: c.Limits.Render(), MemoryBytes: half}),
+		answers:    memo.New[answerKey, *answer](half),
+		journal:    newJournal(),
+		engine:     engine.NewLine(store.Masters().Stats(atStart).Rows > 0),
+		fleet:      newFleet(),
+		filters:    newFilters(),
+		refs:       refs.New(c, log),
+		known:      newKnown(),
+		unmaskable: unmaskable(atStart),
+		stats:      stats.New(),
 	}
-	a.refs, a.known, a.unmaskable = refs.New(c, log), newKnown(), unmaskable(s.Last())
 	a.host, _ = os.Hostname()
-	a.name, a.engine, a.fleet = c.Name(), engine.NewLine(store.Masters().Stats(s.Last()).Rows > 0), newFleet()
-	a.tree, a.stats = watch.New(c.PillarRoots, c.StateDir), stats.New()
-	a.pillarOps()
-	a.maskOps()
-	a.valueOps()
-	a.listOps()
-	a.historyOps()
-	a.transferOps()
-	a.projectOps()
-	a.varsetOps()
-	a.declarationOps()
-	a.explainOps()
-	a.planOps()
-	a.auditOps()
-	a.statusOps()
-	a.loginOps()
-	a.rightsOps()
-	a.secretListOps()
-	a.statsOps()
-	a.diagnoseOps()
-	a.reloadOps()
-	a.keyOps()
-	a.backupOps()
-	a.checkOps()
-	a.gpgOps()
-	a.leakOps()
-	a.templateOps()
-	a.taskOps()
-	a.minionOps()
-	a.engineOps()
+	a.registerAll()
 
 	ctx, stop := context.WithCancel(context.Background())
 	a.stop = stop
 	a.background.Go(func() { a.keepJournal(ctx) })
 	a.background.Go(func() { a.keepSweeping(ctx) })
-	atStart := s.Last()
 	a.background.Go(func() { a.recall(ctx, atStart) })
 	a.background.Go(func() { a.keepTending(ctx) })
-	a.background.Go(func() { every(ctx, stats.Step, func() { a.stats.Sample(time.Now()) }) })
+	a.background.Go(func() { repeat.Every(ctx, stats.Step, func() { a.stats.Sample(time.Now()) }) })
 	a.background.Go(a.reportDamage)
-	a.share(ctx)
+	a.startSharing(ctx)
 	return a
 }
 

@@ -3,19 +3,9 @@ package api
 import (
 	"context"
 	"time"
-)
 
-// every does work once in each period, until ctx ends.
-func every(ctx context.Context, period time.Duration, work func()) {
-	for tick := time.Tick(period); ; {
-		select {
-		case <-tick:
-			work()
-		case <-ctx.Done():
-			return
-		}
-	}
-}
+	"pillard/daemon/repeat"
+)
 
 // chore does work that no caller waits for, and logs its failure. The store logs an outage of etcd, once.
 func (a *API) chore(ctx context.Context, what string, do func(*call) error) {
@@ -38,7 +28,7 @@ func (a *API) keepTending(ctx context.Context) {
 		})
 	}
 	defer takeDeliveries()
-	every(ctx, time.Second, func() {
+	repeat.Every(ctx, time.Second, func() {
 		takeDeliveries()
 		a.chore(ctx, "end or expire tasks", func(*call) error { return a.tendTasks(ctx, time.Now()) })
 	})

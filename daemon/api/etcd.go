@@ -8,12 +8,13 @@ import (
 	"time"
 
 	"pillard/daemon/ops"
+	"pillard/daemon/repeat"
 	"pillard/daemon/store"
 	"pillard/saltbridge/wire"
 )
 
-// share adds what only several masters need.
-func (a *API) share(ctx context.Context) {
+// startSharing adds what only several masters need.
+func (a *API) startSharing(ctx context.Context) {
 	if a.config.Etcd == nil {
 		return
 	}
@@ -31,12 +32,12 @@ func (a *API) share(ctx context.Context) {
 	const period = 2 * time.Second
 	a.background.Go(func() {
 		a.digestTree()
-		every(ctx, period, a.digestTree)
+		repeat.Every(ctx, period, a.digestTree)
 	})
 	// A secret that another master sends out and then replaces may turn up in a result here.
 	a.background.Go(func() {
 		<-a.known.recalled
-		every(ctx, period, func() { a.pinStored(a.store.Last()) })
+		repeat.Every(ctx, period, func() { a.pinStored(a.store.Last()) })
 	})
 }
 

@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"runtime"
 	"runtime/debug"
-	"slices"
 	"time"
 
 	"pillard/daemon/model"
@@ -78,9 +76,6 @@ func (a *API) Serve(ctx context.Context, who Caller, op string, args wire.Raw) (
 	}
 	return a.run(ctx, who, op, req)
 }
-
-// Operations names every operation.
-func (a *API) Operations() []string { return slices.Sorted(maps.Keys(a.operations)) }
 
 func (a *API) run(ctx context.Context, who Caller, op string, req any) (res any, err error) {
 	c := &call{API: a, Caller: who, ctx: ctx, op: op}

@@ -15,6 +15,38 @@ type operation struct {
 	run    func(c *call, req any) (any, error)
 }
 
+// registerAll has each file name its operations, and the rule of each.
+func (a *API) registerAll() {
+	a.pillarOps()
+	a.maskOps()
+	a.valueOps()
+	a.listOps()
+	a.historyOps()
+	a.transferOps()
+	a.projectOps()
+	a.varsetOps()
+	a.declarationOps()
+	a.explainOps()
+	a.planOps()
+	a.auditOps()
+	a.statusOps()
+	a.loginOps()
+	a.rightsOps()
+	a.secretListOps()
+	a.statsOps()
+	a.diagnoseOps()
+	a.reloadOps()
+	a.keyOps()
+	a.backupOps()
+	a.checkOps()
+	a.gpgOps()
+	a.leakOps()
+	a.templateOps()
+	a.taskOps()
+	a.minionOps()
+	a.engineOps()
+}
+
 func register[Req, Res any](a *API, op ops.Op[Req, Res], run func(*call, Req) (Res, error)) {
 	a.operations[string(op)] = operation{
 		decode: func(args wire.Raw) (any, error) {

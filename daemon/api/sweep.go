@@ -3,6 +3,8 @@ package api
 import (
 	"context"
 	"time"
+
+	"pillard/daemon/repeat"
 )
 
 const sweepEvery = 10 * time.Second
@@ -34,7 +36,7 @@ func (a *API) sweep(ctx context.Context) error {
 
 // keepSweeping catches records that go in other ways, as with their set.
 func (a *API) keepSweeping(ctx context.Context) {
-	every(ctx, sweepEvery, func() {
+	repeat.Every(ctx, sweepEvery, func() {
 		a.chore(ctx, "release the secrets that are no longer used", func(*call) error { return a.sweep(ctx) })
 	})
 }

@@ -182,8 +182,11 @@ func (a *API) tendTasks(ctx context.Context, now time.Time) error {
 		}
 		return nil
 	})
-	for i := 0; err == nil && i < len(ended); i++ {
-		a.release(view, ended[i])
+	if err != nil {
+		return err
 	}
-	return err
+	for _, id := range ended {
+		a.release(view, id)
+	}
+	return nil
 }

@@ -4,11 +4,9 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"sort"
 	"strconv"
-	"time"
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -96,10 +94,6 @@ func (l *Ledger) between(ctx context.Context, from, to *Head, keys *envelope.Key
 		return nil, errSum
 	}
 	return d, nil
-}
-
-func (h *Head) String() string {
-	return fmt.Sprintf("write %d of %s", h.Seq, h.Time.UTC().Format(time.RFC3339))
 }
 
 // dropInto adds to d the packs of from that lie in gone.

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -116,4 +117,8 @@ func (l *Ledger) openHead(sealed []byte, keyer Keyer) (*Head, *envelope.Keyring,
 func (l *Ledger) damaged(cause string) *wire.Error {
 	return wire.Errorf(wire.Damaged, "the store in etcd is damaged: %s", cause).
 		WithHint("stop one master's pillard, and put its replica in etcd with: pillard etcd push --force")
+}
+
+func (h *Head) String() string {
+	return fmt.Sprintf("write %d of %s", h.Seq, h.Time.UTC().Format(time.RFC3339))
 }

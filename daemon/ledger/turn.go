@@ -8,6 +8,7 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"pillard/daemon/repeat"
 	"pillard/saltbridge/wire"
 )
 
@@ -95,17 +96,12 @@ func (t *Turn) queue(ctx context.Context) error {
 
 // renew may fail, since each write checks that the turn still has its place.
 func (l *Ledger) renew(ctx context.Context, lease clientv3.LeaseID) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(time.Second):
-		}
+	repeat.Every(ctx, time.Second, func() {
 		_ = l.do(ctx, leaseSeconds*time.Second, func(ctx context.Context, member *clientv3.Client) error {
 			_, err := member.KeepAliveOnce(ctx, lease)
 			return err
 		})
-	}
+	})
 }
 
 // End leaves the queue. Should etcd not hear of it, the lease runs out.

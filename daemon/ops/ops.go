@@ -41,6 +41,9 @@ type Write struct {
 // IsDryRun makes a request a Writer.
 func (w Write) IsDryRun() bool { return w.DryRun }
 
+// SetDryRun asks for a Plan.
+func (w *Write) SetDryRun() { w.DryRun = true }
+
 // A Writer is a request that embeds Write.
 type Writer interface{ IsDryRun() bool }
 

@@ -18,13 +18,13 @@ func TestMemory(t *testing.T) {
 	}
 	m.Pin([]Secret{secret("second")})
 	m.Note(secret("third!"))
-	if got := m.Set().MaskString("first! second third!"); got != "******* ******* *******" {
+	if got := m.Set().maskString("first! second third!"); got != "******* ******* *******" {
 		t.Error(got)
 	}
 	for i := range 100 {
 		m.Note(secret(fmt.Sprint("flood-", i)))
 	}
-	if got := m.Set().MaskString("first! second flood-99"); got != "first! ******* *******" || len(m.Secrets()) > 10 {
+	if got := m.Set().maskString("first! second flood-99"); got != "first! ******* *******" || len(m.Secrets()) > 10 {
 		t.Errorf("%s, with %d secrets kept", got, len(m.Secrets()))
 	}
 }

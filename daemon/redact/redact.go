@@ -137,9 +137,3 @@ func (s *Set) Mask(text []byte) ([]byte, bool) {
 	}
 	return append(out, text[done:]...), true
 }
-
-// MaskString is Mask for a string.
-func (s *Set) MaskString(text string) string {
-	masked, _ := s.Mask([]byte(text))
-	return string(masked)
-}

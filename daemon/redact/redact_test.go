@@ -41,7 +41,7 @@ func TestTheRules(t *testing.T) {
 		"key: " + pem:                 "key: *\n",
 		"+-----BEGIN PRIVATE KEY-----\n+MIIEvQIBADANBgkq\n-  BKc=\r\n BKc= 1": "+-----BEGIN PRIVATE KEY-----\n+*\n-  *\r\n BKc= 1",
 	} {
-		if got := strings.ReplaceAll(set.MaskString(text), value.Mask, "*"); got != want {
+		if got := strings.ReplaceAll(set.maskString(text), value.Mask, "*"); got != want {
 			t.Errorf("%q: got %q, want %q", text, got, want)
 		}
 	}
@@ -62,7 +62,7 @@ def answer(s):
 			t.Fatal(err)
 		}
 		for _, form := range forms.(*value.List).Items {
-			masked := setOf(secret).MaskString(form.(string))
+			masked := setOf(secret).maskString(form.(string))
 			if left := strings.Fields(strings.ReplaceAll(masked, value.Mask, " ")); !strings.Contains(masked, value.Mask) || len(strings.Join(left, "")) > 16 {
 				t.Errorf("%q became %q", form, masked)
 			}
@@ -93,7 +93,7 @@ func TestAgainstANaiveSearch(t *testing.T) {
 				want += value.Mask
 			}
 		}
-		if got := setOf(values...).MaskString(text); got != want {
+		if got := setOf(values...).maskString(text); got != want {
 			t.Fatalf("got %q, want %q", got, want)
 		}
 	})
@@ -136,7 +136,7 @@ func FuzzMask(f *testing.F) {
 	f.Fuzz(func(t *testing.T, secret, text string) {
 		set := setOf(secret)
 		_, _ = set.MaskPacked([]byte(text))
-		masked, secret := set.MaskString(text), strings.TrimSpace(secret)
+		masked, secret := set.maskString(text), strings.TrimSpace(secret)
 		if len(secret) >= minAnywhere && !strings.Contains(secret, "*") && strings.Contains(masked, secret) || utf8.ValidString(text) && !utf8.ValidString(masked) {
 			t.Errorf("got %q", masked)
 		}
@@ -169,4 +169,9 @@ func BenchmarkMaskHighstate(b *testing.B) {
 	for b.Loop() {
 		_, _ = set.MaskPacked(data)
 	}
+}
+
+func (s *Set) maskString(text string) string {
+	masked, _ := s.Mask([]byte(text))
+	return string(masked)
 }

@@ -47,6 +47,11 @@ func (r *Recorder) Gauge(name, help string, read func() float64) {
 	r.registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Namespace: prefix, Name: name, Help: help}, read))
 }
 
+// Counter is Gauge for a figure that only grows.
+func (r *Recorder) Counter(name, help string, read func() float64) {
+	r.registry.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{Namespace: prefix, Name: name, Help: help}, read))
+}
+
 // Version adds the metric pillard_build_info.
 func (r *Recorder) Version(version string) {
 	r.registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{
@@ -74,9 +79,4 @@ func (r *Recorder) Serve(ctx context.Context, l net.Listener) error {
 		return err
 	}
 	return nil
-}
-
-// Counter is Gauge for a figure that only grows.
-func (r *Recorder) Counter(name, help string, read func() float64) {
-	r.registry.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{Namespace: prefix, Name: name, Help: help}, read))
 }

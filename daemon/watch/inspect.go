@@ -79,24 +79,3 @@ func (in *Inspection) visit(path string, seen map[[2]uint64]bool) {
 		}
 	}
 }
-
-// Shared compares the roots with the folders that Salt itself renders for a request.
-// It returns one that both have, if any, and whether Salt has them all.
-func Shared(envs []sls.Env, salts []string) (one string, all bool) {
-	all = true
-	for _, env := range envs {
-		for _, path := range env.Paths {
-			path = filepath.Clean(path)
-			i := slices.IndexFunc(salts, func(other string) bool {
-				other = filepath.Clean(other)
-				return other == path || fills(other, path)
-			})
-			if i >= 0 {
-				one = salts[i]
-			} else if env.Name != anyEnv { // Salt drops that entry where it does not apply.
-				all = false
-			}
-		}
-	}
-	return one, all && one != ""
-}

@@ -151,14 +151,13 @@ func (t *Tree) forget(n *node) {
 	t.generation.Add(1)
 }
 
-// renew gives n a new version, and reports whether anyone had the old one.
-func (t *Tree) renew(n *node) bool {
+// renew gives n a new version, if anyone has the old one.
+func (t *Tree) renew(n *node) {
 	if n.asked {
 		t.versions++
 		n.version = t.versions
 		t.generation.Add(1)
 	}
-	return n.asked
 }
 
 func (t *Tree) applyEvents() {
@@ -168,31 +167,27 @@ func (t *Tree) applyEvents() {
 		return
 	}
 	for _, event := range events {
-		if t.apply(event) {
-			signal(t.changed)
-		}
+		t.apply(event)
 	}
 }
 
-// apply reports whether the event touched anything that was used.
-func (t *Tree) apply(event fsnotify.Event) (used bool) {
+func (t *Tree) apply(event fsnotify.Event) {
 	var parent *node
 	n := t.top
 	for name := range strings.FieldsFuncSeq(event.Name, func(r rune) bool { return r == '/' }) {
 		if n == nil {
-			return false
+			return
 		}
 		parent, n = n, n.children[name]
 	}
 	if parent != nil && event.Has(fsnotify.Create|fsnotify.Remove|fsnotify.Rename) {
-		used = t.renew(parent)
+		t.renew(parent)
 	}
 	switch {
 	case n == nil:
-		return used
 	case event.Op == fsnotify.Write:
-		return t.renew(n)
+		t.renew(n)
+	default:
+		t.forget(n)
 	}
-	t.forget(n)
-	return true
 }

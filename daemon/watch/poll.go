@@ -50,29 +50,24 @@ func (t *Tree) poll() {
 			continue
 		}
 		seen := stampOf(n.path)
-		differs := seen != n.stamp
 		switch {
 		case seen.failed, seen.inode != n.stamp.inode, seen.mode != n.stamp.mode,
 			n.unwatched == twoNames && t.watched[seen.inode] == nil:
 			t.forget(n)
 		case seen.kind() == unix.S_IFLNK:
 			// A new link may have the number of the old one.
-			target, _ := os.Readlink(n.path)
-			if differs = target != n.target; differs {
+			if target, _ := os.Readlink(n.path); target != n.target {
 				t.forget(n)
 			}
-		case differs:
+		case seen != n.stamp:
 			n.stamp, n.doubted = seen, time.Now()
-			differs = t.renew(n)
+			t.renew(n)
 		case seen.kind() != 0 && !n.doubted.IsZero():
 			// Our own clock decides, since a file server's may be off.
 			if now.Sub(n.doubted) > timeGrain {
 				n.doubted = time.Time{}
 			}
 			t.renew(n)
-		}
-		if differs {
-			signal(t.changed)
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"pillard/saltbridge/sls"
@@ -51,40 +52,6 @@ func fills(path, pattern string) bool {
 	return name != "." && fs.ValidPath(name) && path == strings.ReplaceAll(pattern, anyEnv, name)
 }
 
-// refused is a folder that the config does not allow.
-type refused struct{}
-
-func (refused) Open(name string) (fs.File, error) {
-	return nil, &fs.PathError{Op: "open", Path: name, Err: fs.ErrInvalid}
-}
-
-// A folder puts each path under watch before it reads it.
-type folder struct {
-	tree *Tree
-	dir  string
-}
-
-// Version differs once the file's contents, the folder's names, or the absence
-// of either may have changed. Take it before reading.
-func (f folder) Version(name string) uint64 {
-	if !fs.ValidPath(name) {
-		return 0
-	}
-	return f.tree.version(f.dir + "/" + name)
-}
-
-func (f folder) watching(name string) fs.FS {
-	f.Version(name)
-	return os.DirFS(f.dir)
-}
-
-func (f folder) Open(name string) (fs.File, error)     { return f.watching(name).Open(name) }
-func (f folder) Stat(name string) (fs.FileInfo, error) { return fs.Stat(f.watching(name), name) }
-func (f folder) ReadFile(name string) ([]byte, error)  { return fs.ReadFile(f.watching(name), name) }
-func (f folder) ReadDir(name string) ([]fs.DirEntry, error) {
-	return fs.ReadDir(f.watching(name), name)
-}
-
 // Plain returns an unwatched view of envs, for one job during which the files
 // are taken not to change.
 func Plain(envs []sls.Env) sls.Tree { return &plain{envs} }
@@ -99,4 +66,25 @@ func (p plain) Open(path string) fs.FS {
 		return refused{}
 	}
 	return os.DirFS(dir)
+}
+
+// Shared compares the roots with the folders that Salt itself renders for a request.
+// It returns one that both have, if any, and whether Salt has them all.
+func Shared(envs []sls.Env, salts []string) (one string, all bool) {
+	all = true
+	for _, env := range envs {
+		for _, path := range env.Paths {
+			path = filepath.Clean(path)
+			i := slices.IndexFunc(salts, func(other string) bool {
+				other = filepath.Clean(other)
+				return other == path || fills(other, path)
+			})
+			if i >= 0 {
+				one = salts[i]
+			} else if env.Name != anyEnv { // Salt drops that entry where it does not apply.
+				all = false
+			}
+		}
+	}
+	return one, all && one != ""
 }

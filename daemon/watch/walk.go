@@ -8,9 +8,6 @@ import (
 	"strings"
 )
 
-// survey puts everything in the roots under watch.
-func (t *Tree) survey() { t.Walk(func(fs.FS, string, string) {}) }
-
 // Walk visits each regular file in the roots, outside .git, with its name in
 // its root and its whole path. It follows links, and enters no folder twice.
 func (t *Tree) Walk(visit func(root fs.FS, name, path string)) {

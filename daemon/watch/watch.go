@@ -21,8 +21,8 @@ type Tree struct {
 	rooted     atomic.Pointer[Rooted]
 	private    string
 	generation atomic.Uint64
-	// wake says that events wait to be applied, and changed that a file really changed.
-	wake, changed, closed chan struct{}
+	// wake says that events wait to be applied.
+	wake, closed chan struct{}
 
 	// One round of Sync runs at a time, and serves all who came before it began.
 	round sync.Mutex
@@ -35,19 +35,16 @@ type Tree struct {
 	polled   map[*node]struct{}
 	missing  int
 	versions uint64
-	restarts int
 	// distrust says why the file system at a path can't report changes, or "".
 	distrust func(path string) string
 }
 
 // Status says how changes are being noticed.
 type Status struct {
-	// Watched counts the paths that the kernel reports on, and Polled those that each request checks.
-	Watched, Polled int
+	// Polled counts the paths that each request checks.
+	Polled int
 	// Reasons says why paths are polled.
 	Reasons []string
-	// Restarts counts the times that events may have been lost, and all files were read again.
-	Restarts int
 }
 
 // New returns a view of envs. It makes a short-lived file in the folder
@@ -55,7 +52,7 @@ type Status struct {
 func New(envs []sls.Env, private string) *Tree {
 	t := &Tree{
 		private: private, distrust: distrustFileSystem,
-		wake: make(chan struct{}, 1), changed: make(chan struct{}, 1), closed: make(chan struct{}),
+		wake: make(chan struct{}, 1), closed: make(chan struct{}),
 	}
 	t.rooted.Store(&Rooted{envs, t})
 	t.start()
@@ -113,7 +110,7 @@ func (t *Tree) Sync() {
 func (t *Tree) Status() Status {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	s := Status{Watched: len(t.watched), Polled: len(t.polled), Restarts: t.restarts}
+	s := Status{Polled: len(t.polled)}
 	for n := range t.polled {
 		if n.unwatched != "" && !slices.Contains(s.Reasons, n.unwatched) {
 			s.Reasons = append(s.Reasons, n.unwatched)
@@ -138,9 +135,7 @@ func (t *Tree) restart() {
 	default:
 	}
 	go t.feed.close() // The kernel takes milliseconds over this.
-	t.restarts++
 	t.start()
-	signal(t.changed)
 }
 
 func signal(c chan struct{}) {

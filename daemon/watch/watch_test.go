@@ -12,7 +12,6 @@ import (
 	"sync"
 	"syscall"
 	"testing"
-	"time"
 
 	"pillard/saltbridge/sls"
 )
@@ -206,7 +205,7 @@ func TestOverflow(t *testing.T) {
 	err := errors.Join(x.Close(), y.Close(), os.WriteFile(root+"/a", []byte("new"), 0o600))
 	feed.mu.Unlock()
 	r.tree.mu.Unlock()
-	if got := r.read(); got != "new" || r.tree.Status().Restarts == 0 || err != nil {
+	if got := r.read(); got != "new" || r.tree.feed == feed || err != nil {
 		t.Fatalf("got %q, %+v, %v", got, r.tree.Status(), err)
 	}
 }
@@ -234,19 +233,19 @@ func TestEnvNames(t *testing.T) {
 	}
 }
 
-func TestNotify(t *testing.T) {
+func TestWalkFindsNewRootsAndEntersNoFolderTwice(t *testing.T) {
 	dir := t.TempDir()
-	shell(t, dir, "mkdir -p dev/d; touch dev/d/a; ln -s .. dev/d/loop")
 	tree := open(t, dir+"/__env__", "events")
-	tree.survey()
-	calls := make(chan struct{}, 100)
-	go tree.Notify(t.Context(), func() { calls <- struct{}{} })
-	for _, step := range []string{"echo >dev/d/a", "mkdir -p prod/x", "touch prod/x/b"} {
-		shell(t, dir, step)
-		select {
-		case <-calls:
-		case <-time.After(20 * time.Second):
-			t.Fatalf("no call after %q", step)
+	for _, step := range [][2]string{
+		{"mkdir -p dev/d dev/.git; touch dev/d/a dev/.git/x; ln -s .. dev/d/loop", " /dev/d/a"},
+		{"mkdir -p prod/x; touch prod/x/b", " /dev/d/a /prod/x/b"},
+	} {
+		shell(t, dir, step[0])
+		tree.Sync()
+		got := ""
+		tree.Walk(func(_ fs.FS, _, path string) { got += " " + strings.TrimPrefix(path, dir) })
+		if got != step[1] {
+			t.Errorf("after %q the walk gave %q", step[0], got)
 		}
 	}
 }
@@ -254,7 +253,7 @@ func TestNotify(t *testing.T) {
 func BenchmarkSync(b *testing.B) {
 	root := b.TempDir()
 	tree := open(b, root, "events")
-	tree.survey()
+	tree.Walk(func(fs.FS, string, string) {})
 	for b.Loop() {
 		tree.Sync()
 	}

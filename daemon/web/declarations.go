@@ -25,9 +25,7 @@ func (v *visit) showDeclarations() error {
 func (v *visit) undeclare() error {
 	name, project := v.Form.Get("key"), v.Form.Get("project")
 	p := proposal{Title: "Delete the declaration of " + name, Button: "Delete", Cancel: "declarations", next: "declarations", Warning: "Stored values of that name stay."}
-	return propose(v, p, ops.Undeclare, func(w ops.Write) ops.UndeclareRequest {
-		return ops.UndeclareRequest{Write: w, Name: name, Project: project}
-	})
+	return propose(v, p, ops.Undeclare, ops.UndeclareRequest{Name: name, Project: project})
 }
 
 func (v *visit) showDeclarationForm() error {
@@ -69,9 +67,5 @@ func (v *visit) declare() error {
 	if !req.NoDefault {
 		req.Default, req.Format = new(v.Form.Get("default")), v.Form.Get("format")
 	}
-	return propose(v, proposal{Title: "Declare " + req.Name, Button: "Save", next: "declarations"}, ops.Declare, func(w ops.Write) ops.DeclareRequest {
-		req := req
-		req.Write = w
-		return req
-	})
+	return propose(v, proposal{Title: "Declare " + req.Name, Button: "Save", next: "declarations"}, ops.Declare, req)
 }

@@ -2,6 +2,7 @@ package web
 
 import (
 	"cmp"
+	"strings"
 
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
@@ -36,4 +37,19 @@ func (v *visit) showHealth() error {
 	minutes := byMinute(page.Stats)
 	page.Requests, page.Latency = plotRequests(minutes), plotLatency(minutes)
 	return v.render("health", "Health", page)
+}
+
+func (v *visit) refresh() error {
+	done, err := ask(v, ops.Refresh, ops.RefreshRequest{})
+	if err != nil {
+		return err
+	}
+	change := ops.Change{Summary: "refreshed " + plural(len(done.Refreshed), "minion")}
+	if n := len(done.NoAnswer); n > 0 {
+		change.Notes = append(change.Notes, plural(n, "minion")+" did not answer, such as "+strings.Join(done.NoAnswer[:min(n, 5)], ", "))
+	}
+	if n := len(done.Errors); n > 0 {
+		change.Notes = append(change.Notes, plural(n, "minion")+" would get errors, and kept the old pillar")
+	}
+	return v.announce(change, "health", "")
 }

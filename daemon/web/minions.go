@@ -2,7 +2,6 @@ package web
 
 import (
 	"cmp"
-	"strings"
 
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
@@ -20,19 +19,4 @@ func (v *visit) showMinions() error {
 		States   []string
 		Projects []*model.Project
 	}{found, ops.MinionStates(), projects})
-}
-
-func (v *visit) refresh() error {
-	done, err := ask(v, ops.Refresh, ops.RefreshRequest{})
-	if err != nil {
-		return err
-	}
-	change := ops.Change{Summary: "refreshed " + plural(len(done.Refreshed), "minion")}
-	if n := len(done.NoAnswer); n > 0 {
-		change.Notes = append(change.Notes, plural(n, "minion")+" did not answer, such as "+strings.Join(done.NoAnswer[:min(n, 5)], ", "))
-	}
-	if n := len(done.Errors); n > 0 {
-		change.Notes = append(change.Notes, plural(n, "minion")+" would get errors, and kept the old pillar")
-	}
-	return v.announce(change, "health", "")
 }

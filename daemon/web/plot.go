@@ -77,15 +77,3 @@ func roundUp(n float64) float64 {
 	unit := 2 * math.Pow(10, math.Floor(math.Log10(n)))
 	return math.Ceil(n/unit) * unit
 }
-
-func seconds(s float64) string {
-	switch {
-	case s == 0:
-		return "–"
-	case s >= 1:
-		return humanize.FtoaWithDigits(s+0.005, 2) + " s"
-	case s >= 0.001:
-		return humanize.FtoaWithDigits(s*1e3+0.05, 1) + " ms"
-	}
-	return fmt.Sprintf("%.0f µs", s*1e6)
-}

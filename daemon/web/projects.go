@@ -10,20 +10,6 @@ import (
 	"pillard/saltbridge/wire"
 )
 
-// pageOf cuts one page out of a list that the API returns whole, in the order of its keys.
-func pageOf[T any](v *visit, items []T, key func(T) string) (page []T, next string) {
-	from, search := v.Form.Get("from"), strings.ToLower(v.word("q"))
-	for _, item := range items {
-		if name := key(item); name >= from && strings.Contains(strings.ToLower(name), search) {
-			if len(page) == pageRows {
-				return page, name
-			}
-			page = append(page, item)
-		}
-	}
-	return page, ""
-}
-
 func (v *visit) showProjects() error {
 	all, err := ask(v, ops.ProjectList, ops.None{})
 	if err != nil {
@@ -68,7 +54,7 @@ func (v *visit) changeProject() error {
 	here := link("projects/show", "project", name)
 	if v.Form.Get("do") == "delete" {
 		p := proposal{Title: "Delete the project " + name, Button: "Delete", Cancel: here, next: "projects", Warning: "Its teams lose their rights in it."}
-		return propose(v, p, ops.ProjectRemove, func(w ops.Write) ops.Removal { return ops.Removal{Write: w, Name: name} })
+		return propose(v, p, ops.ProjectRemove, ops.Removal{Name: name})
 	}
 	req := ops.GrantRequest{Project: name, Group: v.word("team")}
 	if v.Form.Get("do") == "grant" {
@@ -112,7 +98,5 @@ func (v *visit) saveProject() error {
 	}
 	match, description := v.lines("match"), v.Form.Get("description")
 	p := proposal{Title: verb + " the project " + name, Button: "Save", next: link("projects/show", "project", name)}
-	return propose(v, p, op, func(w ops.Write) ops.ProjectRequest {
-		return ops.ProjectRequest{Write: w, Expect: expect, Name: name, Match: match, Description: &description}
-	})
+	return propose(v, p, op, ops.ProjectRequest{Expect: expect, Name: name, Match: match, Description: &description})
 }

@@ -67,9 +67,17 @@ func newDrafts() *drafts {
 	return &drafts{waiting, notices, sent}
 }
 
+// dryRunner points at the request of a write.
+type dryRunner[Req any] interface {
+	*Req
+	SetDryRun()
+}
+
 // propose tries a change, and leads to the page that shows which minions it would change.
-func propose[Req any](v *visit, p proposal, op ops.Op[Req, ops.Change], req func(ops.Write) Req) error {
-	change, err := ask(v, op, req(ops.Write{DryRun: true}))
+func propose[Req any, P dryRunner[Req]](v *visit, p proposal, op ops.Op[Req, ops.Change], req Req) error {
+	trial := req
+	P(&trial).SetDryRun()
+	change, err := ask(v, op, trial)
 	if err != nil {
 		return err
 	}
@@ -80,7 +88,7 @@ func propose[Req any](v *visit, p proposal, op ops.Op[Req, ops.Change], req func
 	key, waiting := v.id+id, v.drafts.waiting
 	waiting.Add(key, &draft{
 		proposal: p, Change: change, form: v.Form, back: v.Here(draftKey, id),
-		commit: func(v *visit) (ops.Change, error) { return ask(v, op, req(ops.Write{})) },
+		commit: func(v *visit) (ops.Change, error) { return ask(v, op, req) },
 	})
 	time.AfterFunc(draftTime, func() { waiting.Remove(key) })
 	return v.redirect(link("review", draftKey, id))

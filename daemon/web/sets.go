@@ -2,19 +2,13 @@ package web
 
 import (
 	"cmp"
-	"time"
 
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
-	"pillard/saltbridge/wire"
 )
 
-func (v *visit) findRequest() ops.FindRequest {
-	return ops.FindRequest{Search: v.word("q"), From: v.Form.Get("from"), Limit: pageRows}
-}
-
 func (v *visit) showSets() error {
-	found, err := ask(v, ops.VarsetFind, v.findRequest())
+	found, err := ask(v, ops.VarsetFind, ops.FindRequest{Search: v.word("q"), From: v.Form.Get("from"), Limit: pageRows})
 	allowed, rightsErr := ask(v, ops.Rights, ops.RightsRequest{})
 	if err := cmp.Or(err, rightsErr); err != nil {
 		return err
@@ -53,9 +47,7 @@ func (v *visit) changeSet() error {
 	switch v.Form.Get("do") {
 	case "delete":
 		p = proposal{Title: "Delete the set " + name, Button: "Delete", Cancel: here, next: "sets", Warning: "Its values and their history are deleted with it, for good."}
-		return propose(v, p, ops.VarsetRemove, func(w ops.Write) ops.VarsetRemoval {
-			return ops.VarsetRemoval{Removal: ops.Removal{Write: w, Name: name}, Force: true}
-		})
+		return propose(v, p, ops.VarsetRemove, ops.VarsetRemoval{Removal: ops.Removal{Name: name}, Force: true})
 	case "detach":
 		op, p.Title, p.Button = ops.VarsetDetach, "Detach "+name, "Detach"
 	}
@@ -68,24 +60,7 @@ func (v *visit) changeSet() error {
 	case "minion":
 		reach.Minions = v.lines("minion")
 	}
-	return propose(v, p, op, func(w ops.Write) ops.AttachRequest { return ops.AttachRequest{Write: w, Name: name, Reach: reach} })
-}
-
-// expectStamp has a form carry the time at which its subject was last written.
-// After a conflict it carries the new one, since the page then shows what has changed.
-func (v *visit) expectStamp(stamp model.Stamp) (overtaken bool) {
-	written := stamp.Time.UTC().Format(time.RFC3339Nano)
-	overtaken = v.typed && v.Form.Get("written") != written
-	v.Form.Set("written", written)
-	return overtaken
-}
-
-func (v *visit) expected() (ops.Expect, error) {
-	written, err := time.Parse(time.RFC3339Nano, v.Form.Get("written"))
-	if err != nil {
-		return ops.Expect{}, wire.Errorf(wire.Invalid, "the form does not say which state it was made for")
-	}
-	return ops.Expect{IfWritten: &written}, nil
+	return propose(v, p, op, ops.AttachRequest{Name: name, Reach: reach})
 }
 
 func (v *visit) showSetForm() error {
@@ -127,9 +102,5 @@ func (v *visit) saveSet() error {
 		}
 		return v.announce(change, next, "")
 	}
-	return propose(v, proposal{Title: "Change the set " + req.Name, Button: "Save", next: next}, ops.VarsetUpdate, func(w ops.Write) ops.VarsetRequest {
-		req := req
-		req.Write = w
-		return req
-	})
+	return propose(v, proposal{Title: "Change the set " + req.Name, Button: "Save", next: next}, ops.VarsetUpdate, req)
 }

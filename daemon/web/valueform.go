@@ -186,11 +186,7 @@ func (v *visit) proposeValue(op ops.Op[ops.SetRequest, ops.Change], verb, typed 
 		}
 	}
 	p := proposal{Title: verb + req.Name, Button: "Save", next: valuesLink(req.Whole().Target), secret: req.Secret, Where: new(req.Whole())}
-	return propose(v, p, op, func(w ops.Write) ops.SetRequest {
-		req := req
-		req.Write = w
-		return req
-	})
+	return propose(v, p, op, req)
 }
 
 // readSecretOptions reads only the fields that the chosen source shows.

@@ -8,7 +8,6 @@ import (
 
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
-	"pillard/saltbridge/wire"
 )
 
 // target reads the fields kind and id. A form keeps an id that its kind has no use for.
@@ -21,15 +20,6 @@ func (v *visit) target() model.Target {
 
 func (v *visit) address() ops.Address {
 	return ops.Address{Name: v.word("name"), Place: ops.Place{Target: v.target(), Env: v.word("env"), Category: v.Form.Get("category")}}
-}
-
-// number reads a field that a page wrote, or a browser checked.
-func (v *visit) number(key string) (*int, error) {
-	n, err := strconv.Atoi(v.word(key))
-	if err != nil {
-		return nil, wire.Errorf(wire.Invalid, "the %s must be a whole number", key)
-	}
-	return &n, nil
 }
 
 // recordRequest names a record at the version that the page showed.
@@ -131,9 +121,7 @@ func (v *visit) rollBack() error {
 	}
 	history := addressLink("values/history", req.Address)
 	p := proposal{Title: "Roll " + req.Name + " back to version " + strconv.Itoa(*to), Button: "Roll back", Cancel: history, next: history, Where: new(req.Whole())}
-	return propose(v, p, ops.Rollback, func(w ops.Write) ops.RollbackRequest {
-		return ops.RollbackRequest{RecordRequest: ops.RecordRequest{Write: w, Address: req.Address, IfVersion: req.IfVersion}, To: *to}
-	})
+	return propose(v, p, ops.Rollback, ops.RollbackRequest{RecordRequest: req, To: *to})
 }
 
 func (v *visit) deleteValue() error {
@@ -146,7 +134,5 @@ func (v *visit) deleteValue() error {
 	if r, err := ask(v, ops.Get, req.Address); err == nil && !r.Secret {
 		p.Warning, p.undo = "Its history is kept, so it can be rolled back.", addressLink("values/history", req.Address)
 	}
-	return propose(v, p, ops.Remove, func(w ops.Write) ops.RecordRequest {
-		return ops.RecordRequest{Write: w, Address: req.Address, IfVersion: req.IfVersion}
-	})
+	return propose(v, p, ops.Remove, req)
 }

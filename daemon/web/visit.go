@@ -3,11 +3,8 @@ package web
 import (
 	"bytes"
 	"cmp"
-	"errors"
-	"maps"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 
 	"pillard/daemon/api"
@@ -62,71 +59,9 @@ func (s *site) handle(act action) http.Handler {
 	})
 }
 
-func (v *visit) readForm() error {
-	// A value may grow to six times its size as a form, where a line break is %0D%0A.
-	limit := 6*int64(v.config.Limits.ValueBytes) + 1<<20
-	if v.id == "" {
-		limit = 4 << 10
-	}
-	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, limit)
-	err := v.r.ParseForm()
-	// With this much memory, no upload goes to a temporary file.
-	if multipartErr := v.r.ParseMultipartForm(limit); !errors.Is(multipartErr, http.ErrNotMultipart) {
-		err = cmp.Or(err, multipartErr)
-	}
-	if _, large := errors.AsType[*http.MaxBytesError](err); large {
-		return wire.Errorf(wire.TooLarge, "the form is far larger than the limit value_bytes (%s)", v.config.Limits.ValueBytes)
-	}
-	if err != nil {
-		// The cause may quote a part of the form.
-		return wire.Errorf(wire.Invalid, "the request can't be read")
-	}
-	v.Form, v.typed = v.r.URL.Query(), v.r.Method == http.MethodPost
-	maps.Copy(v.Form, v.r.PostForm)
-	for key, texts := range v.Form {
-		v.Form[key] = slices.Clone(texts)
-		for i, text := range texts {
-			v.Form[key][i] = strings.ReplaceAll(text, "\r\n", "\n")
-		}
-	}
-	return nil
-}
-
 // ask runs an operation with the rights of the login.
 func ask[Req, Res any](v *visit, op ops.Op[Req, Res], req Req) (Res, error) {
 	return api.Call(v.r.Context(), v.api, v.Caller, op, req)
-}
-
-// word returns a field without the spaces that come with pasting.
-func (v *visit) word(key string) string { return strings.TrimSpace(v.Form.Get(key)) }
-
-// lines returns a field's lines, but for the blank ones.
-func (v *visit) lines(key string) []string {
-	lines := []string{}
-	for line := range strings.Lines(v.Form.Get(key)) {
-		if line = strings.TrimSpace(line); line != "" {
-			lines = append(lines, line)
-		}
-	}
-	return lines
-}
-
-// fill gives a form its first values, unless someone has typed in it. pairs are keys and texts by turns.
-func (v *visit) fill(pairs ...string) {
-	for i := 0; i < len(pairs) && !v.typed; i += 2 {
-		v.Form.Del(pairs[i])
-		if pairs[i+1] != "" {
-			v.Form.Set(pairs[i], pairs[i+1])
-		}
-	}
-}
-
-// ticked is a checkbox's text in a form.
-func ticked(on bool) string {
-	if on {
-		return "on"
-	}
-	return ""
 }
 
 // fail has the page show an error.
@@ -178,3 +113,17 @@ func (v *visit) Here(pairs ...string) string {
 
 // Self is the page's address as the browser has it, so that a fragment after it loads nothing.
 func (v *visit) Self() string { return "." + v.r.URL.RequestURI() }
+
+// pageOf cuts one page out of a list that the API returns whole, in the order of its keys.
+func pageOf[T any](v *visit, items []T, key func(T) string) (page []T, next string) {
+	from, search := v.Form.Get("from"), strings.ToLower(v.word("q"))
+	for _, item := range items {
+		if name := key(item); name >= from && strings.Contains(strings.ToLower(name), search) {
+			if len(page) == pageRows {
+				return page, name
+			}
+			page = append(page, item)
+		}
+	}
+	return page, ""
+}

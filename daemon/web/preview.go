@@ -1,7 +1,6 @@
 package web
 
 import (
-	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -128,33 +127,4 @@ func (c *clipper) clip(v value.Value) value.Value {
 		return d
 	}
 	return v
-}
-
-// The API's messages speak to someone at a terminal, and may end in a command.
-var command = regexp.MustCompile(`[:;] ([a-z ]*:? )?pillarctl .*$`)
-
-func withoutCommand(text string) string { return command.ReplaceAllString(text, "") }
-
-// opener matches the words that the API's messages begin with. Any other may be a name, whose case must stay.
-var opener = regexp.MustCompile(`^(a|an|the|there|this|that|it|its|no|some|only|set|project|group|you|your|use|join|did|read|ask|` +
-	`minion|template|parameter|remove|refreshed|each|see|rotated|removed|restored|created|updated|attached|detached|declared|gave|took|ended|started) `)
-
-// sentence fits one of the API's messages to a page.
-func sentence(text string) string {
-	text = withoutCommand(text)
-	if opener.MatchString(text) {
-		text = strings.ToUpper(text[:1]) + text[1:]
-	}
-	if strings.HasSuffix(text, "?") || text == "" {
-		return text
-	}
-	return strings.TrimSuffix(text, ".") + "."
-}
-
-// advice returns a hint, unless it is of use only at a terminal.
-func advice(hint string) string {
-	if strings.Contains(hint, "pillarctl") || strings.Contains(hint, " --") || strings.Contains(hint, "as root") {
-		return ""
-	}
-	return sentence(hint)
 }
