@@ -167,8 +167,8 @@ func (r *renderer) index(x value.Value, i int) value.Value {
 	return like(x, s[:pystr.Offset(s, 1)])
 }
 
-// bound places a slice's start or stop within low and high.
-func (r *renderer) bound(v value.Value, length, low, high, otherwise int) int {
+// clampIndex places a slice's start or stop within low and high.
+func (r *renderer) clampIndex(v value.Value, length, low, high, otherwise int) int {
 	if v == nil {
 		return otherwise
 	}
@@ -182,13 +182,14 @@ func (r *renderer) bound(v value.Value, length, low, high, otherwise int) int {
 func (r *renderer) slice(x, start, stop, step value.Value) value.Value {
 	length, by := r.length(x), 1
 	if step != nil {
-		if by = min(max(r.int(step), -length-1), length+1); by == 0 {
+		by = min(max(r.int(step), -length-1), length+1)
+		if by == 0 {
 			r.fail("a slice's step can't be zero")
 		}
 	}
-	from, to := r.bound(start, length, 0, length, 0), r.bound(stop, length, 0, length, length)
+	from, to := r.clampIndex(start, length, 0, length, 0), r.clampIndex(stop, length, 0, length, length)
 	if by < 0 {
-		from, to = r.bound(start, length, -1, length-1, length-1), r.bound(stop, length, -1, length-1, -1)
+		from, to = r.clampIndex(start, length, -1, length-1, length-1), r.clampIndex(stop, length, -1, length-1, -1)
 	}
 	picked := newSpan(from, to, by)
 	switch x := x.(type) {

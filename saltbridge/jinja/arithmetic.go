@@ -3,7 +3,6 @@ package jinja
 import (
 	"math"
 	"math/big"
-	"strings"
 
 	"pillard/saltbridge/jinja/syntax"
 	"pillard/saltbridge/value"
@@ -37,56 +36,6 @@ func (r *renderer) binary(op syntax.Op, a, b value.Value) value.Value {
 		return r.percent(r.text(a), b)
 	}
 	return r.misuse("combined by "+op, a, b)
-}
-
-func (r *renderer) concatenate(a, b value.Value) value.Value {
-	switch x := a.(type) {
-	case string, markup:
-		if _, ok := asText(b); !ok {
-			break
-		}
-		if is[markup](a) || is[markup](b) {
-			a, b = r.escape(a), r.escape(b)
-		}
-		return like(a, r.appendText(r.text(a), r.text(b)))
-	case value.Bytes:
-		if y, ok := b.(value.Bytes); ok {
-			r.grow(len(x) + len(y))
-			return x + y
-		}
-	case *value.List:
-		if y, ok := b.(*value.List); ok {
-			return &value.List{Items: append(append(r.newItems(len(x.Items)+len(y.Items)), x.Items...), y.Items...)}
-		}
-	case value.Tuple:
-		if y, ok := b.(value.Tuple); ok {
-			return value.Tuple(append(append(r.newItems(len(x)+len(y)), x...), y...))
-		}
-	}
-	return r.misuse("added", a, b)
-}
-
-func (r *renderer) repeatText(s string, n int) string {
-	r.grow(product(len(s), n))
-	return strings.Repeat(s, max(n, 0))
-}
-
-func (r *renderer) repeat(v value.Value, n int) value.Value {
-	if s, ok := asText(v); ok {
-		return like(v, r.repeatText(s, n))
-	}
-	items, ok := asItems(v)
-	if !ok {
-		r.misuse("repeated", v)
-	}
-	out := r.newItems(product(len(items), n))
-	for len(out) < cap(out) {
-		out = append(out, items...)
-	}
-	if is[*value.List](v) {
-		return &value.List{Items: out}
-	}
-	return value.Tuple(out)
 }
 
 // bigInt takes an integer, and its result must not be changed.
@@ -125,30 +74,24 @@ func (r *renderer) integers(op syntax.Op, a, b value.Value) value.Value {
 	return r.bigIntegers(op, bigInt(a), bigInt(b))
 }
 
-// multiplying pays for a product of numbers with so many bits.
-func (r *renderer) multiplying(a, b int) {
-	r.grow((a + b) / 8)
-	r.step(product(a/256+1, b/256+1))
-}
-
 func (r *renderer) bigIntegers(op syntax.Op, x, y *big.Int) value.Value {
 	z := new(big.Int)
 	switch op {
 	case "+":
-		r.multiplying(x.BitLen()+y.BitLen(), 0)
+		r.payForProduct(x.BitLen()+y.BitLen(), 0)
 		return value.Int(z.Add(x, y))
 	case "-":
-		r.multiplying(x.BitLen()+y.BitLen(), 0)
+		r.payForProduct(x.BitLen()+y.BitLen(), 0)
 		return value.Int(z.Sub(x, y))
 	case "**":
 		if y.Sign() < 0 {
 			return r.binary(op, r.float(x), value.Int(y))
 		}
 		bits := product(x.BitLen()-1, r.int(value.Int(y)))
-		r.multiplying(bits, bits)
+		r.payForProduct(bits, bits)
 		return value.Int(z.Exp(x, y, nil))
 	}
-	r.multiplying(x.BitLen(), y.BitLen())
+	r.payForProduct(x.BitLen(), y.BitLen())
 	switch op {
 	case "*":
 		return value.Int(z.Mul(x, y))
@@ -260,4 +203,8 @@ func (r *renderer) truncate(v value.Value) value.Value {
 	}
 	n, _ := big.NewFloat(r.float(v)).Int(nil)
 	return value.Int(n)
+}
+
+func (r *renderer) hasRemainder(v, divisor value.Value, remainder int) bool {
+	return r.equal(r.binary("%", v, divisor), remainder)
 }

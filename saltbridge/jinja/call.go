@@ -1,141 +1,11 @@
 package jinja
 
 import (
-	"maps"
 	"slices"
-	"strings"
-	"sync"
 
-	"pillard/saltbridge/release"
+	"pillard/saltbridge/jinja/syntax"
 	"pillard/saltbridge/value"
 )
-
-// A builtin is a filter, test, method or function. Its first argument is the
-// filtered value or the receiver, and for a function nil.
-type builtin struct {
-	name string
-	// params name the further arguments, and defaults belong to the last of
-	// them. The name _ can't be a keyword.
-	params   []string
-	defaults []value.Value
-	fixed    func(r *renderer, a []value.Value) value.Value
-	// free takes the place of all three above, and gets any arguments.
-	free func(r *renderer, a []value.Value, kwargs *value.Dict) value.Value
-
-	since  release.Feature
-	varies bool // it reads the clock or chance
-}
-
-type methods = map[string]*builtin
-
-func def(params string, fn func(*renderer, []value.Value) value.Value, defaults ...value.Value) *builtin {
-	return &builtin{params: strings.Fields(params), defaults: defaults, fixed: fn}
-}
-
-// unary makes a builtin without further arguments.
-func unary[T any](fn func(*renderer, value.Value) T) *builtin {
-	return def("", func(r *renderer, a []value.Value) value.Value { return fn(r, a[0]) })
-}
-
-func free(fn func(*renderer, []value.Value, *value.Dict) value.Value) *builtin {
-	return &builtin{free: fn}
-}
-
-func variadic(fn func(*renderer, []value.Value) value.Value) *builtin {
-	return free(func(r *renderer, a []value.Value, kwargs *value.Dict) value.Value {
-		if kwargs.Len() > 0 {
-			r.fail("this call takes no keywords")
-		}
-		return fn(r, a)
-	})
-}
-
-// leftToSalt adds names that exist in Python, and that only Salt can call.
-func leftToSalt(m methods, names string) methods {
-	for name := range strings.FieldsSeq(names) {
-		m[name] = free(func(r *renderer, _ []value.Value, _ *value.Dict) value.Value { return r.refuse(name) })
-	}
-	return m
-}
-
-func receiver[T any](a []value.Value) T {
-	self, _ := a[0].(T)
-	return self
-}
-
-// tables map names to builtins. They never change.
-type tables struct {
-	filters, tests                                 methods
-	str, markup, bytes, list, tuple, dict, ordered methods
-	loop, cycler                                   methods
-	globals                                        map[string]value.Value
-	outlived                                       *poison
-}
-
-var library = sync.OnceValue(func() *tables {
-	t := &tables{
-		filters: methods{}, tests: tests(), str: strMethods(), bytes: bytesMethods(), list: listMethods(), tuple: tupleMethods(),
-		dict: dictMethods(), ordered: leftToSalt(dictMethods(), "move_to_end"), loop: loopMethods(), cycler: cyclerMethods(),
-		globals: globals(), outlived: &poison{errOutlived},
-	}
-	t.markup = markupMethods(t.str)
-	for _, part := range []methods{
-		textFilters(), numberFilters(), sequenceFilters(), lazyFilters(), serializerFilters(),
-		hashFilters(), regexFilters(), saltTextFilters(), saltDataFilters(), saltSetFilters(), itertoolsFilters(), hostFilters(),
-	} {
-		maps.Copy(t.filters, part)
-	}
-	for _, m := range []methods{t.filters, t.tests, t.str, t.markup, t.bytes, t.list, t.tuple, t.dict, t.ordered, t.cycler} {
-		for name, b := range m {
-			named := *b
-			named.name, m[name] = name, &named
-		}
-	}
-	return t
-})
-
-// apply may change args, and leaves kwargs as it is.
-func (r *renderer) apply(b *builtin, args []value.Value, kwargs *value.Dict) value.Value {
-	size := 0
-	for _, arg := range args {
-		if s, ok := asText(arg); ok {
-			size += len(s)
-		}
-	}
-	r.scan(size + slotBytes*len(args))
-	if b.free != nil {
-		return b.free(r, args, kwargs)
-	}
-	keywords := 0
-	for i := len(args) - 1; i < len(b.params); i++ {
-		var v value.Value
-		var given bool
-		if kwargs != nil && b.params[i] != "_" {
-			v, given = kwargs.Get(b.params[i])
-		}
-		switch d := i - len(b.params) + len(b.defaults); {
-		case given:
-			keywords++
-		case d >= 0:
-			v = b.defaults[d]
-		default:
-			r.fail("%s needs more arguments", b.name)
-		}
-		args = append(args, v)
-	}
-	if len(args) > 1+len(b.params) || keywords < kwargs.Len() {
-		r.fail("%s does not take these arguments", b.name)
-	}
-	return b.fixed(r, args)
-}
-
-// A bound is a builtin with its first argument.
-type bound struct {
-	*builtin
-	self value.Value
-}
-
-func (*bound) TypeName() string { return "function" }
 
 type hostCallable interface {
 	Call(args []value.Value, kwargs *value.Dict) (value.Value, error)
@@ -161,4 +31,117 @@ func (r *renderer) call(callee value.Value, args []value.Value, kwargs *value.Di
 		}
 	}
 	return r.misuse("called like this", callee)
+}
+
+// spareArguments is room for a receiver and the defaults of most builtins.
+const spareArguments = 5
+
+// reserve lends room for a call's arguments until giveBack. Whatever keeps them must copy them.
+func (r *renderer) reserve(n int) []value.Value {
+	r.reserved += n
+	if r.reserved > len(r.room) {
+		r.room = make([]value.Value, 2*r.reserved+16)
+	}
+	return r.room[r.reserved-n : r.reserved-n : r.reserved]
+}
+
+func (r *renderer) giveBack(n int) { r.reserved -= n }
+
+// arguments evaluates a call's arguments, after those that args already holds.
+func (r *renderer) arguments(f *frame, n *syntax.Args, args []value.Value) ([]value.Value, *value.Dict) {
+	args = r.evalAll(f, n.Positional, args)
+	if n.Star != nil {
+		args = append(args, r.items(r.eval(f, n.Star))...)
+	}
+	if n.Keywords == nil && n.StarStar == nil {
+		return args, nil
+	}
+	kwargs := value.NewDict(len(n.Keywords))
+	for i, name := range n.Keywords {
+		kwargs.Set(name, r.eval(f, n.Values[i]))
+	}
+	if n.StarStar != nil {
+		for key, v := range r.dict(r.eval(f, n.StarStar)).All() {
+			r.addKeyword(kwargs, key, v)
+		}
+	}
+	return args, kwargs
+}
+
+func (r *renderer) addKeyword(kwargs *value.Dict, key, v value.Value) {
+	if syntax.ReservedKeyword(r.text(key)) || kwargs.Find(key) >= 0 {
+		r.refuse("a repeated or reserved keyword")
+	}
+	r.setItem(kwargs, key, v)
+}
+
+// evalCall passes caller, if there is one, as a keyword.
+func (r *renderer) evalCall(f *frame, n *syntax.Call, caller *macro) value.Value {
+	var callee value.Value
+	var method *builtin
+	args := r.reserve(len(n.Positional) + spareArguments)
+	defer r.giveBack(cap(args))
+	if a, ok := n.Func.(*syntax.Attr); ok {
+		// Most calls are of methods, which need not be bound first.
+		owner := r.eval(f, a.X)
+		method = r.method(owner, a.Name)
+		if method != nil {
+			args = append(args, owner)
+		} else {
+			callee = r.attr(owner, a.Name, a.Key)
+		}
+	} else {
+		callee = r.eval(f, n.Func)
+	}
+	args, kwargs := r.arguments(f, &n.Args, args)
+	r.line = n.Pos()
+	if caller != nil {
+		kwargs = kwargs.Clone()
+		r.addKeyword(kwargs, "caller", caller)
+	}
+	if method != nil {
+		return r.apply(method, args, kwargs)
+	}
+	return r.call(callee, args, kwargs)
+}
+
+// input evaluates what n filters. In x|unique|list|sort it leaves a set as it
+// is, since the order that list would give it can't show.
+func (r *renderer) input(f *frame, n *syntax.Filter) value.Value {
+	inner, ok := n.X.(*syntax.Filter)
+	if !ok || inner.Name != "list" || inner.Test || inner.Folds || n.Name != "sort" && n.Name != "length" {
+		return r.eval(f, n.X)
+	}
+	v := r.input(f, inner)
+	if is[*set](v) && inner.NoArgs() {
+		return v
+	}
+	return r.filter(f, inner, v)
+}
+
+func (r *renderer) filter(f *frame, n *syntax.Filter, input value.Value) value.Value {
+	b := r.lib.filters[n.Name]
+	if n.Test {
+		b = r.lib.tests[n.Name]
+	}
+	args := r.reserve(len(n.Positional) + spareArguments)
+	defer r.giveBack(cap(args))
+	args, kwargs := r.arguments(f, &n.Args, append(args, input))
+	r.line = n.Pos()
+	if !n.Folds {
+		return r.apply(b, args, kwargs)
+	}
+	v, again := r.folded[n]
+	if !again {
+		v = r.apply(b, args, kwargs)
+		r.checkConstant(v)
+	}
+	if !b.varies {
+		return v
+	}
+	if r.folded == nil {
+		r.folded = map[*syntax.Filter]value.Value{}
+	}
+	r.folded[n] = v
+	return r.copy(v, 0, nil)
 }

@@ -10,7 +10,7 @@ import (
 	"pillard/saltbridge/value"
 )
 
-func (r *renderer) holds(op syntax.Op, a, b value.Value) bool {
+func (r *renderer) compare(op syntax.Op, a, b value.Value) bool {
 	switch op {
 	case "==":
 		return r.equal(a, b)
@@ -32,8 +32,8 @@ func (r *renderer) holds(op syntax.Op, a, b value.Value) bool {
 
 func (r *renderer) equal(a, b value.Value) bool { return r.equalAt(a, b, 0) }
 
-// comparable returns v in the form that == and < see.
-func (r *renderer) comparable(v value.Value) value.Value {
+// forComparison returns v in the form that == and < see.
+func (r *renderer) forComparison(v value.Value) value.Value {
 	switch v := v.(type) {
 	case markup:
 		return string(v)
@@ -65,7 +65,7 @@ func (r *renderer) equalAt(a, b value.Value, depth int) bool {
 		}
 	}
 	r.nest(depth)
-	a, b = r.comparable(a), r.comparable(b)
+	a, b = r.forComparison(a), r.forComparison(b)
 	equal := func(a, b value.Value) bool { return r.equalAt(a, b, depth+1) }
 	switch a := a.(type) {
 	case *value.List:
@@ -80,7 +80,7 @@ func (r *renderer) equalAt(a, b value.Value, depth int) bool {
 	case *undefined:
 		return is[*undefined](b)
 	}
-	r.weigh(a)
+	r.payForScalar(a)
 	return !isContainer(b) && value.Equal(a, b)
 }
 
@@ -101,7 +101,7 @@ func (r *renderer) order(a, b value.Value) int { return r.orderAt(a, b, 0) }
 
 func (r *renderer) orderAt(a, b value.Value, depth int) int {
 	r.nest(depth)
-	a, b = r.comparable(a), r.comparable(b)
+	a, b = r.forComparison(a), r.forComparison(b)
 	if x, ok := asItems(a); ok && is[value.Tuple](a) == is[value.Tuple](b) {
 		if y, ok := asItems(b); ok {
 			return r.orderItems(x, y, depth)
@@ -110,7 +110,7 @@ func (r *renderer) orderAt(a, b value.Value, depth int) int {
 	if !isScalar(a) || !isScalar(b) {
 		r.misuse("ordered", a, b)
 	}
-	r.weigh(a)
+	r.payForScalar(a)
 	sign, err := value.Compare(a, b)
 	r.check(err)
 	return sign
@@ -151,7 +151,7 @@ func (r *renderer) contains(in, x value.Value) bool {
 		r.check(err)
 		return found
 	}
-	return r.any(in, func(item value.Value) bool { return r.equal(item, x) })
+	return r.anyItem(in, func(item value.Value) bool { return r.equal(item, x) })
 }
 
 func (r *renderer) position(items []value.Value, x value.Value) int {
@@ -171,47 +171,6 @@ func (r *renderer) position(items []value.Value, x value.Value) int {
 	}
 	return -1
 }
-
-// any reads items of v until one passes.
-func (r *renderer) any(v value.Value, passes func(value.Value) bool) bool {
-	next := r.iterate(v)
-	for item, ok := next(); ok; item, ok = next() {
-		if passes(item) {
-			return true
-		}
-	}
-	return false
-}
-
-// sorted is Python's sorted, with the order given by compare.
-func (r *renderer) sorted(v value.Value, key func(value.Value) value.Value, compare func(a, b value.Value) int, reverse bool) *value.List {
-	type keyed struct {
-		key, item value.Value
-		place     int
-	}
-	list := r.list(inAnyOrder(v))
-	r.grow(len(list.Items) * entryBytes)
-	all := make([]keyed, len(list.Items))
-	for i, item := range list.Items {
-		all[i] = keyed{key(item), item, i}
-	}
-	slices.SortFunc(all, func(a, b keyed) int {
-		sign := compare(a.key, b.key)
-		switch {
-		case sign == 0 && a.place != b.place && is[*set](v):
-			r.refuse("the order of a set")
-		case reverse:
-			sign = -sign
-		}
-		return cmp.Or(sign, a.place-b.place)
-	})
-	for i := range all {
-		list.Items[i] = all[i].item
-	}
-	return list
-}
-
-func itself(v value.Value) value.Value { return v }
 
 // identical is Python's is, where the answer does not depend on its caches.
 func (r *renderer) identical(a, b value.Value) bool {

@@ -2,13 +2,9 @@ package jinja
 
 import (
 	"math"
-	"math/big"
 
 	"pillard/saltbridge/value"
 )
-
-// entryBytes is the cost of one entry of a dict.
-const entryBytes = 4 * slotBytes
 
 func (r *renderer) newItems(capacity int) []value.Value {
 	r.grow(product(capacity, slotBytes) + slotBytes)
@@ -18,13 +14,6 @@ func (r *renderer) newItems(capacity int) []value.Value {
 func (r *renderer) push(items []value.Value, more ...value.Value) []value.Value {
 	r.grow(len(more) * slotBytes)
 	return append(items, more...)
-}
-
-// nest stops a descent into a value that is too deep, or holds itself.
-func (r *renderer) nest(depth int) {
-	if r.step(1); depth > pythonDepth {
-		r.refuse("a value that is nested this deeply")
-	}
 }
 
 // walk visits v and all that its lists, tuples and dicts hold, at the budget's expense.
@@ -92,23 +81,9 @@ func (r *renderer) key(v value.Value) value.Value {
 		if f, ok := v.(float64); ok && math.IsNaN(f) || !isScalar(v) && !is[value.Tuple](v) {
 			r.misuse("used as a key", v)
 		}
-		r.weigh(v)
+		r.payForScalar(v)
 	})
 	return v
-}
-
-// weigh pays for going through a scalar.
-func (r *renderer) weigh(v value.Value) {
-	switch v := v.(type) {
-	case string:
-		r.scan(len(v))
-	case markup:
-		r.scan(len(v))
-	case value.Bytes:
-		r.scan(len(v))
-	case *big.Int:
-		r.scan(v.BitLen())
-	}
 }
 
 func (r *renderer) setItem(d *value.Dict, key, v value.Value) {

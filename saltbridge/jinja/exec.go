@@ -15,7 +15,8 @@ func (r *renderer) run(f *frame, body []syntax.Stmt) *syntax.Jump {
 				r.emit(n.Text, n.Pos(), true)
 			}
 		case *syntax.Print:
-			if r.line = n.Pos(); !n.Outer || *f.extends == nil {
+			r.line = n.Pos()
+			if !n.Outer || *f.extends == nil {
 				r.emit(r.printed(r.eval(f, n.X)), n.Pos(), false)
 			}
 		default:
@@ -32,7 +33,8 @@ func (r *renderer) exec(f *frame, stmt syntax.Stmt) *syntax.Jump {
 	switch n := stmt.(type) {
 	case *syntax.If:
 		for i, test := range n.Tests {
-			if r.line = test.Pos(); r.truth(r.eval(f, test)) {
+			r.line = test.Pos()
+			if r.truth(r.eval(f, test)) {
 				return r.run(f, n.Bodies[i])
 			}
 		}
@@ -43,13 +45,13 @@ func (r *renderer) exec(f *frame, stmt syntax.Stmt) *syntax.Jump {
 		r.eval(f, n.X)
 	case *syntax.For:
 		if !n.Recursive {
-			return r.loop(f, n, r.eval(f, n.Iter), 0)
+			return r.runLoop(f, n, r.eval(f, n.Iter), 0)
 		}
 		r.emit(r.recurse(f, n, r.eval(f, n.Iter), 0), n.Pos(), false)
 	case *syntax.Jump:
 		return n
 	case *syntax.With:
-		r.open(f, &n.Scope)
+		r.openScope(f, &n.Scope)
 		for i, target := range n.Targets {
 			r.assign(f, target, r.eval(f, n.Values[i]), false)
 		}
@@ -63,7 +65,7 @@ func (r *renderer) exec(f *frame, stmt syntax.Stmt) *syntax.Jump {
 			r.emitResult(r.evalCall(f, n.Call, m), n.Pos())
 		}
 	case *syntax.Block:
-		r.block(f, n)
+		r.enterBlock(f, n)
 	case *syntax.Extends:
 		r.extends(f, n)
 	case *syntax.Include:
@@ -78,7 +80,7 @@ func (r *renderer) exec(f *frame, stmt syntax.Stmt) *syntax.Jump {
 func (r *renderer) runAndClose(f *frame, body []syntax.Stmt, scope *syntax.Scope) *syntax.Jump {
 	jump := r.run(f, body)
 	if jump == nil {
-		r.close(f, scope)
+		r.closeScope(f, scope)
 	}
 	return jump
 }
@@ -87,7 +89,7 @@ func (r *renderer) runAndClose(f *frame, body []syntax.Stmt, scope *syntax.Scope
 func (r *renderer) emitResult(v value.Value, line int) { r.emit(r.text(v), line, false) }
 
 func (r *renderer) captureBlock(f *frame, n *syntax.Capture) (jump *syntax.Jump) {
-	r.open(f, &n.Scope)
+	r.openScope(f, &n.Scope)
 	text := r.capture(func() { jump = r.run(f, n.Body) })
 	if jump != nil {
 		return jump
@@ -97,7 +99,7 @@ func (r *renderer) captureBlock(f *frame, n *syntax.Capture) (jump *syntax.Jump)
 	} else {
 		r.emitResult(v, n.Pos())
 	}
-	r.close(f, &n.Scope)
+	r.closeScope(f, &n.Scope)
 	return nil
 }
 

@@ -24,7 +24,7 @@ func hashFilters() methods {
 		}),
 		"uuid": unary(saltUUID),
 		"base64_encode": unary(func(r *renderer, v value.Value) string {
-			return r.built(base64.StdEncoding.EncodeToString(r.bytesOf(v)))
+			return r.paidFor(base64.StdEncoding.EncodeToString(r.bytesOf(v)))
 		}),
 		"base64_decode": unary(func(r *renderer, v value.Value) value.Value { return r.must(hashutil.Base64Decode(r.bytesOf(v))) }),
 	}
@@ -32,16 +32,6 @@ func hashFilters() methods {
 
 func digest(start func() hash.Hash) *builtin {
 	return unary(func(r *renderer, v value.Value) string { return hashutil.Digest(start, r.bytesOf(v)) })
-}
-
-// bytesOf is Salt's to_bytes.
-func (r *renderer) bytesOf(v value.Value) []byte {
-	b, ok := v.(value.Bytes)
-	if !ok {
-		b = value.Bytes(r.text(v))
-	}
-	r.grow(len(b))
-	return []byte(b)
 }
 
 // saltUUID is a UUID of version 5 in Salt's own namespace.

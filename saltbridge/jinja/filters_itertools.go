@@ -15,7 +15,7 @@ func itertoolsFilters() methods {
 		"compress": def("selectors", func(r *renderer, a []value.Value) value.Value {
 			pairs := r.zip(a, missing{}).next
 			return &generator{retries: true, next: func() (value.Value, bool) {
-				for pair, ok := pairs(); ok; pair, ok = pairs() {
+				for pair := range pairs.all {
 					if r.truth(r.index(pair, 1)) {
 						return r.index(pair, 0), true
 					}
@@ -24,12 +24,14 @@ func itertoolsFilters() methods {
 			}}
 		}),
 		"product": free(func(r *renderer, a []value.Value, kwargs *value.Dict) value.Value {
-			var pools []value.Value
+			var pools [][]value.Value
 			for _, v := range a {
-				pools = append(pools, r.list(v))
+				pools = append(pools, r.list(v).Items)
 			}
-			all := r.items(r.repeat(value.Tuple(pools), r.positive(r.onlyKeyword(kwargs, "repeat", 1))))
-			return r.choices(len(all), func(i int) []value.Value { return receiver[*value.List](all[i:]).Items }, func([]int, int) bool { return true })
+			count := product(len(pools), r.positive(r.onlyKeyword(kwargs, "repeat", 1)))
+			r.grow(product(count, slotBytes))
+			pool := func(i int) []value.Value { return pools[i%len(pools)] }
+			return r.choices(count, pool, func([]int, int) bool { return true })
 		}),
 		"permutations": chooser(func(chosen []int, next int) bool { return !slices.Contains(chosen, next) }, missing{}),
 		"combinations": chooser(func(chosen []int, next int) bool { return len(chosen) == 0 || next > chosen[len(chosen)-1] }),
@@ -41,17 +43,6 @@ func itertoolsFilters() methods {
 		m[name] = passingUndefined(b)
 	}
 	return m
-}
-
-func (r *renderer) onlyKeyword(kwargs *value.Dict, name string, otherwise value.Value) value.Value {
-	if kwargs.Len() == 0 {
-		return otherwise
-	}
-	v, found := kwargs.Get(name)
-	if !found || kwargs.Len() > 1 {
-		r.fail("the only keyword here is %s", name)
-	}
-	return v
 }
 
 // zip ends with its longest input or, if fill is missing, with its shortest.

@@ -58,9 +58,9 @@ func (r *renderer) mapped(v value.Value, fn func(value.Value) value.Value) *gene
 	}}
 }
 
-// partial returns the call of the filter or test that args[0] names, with the other arguments.
-func (r *renderer) partial(table methods, args []value.Value, kwargs *value.Dict) func(value.Value) value.Value {
-	b := r.named(table, args[0])
+// withArguments returns the call of the filter or test that args[0] names, with the other arguments.
+func (r *renderer) withArguments(table methods, args []value.Value, kwargs *value.Dict) func(value.Value) value.Value {
+	b := r.builtinNamed(table, args[0])
 	return func(v value.Value) value.Value {
 		return r.apply(b, append(append(make([]value.Value, 0, len(args)+len(b.params)), v), args[1:]...), kwargs)
 	}
@@ -68,7 +68,7 @@ func (r *renderer) partial(table methods, args []value.Value, kwargs *value.Dict
 
 func mapFilter(r *renderer, input value.Value, args []value.Value, kwargs *value.Dict) iterator {
 	if len(args) > 0 {
-		return r.mapped(input, r.partial(r.lib.filters, args, kwargs)).next
+		return r.mapped(input, r.withArguments(r.lib.filters, args, kwargs)).next
 	}
 	rest := kwargs.Clone()
 	attribute, found := rest.Delete("attribute")
@@ -89,11 +89,11 @@ func selector(keep, byAttribute bool) *builtin {
 			get, args = r.getter(args[0], nil), args[1:]
 		}
 		if len(args) > 0 {
-			test = r.partial(r.lib.tests, args, kwargs)
+			test = r.withArguments(r.lib.tests, args, kwargs)
 		}
 		next := r.iterate(input)
 		return func() (value.Value, bool) {
-			for item, ok := next(); ok; item, ok = next() {
+			for item := range next.all {
 				if r.truth(test(get(item))) == keep {
 					return item, true
 				}
@@ -101,14 +101,6 @@ func selector(keep, byAttribute bool) *builtin {
 			return nil, false
 		}
 	})
-}
-
-func (r *renderer) positive(v value.Value) int {
-	n := r.int(v)
-	if n <= 0 {
-		r.refuse("a count below one")
-	}
-	return n
 }
 
 func batch(r *renderer, a []value.Value) value.Value {
@@ -135,7 +127,7 @@ func columns(r *renderer, a []value.Value) value.Value {
 	return lazily(func() iterator {
 		items := r.list(input).Items
 		size, longer := len(items)/count, len(items)%count
-		return r.counted(func() int { return count }, func(i int) value.Value {
+		return r.byIndex(func() int { return count }, func(i int) value.Value {
 			column := r.list(value.Tuple(items[i*size+min(i, longer) : (i+1)*size+min(i+1, longer)]))
 			if fill != nil && i >= longer {
 				column.Items = r.push(column.Items, fill)

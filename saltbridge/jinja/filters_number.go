@@ -16,7 +16,7 @@ func numberFilters() methods {
 	return methods{
 		"int": def("default base", func(r *renderer, a []value.Value) value.Value {
 			if s, ok := asText(a[0]); ok {
-				if n, ok := r.parsed(pystr.ParseInt(s, r.int(a[2]))); ok {
+				if n, ok := r.parsedNumber(pystr.ParseInt(s, r.int(a[2]))); ok {
 					return n
 				}
 			} else if isInteger(a[0]) {
@@ -56,8 +56,8 @@ func numberFilters() methods {
 	}
 }
 
-// parsed tells Python's ValueError, which filters catch, from what is left to Salt.
-func (r *renderer) parsed(v value.Value, err error) (value.Value, bool) {
+// parsedNumber tells Python's ValueError, which filters catch, from what is left to Salt.
+func (r *renderer) parsedNumber(v value.Value, err error) (value.Value, bool) {
 	if errors.Is(err, pystr.ErrNotNumber) {
 		return nil, false
 	}
@@ -67,7 +67,7 @@ func (r *renderer) parsed(v value.Value, err error) (value.Value, bool) {
 // toFloat is float(v), or false where Python raises a TypeError or ValueError.
 func (r *renderer) toFloat(v value.Value) (value.Value, bool) {
 	if s, ok := asText(v); ok {
-		return r.parsed(pystr.ParseFloat(s))
+		return r.parsedNumber(pystr.ParseFloat(s))
 	}
 	if v == nil || isContainer(v) {
 		return nil, false
@@ -113,7 +113,7 @@ func (r *renderer) roundTo(v, unit value.Value) value.Value {
 	whole := r.truncate(v)
 	count, twice := r.binary("//", whole, unit), r.binary("*", r.binary("%", whole, unit), 2)
 	// A fraction that was cut off decides a tie.
-	if side := cmp.Or(r.order(twice, unit), r.order(v, whole)); side > 0 || side == 0 && r.leaves(count, 2, 1) {
+	if side := cmp.Or(r.order(twice, unit), r.order(v, whole)); side > 0 || side == 0 && r.hasRemainder(count, 2, 1) {
 		count = r.binary("+", count, 1)
 	}
 	rounded := r.binary("*", count, unit)

@@ -11,7 +11,7 @@ import (
 
 func regexFilters() methods {
 	return methods{
-		"regex_escape": unary(func(r *renderer, v value.Value) string { return r.built(pyre.Escape(r.plainText(v))) }),
+		"regex_escape": unary(func(r *renderer, v value.Value) string { return r.paidFor(pyre.Escape(r.plainText(v))) }),
 		"regex_search": regexGroups((*pyre.Regexp).Search),
 		"regex_match":  regexGroups((*pyre.Regexp).Match),
 		"regex_replace": def("rgx val ignorecase multiline", func(r *renderer, a []value.Value) value.Value {
@@ -24,7 +24,7 @@ func regexFilters() methods {
 			return out
 		}, false, false),
 		"check_whitelist_blacklist": def("whitelist blacklist", func(r *renderer, a []value.Value) value.Value {
-			allowed, banned := r.listed(a[0], a[1]), r.listed(a[0], a[2])
+			allowed, banned := r.matchesAny(a[0], a[1]), r.matchesAny(a[0], a[2])
 			return !banned && (allowed || !r.truth(a[1]))
 		}, nil, nil),
 	}
@@ -47,7 +47,8 @@ func (r *renderer) pattern(text, ignoreCase, multiline value.Value) *pyre.Regexp
 	if r.patterns[key] == nil {
 		r.grow(byteBatch + product(len(key.text), entryBytes))
 		re, err := pyre.Compile(key.text, key.flags)
-		if r.check(err); r.patterns == nil {
+		r.check(err)
+		if r.patterns == nil {
 			r.patterns = map[patternKey]*pyre.Regexp{}
 		}
 		r.patterns[key] = re
@@ -58,7 +59,8 @@ func (r *renderer) pattern(text, ignoreCase, multiline value.Value) *pyre.Regexp
 func regexGroups(find func(*pyre.Regexp, string, *budget.Budget) ([]value.Value, error)) *builtin {
 	return def("rgx ignorecase multiline", func(r *renderer, a []value.Value) value.Value {
 		groups, err := find(r.pattern(a[1], a[2], a[3]), r.text(a[0]), r.env.Budget)
-		switch r.check(err); {
+		r.check(err)
+		switch {
 		case groups == nil:
 			return nil
 		case len(groups) == 1 && r.follows(release.WholeMatch):
@@ -68,15 +70,15 @@ func regexGroups(find func(*pyre.Regexp, string, *budget.Budget) ([]value.Value,
 	}, false, false)
 }
 
-// listed reports whether v matches one of the patterns, as a glob or a whole regular expression.
-func (r *renderer) listed(v, patterns value.Value) bool {
+// matchesAny reports whether v matches one of the patterns, as a glob or a whole regular expression.
+func (r *renderer) matchesAny(v, patterns value.Value) bool {
 	if !r.truth(patterns) {
 		return false
 	}
 	if !isContainer(patterns) {
 		patterns = value.Tuple{patterns}
 	}
-	return r.any(patterns, func(pattern value.Value) bool {
+	return r.anyItem(patterns, func(pattern value.Value) bool {
 		s, expr := r.text(v), r.text(pattern)
 		r.scan(product(len(s), len(expr)))
 		if r.truth(r.must(pyre.Fnmatch(s, expr))) {

@@ -27,7 +27,7 @@ func saltDataFilters() methods {
 			return r.sorted(v, func(v value.Value) value.Value { return r.lower(r.text(v)) }, r.order, false)
 		}),
 		"substring_in_list": def("list_to_search", func(r *renderer, a []value.Value) value.Value {
-			return r.any(a[1], func(item value.Value) bool { return r.contains(item, a[0]) })
+			return r.anyItem(a[1], func(item value.Value) bool { return r.contains(item, a[0]) })
 		}),
 		"exactly_one_true": unary(func(r *renderer, v value.Value) bool { return r.exactly(v, 1) }),
 		"exactly_n_true":   def("amount", func(r *renderer, a []value.Value) value.Value { return r.exactly(a[0], r.int(a[1])) }, 1),
@@ -50,10 +50,10 @@ func saltDataFilters() methods {
 		"to_entries":    unary(toEntries),
 		"from_entries":  unary(fromEntries),
 
-		"set_dict_key_value":    nested(nil, nil),
-		"append_dict_key_value": nested(newList, func(r *renderer, at, v value.Value) { r.invoke(at, "append", v) }),
-		"extend_dict_key_value": nested(newList, func(r *renderer, at, v value.Value) { r.invoke(at, "extend", v) }),
-		"update_dict_key_value": nested(newDict, func(r *renderer, at, v value.Value) { r.invoke(at, "update", v) }),
+		"set_dict_key_value":    pathChanger(nil, nil),
+		"append_dict_key_value": pathChanger(newList, func(r *renderer, at, v value.Value) { r.invoke(at, "append", v) }),
+		"extend_dict_key_value": pathChanger(newList, func(r *renderer, at, v value.Value) { r.invoke(at, "extend", v) }),
+		"update_dict_key_value": pathChanger(newDict, func(r *renderer, at, v value.Value) { r.invoke(at, "update", v) }),
 
 		"json_encode_dict": encoder(is[*value.Dict]), "json_decode_dict": encoder(is[*value.Dict]),
 		"json_encode_list": encoder(is[*value.List]), "json_decode_list": encoder(is[*value.List]),
@@ -69,7 +69,7 @@ func (r *renderer) isCollection(v value.Value) bool {
 
 func (r *renderer) exactly(v value.Value, want int) bool {
 	count := 0
-	return !r.any(v, func(item value.Value) bool {
+	return !r.anyItem(v, func(item value.Value) bool {
 		if r.truth(item) {
 			count++
 		}
@@ -114,7 +114,7 @@ func (f *flattener) add(v value.Value, levels, depth int) {
 // traverse goes one key at a time, to check each value on the way and read no other.
 func (r *renderer) traverse(data, path, fallback value.Value, delimiter string) value.Value {
 	if s, ok := path.(string); ok {
-		r.splitting(s, delimiter)
+		r.payForSplit(s, delimiter)
 		path = r.texts(strings.Split(s, delimiter))
 	} else if isInteger(path) {
 		path = value.Tuple{path}
@@ -128,7 +128,8 @@ func (r *renderer) traverse(data, path, fallback value.Value, delimiter string) 
 		var found bool
 		var err error
 		data, found, err = value.Traverse(data, value.NewList(r.key(key)), delimiter, yaml.Retype)
-		if r.check(err); !found {
+		r.check(err)
+		if !found {
 			return fallback
 		}
 	}
@@ -221,7 +222,8 @@ func tableToDict(r *renderer, a []value.Value) value.Value {
 	var headings []string
 	for _, item := range r.items(a[0]) {
 		line := r.plainText(item)
-		if r.splitting(line, "|"); line == "" || line[0] == '+' {
+		r.payForSplit(line, "|")
+		if line == "" || line[0] == '+' {
 			continue
 		}
 		cells := strings.Split(line, "|")
@@ -257,9 +259,9 @@ func newList(bool) value.Value { return &value.List{} }
 
 func newDict(ordered bool) value.Value { return &value.Dict{Ordered: ordered} }
 
-// nested makes a filter that changes the value at a path, which starts as empty
+// pathChanger makes a filter that changes the value at a path, which starts as empty
 // if it is None or missing. Without a change, the value is replaced.
-func nested(empty func(ordered bool) value.Value, change func(r *renderer, at, v value.Value)) *builtin {
+func pathChanger(empty func(ordered bool) value.Value, change func(r *renderer, at, v value.Value)) *builtin {
 	return def("keys value delimiter ordered_dict", func(r *renderer, a []value.Value) value.Value {
 		d, path, delimiter, ordered := r.dict(a[0]), r.plainText(a[1]), r.separator(a[3]), r.truth(a[4])
 		if len(delimiter) > 1 && strings.Contains(path, delimiter+delimiter[len(delimiter)-1:]) || len(delimiter) > 2 {
@@ -290,7 +292,8 @@ func nested(empty func(ordered bool) value.Value, change func(r *renderer, at, v
 // encoder makes the filters that turn every string of a dict or list into bytes.
 func encoder(accepts func(value.Value) bool) *builtin {
 	return unary(func(r *renderer, v value.Value) value.Value {
-		if r.checkPlain(v); !accepts(v) {
+		r.checkPlain(v)
+		if !accepts(v) {
 			r.misuse("encoded", v)
 		}
 		return r.copy(v, 0, func(v value.Value) value.Value {

@@ -57,7 +57,7 @@ func (m *members) has(v value.Value) bool {
 	if s, ok := asText(v); ok && m.texts[s] {
 		return true
 	}
-	m.weigh(m.comparable(v))
+	m.payForScalar(m.forComparison(v))
 	return m.position(m.others, v) >= 0
 }
 
@@ -106,16 +106,15 @@ func setOperation(keeps func(inA, inB bool) bool, both bool) *builtin {
 			candidates, inX = r.concatenate(x, y), r.membersOf(r.items(x)).has
 		}
 		kept := &value.List{}
-		r.any(candidates, func(v value.Value) bool {
+		for v := range r.iterate(candidates).all {
 			// Which of 1, 1.0 and True a set keeps depends on the sets' sizes.
-			if sets && !is[string](v) && (!is[int](v) || r.any(y, func(v value.Value) bool { return !is[int](v) && !is[string](v) })) {
+			if sets && !is[string](v) && (!is[int](v) || r.anyItem(y, func(v value.Value) bool { return !is[int](v) && !is[string](v) })) {
 				r.refuse("a set of such values")
 			}
 			if keeps(inX(v), inY(v)) {
 				kept.Items = r.push(kept.Items, v)
 			}
-			return false
-		})
+		}
 		if sets {
 			return r.newSet(kept)
 		}

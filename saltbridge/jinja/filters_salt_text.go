@@ -21,14 +21,14 @@ func saltTextFilters() methods {
 			if v == nil || isNumber(v) || isContainer(v) {
 				return false
 			}
-			_, ok := r.parsed(pystr.ParseInt(r.text(v), 16))
+			_, ok := r.parsedNumber(pystr.ParseInt(r.text(v), 16))
 			return ok
 		}),
 		"contains_whitespace": unary(func(r *renderer, v value.Value) bool { return strings.ContainsFunc(r.text(v), value.IsSpace) }),
 		"human_to_bytes":      def("default_unit handle_metric", humanToBytes, "B", false),
 		"to_snake_case":       unary(snakeCase),
 		"to_camelcase": def("uppercamel", func(r *renderer, a []value.Value) value.Value {
-			s, upper := r.cased(r.plainText(a[0])), r.truth(a[1])
+			s, upper := r.withKnownCase(r.plainText(a[0])), r.truth(a[1])
 			var out strings.Builder
 			for word := range strings.SplitSeq(s, "_") {
 				if upper {
@@ -58,7 +58,7 @@ func toNumber(r *renderer, v value.Value) value.Value {
 	if isNumber(v) {
 		return r.truncate(v)
 	}
-	if n, ok := r.parsed(pystr.ParseInt(r.text(v), 10)); ok {
+	if n, ok := r.parsedNumber(pystr.ParseInt(r.text(v), 10)); ok {
 		return n
 	}
 	if f, ok := r.toFloat(v); ok {
@@ -69,10 +69,12 @@ func toNumber(r *renderer, v value.Value) value.Value {
 
 func humanToBytes(r *renderer, a []value.Value) value.Value {
 	amount, unit := cutAny(pystr.Strip(r.str(a[0])), digits+".")
-	if unit = pystr.Strip(unit); unit == "" {
+	unit = pystr.Strip(unit)
+	if unit == "" {
 		unit = r.text(a[1])
 	}
-	if unit = r.lower(unit); unit == "" || strings.Contains(unit, "\n") {
+	unit = r.lower(unit)
+	if unit == "" || strings.Contains(unit, "\n") {
 		r.refuse("such a unit")
 	}
 	size, power := toNumber(r, amount), strings.IndexByte("bkmgtpezy", unit[0])
@@ -87,8 +89,9 @@ func humanToBytes(r *renderer, a []value.Value) value.Value {
 }
 
 func snakeCase(r *renderer, v value.Value) string {
-	chars := []rune(r.coded(r.plainText(v), "ascii"))
-	if r.grow(5 * len(chars)); len(chars) == 0 {
+	chars := []rune(r.sameInEncoding(r.plainText(v), "ascii"))
+	r.grow(5 * len(chars))
+	if len(chars) == 0 {
 		r.fail("to_snake_case needs some text")
 	}
 	var out strings.Builder
@@ -108,7 +111,7 @@ func shellQuote(r *renderer, v value.Value) string {
 	}) {
 		return s
 	}
-	return r.built("'" + r.replace(s, "'", `'"'"'`, -1) + "'")
+	return r.paidFor("'" + r.replace(s, "'", `'"'"'`, -1) + "'")
 }
 
 // pathJoin keeps what comes before an absolute part, unlike os.path.join.

@@ -13,7 +13,7 @@ import (
 func (r *renderer) getter(attribute, fallback value.Value) func(value.Value) value.Value {
 	var parts []value.Value
 	if path, ok := asText(attribute); ok {
-		r.splitting(path, ".")
+		r.payForSplit(path, ".")
 		for part := range strings.SplitSeq(path, ".") {
 			if !pystr.IsASCII(part) || len(part) > 18 && strings.Trim(part, digits) == "" {
 				r.refuse("such an attribute")
@@ -30,23 +30,10 @@ func (r *renderer) getter(attribute, fallback value.Value) func(value.Value) val
 	return func(v value.Value) value.Value {
 		r.step(len(parts))
 		for _, part := range parts {
-			if v = r.item(v, part); fallback != nil && is[*undefined](v) {
+			v = r.item(v, part)
+			if fallback != nil && is[*undefined](v) {
 				v = fallback
 			}
-		}
-		return v
-	}
-}
-
-// sortKey is get, in lower case unless case matters.
-func (r *renderer) sortKey(get func(value.Value) value.Value, caseSensitive value.Value) func(value.Value) value.Value {
-	if r.truth(caseSensitive) {
-		return get
-	}
-	return func(v value.Value) value.Value {
-		v = get(v)
-		if s, ok := asText(v); ok {
-			return r.lower(s)
 		}
 		return v
 	}
@@ -115,52 +102,4 @@ func extreme(sign int) *builtin {
 		}
 		return best
 	})
-}
-
-func sort(r *renderer, a []value.Value) value.Value {
-	attributes := a[3:]
-	if s, ok := asText(a[3]); ok {
-		r.splitting(s, ",")
-		attributes = r.texts(strings.Split(s, ",")).Items
-	}
-	var keys []func(value.Value) value.Value
-	for _, attribute := range attributes {
-		keys = append(keys, r.sortKey(r.getter(attribute, nil), a[2]))
-	}
-	if len(keys) == 1 {
-		// Jinja's keys are lists, so equal values need no order.
-		return r.sorted(a[0], keys[0], func(a, b value.Value) int {
-			return r.orderItems([]value.Value{a}, []value.Value{b}, 0)
-		}, r.flag(a[1]))
-	}
-	return r.sorted(a[0], func(v value.Value) value.Value {
-		parts := r.newItems(len(keys))
-		for _, key := range keys {
-			parts = append(parts, key(v))
-		}
-		return value.Tuple(parts)
-	}, r.order, r.flag(a[1]))
-}
-
-func dictSort(r *renderer, a []value.Value) value.Value {
-	by := slices.Index([]string{"key", "value"}, r.text(a[2]))
-	if by < 0 {
-		r.fail("dictsort sorts by key or by value")
-	}
-	return r.sorted(&view{"items", r.dict(a[0])}, r.sortKey(r.getter(by, nil), a[1]), r.order, r.flag(a[3]))
-}
-
-func groupBy(r *renderer, a []value.Value) value.Value {
-	get := r.getter(a[1], a[2])
-	key := r.sortKey(get, a[3])
-	groups := &value.List{}
-	var members *value.List
-	for _, item := range r.sorted(a[0], key, r.order, false).Items {
-		if members == nil || !r.equal(key(members.Items[0]), key(item)) {
-			members = &value.List{}
-			groups.Items = r.push(groups.Items, &group{value.Tuple{get(item), members}})
-		}
-		members.Items = r.push(members.Items, item)
-	}
-	return groups
 }

@@ -55,19 +55,13 @@ func serializerFilters() methods {
 	m["yaml_squote"] = quoter(yaml.SingleQuote)
 	m["yaml_encode"] = unary(func(r *renderer, v value.Value) string {
 		r.checkPlain(v)
-		return r.built(r.mustText(yaml.Encode(v)))
+		return r.paidFor(r.mustText(yaml.Encode(v)))
 	})
 	return m
 }
 
-// built pays for a text that is at most a few times as long as what it was made of.
-func (r *renderer) built(s string) string {
-	r.grow(len(s))
-	return s
-}
-
 func quoter(quote func(string) string) *builtin {
-	return unary(func(r *renderer, v value.Value) string { return r.built(quote(r.built(r.str(v)))) })
+	return unary(func(r *renderer, v value.Value) string { return r.paidFor(quote(r.paidFor(r.str(v)))) })
 }
 
 func moduleText(v value.Value) value.Value {
@@ -130,7 +124,7 @@ func toJSON(r *renderer, a []value.Value, kwargs *value.Dict) value.Value {
 			r.refuse("this option of tojson")
 		}
 	}
-	return r.built(scriptEscapes.Replace(r.json(a[0], indent, o)))
+	return r.paidFor(scriptEscapes.Replace(r.json(a[0], indent, o)))
 }
 
 // pretty is pprint.pformat for what fits on one line, and otherwise the host's filter.
@@ -142,7 +136,7 @@ func (r *renderer) pretty(filter string, v value.Value) string {
 		if d, ok := v.(*value.Dict); ok && r.hasOwnClass(d) {
 			r.refuse("the repr of such a dict")
 		} else if ok {
-			simple = simple && !r.any(d, func(key value.Value) bool { return !is[string](key) })
+			simple = simple && !r.anyItem(d, func(key value.Value) bool { return !is[string](key) })
 		}
 	})
 	if simple {
@@ -174,12 +168,4 @@ func (r *renderer) loadYAML(v value.Value) value.Value {
 		remembered.data.Store(&data)
 	}
 	return r.copy(data, 0, r.decoded)
-}
-
-// decoded is Salt's to_unicode, which leaves all but bytes alone.
-func (r *renderer) decoded(v value.Value) value.Value {
-	if b, ok := v.(value.Bytes); ok {
-		return r.coded(string(b), "utf-8")
-	}
-	return v
 }

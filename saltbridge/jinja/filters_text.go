@@ -43,7 +43,8 @@ func textFilters() methods {
 		"format": free(func(r *renderer, a []value.Value, kwargs *value.Dict) value.Value {
 			var operand value.Value = value.Tuple(a[1:])
 			if kwargs.Len() > 0 {
-				if operand = kwargs; len(a) > 1 || kwargs.Find("value") >= 0 {
+				operand = kwargs
+				if len(a) > 1 || kwargs.Find("value") >= 0 {
 					r.fail("format takes arguments or keywords, not both")
 				}
 			}
@@ -72,7 +73,7 @@ func textFilters() methods {
 func titleWords(r *renderer, v value.Value) string {
 	var out strings.Builder
 	isBreak := func(c rune) bool { return value.IsSpace(c) || strings.ContainsRune("-({[<", c) }
-	for rest := r.cased(r.str(v)); rest != ""; {
+	for rest := r.withKnownCase(r.str(v)); rest != ""; {
 		end := strings.IndexFunc(rest, isBreak)
 		if end < 0 {
 			end = len(rest)
@@ -123,7 +124,7 @@ func shorten(r *renderer, a []value.Value) value.Value {
 
 func wordCount(r *renderer, v value.Value) int {
 	count := 0
-	for range strings.FieldsFuncSeq(r.cased(r.str(v)), func(c rune) bool { return !inWord(c) }) {
+	for range strings.FieldsFuncSeq(r.withKnownCase(r.str(v)), func(c rune) bool { return !inWord(c) }) {
 		count++
 	}
 	return count
@@ -135,12 +136,13 @@ func wordWrap(r *renderer, a []value.Value) value.Value {
 	if a[3] != nil {
 		ending = r.plainText(a[3])
 	}
-	if a[3] = ending; r.truth(a[4]) && strings.Contains(s, "-") {
+	a[3] = ending
+	if r.truth(a[4]) && strings.Contains(s, "-") {
 		return r.hostFilter("wordwrap", a, nil)
 	}
 	return r.join(r.texts(r.lines(s, false)).Items, ending, func(v value.Value) string {
 		line := r.text(v)
-		r.splitting(line, "")
+		r.payForSplit(line, "")
 		// A long word is measured again for each piece of it.
 		for word := range strings.SplitSeq(line, " ") {
 			r.scan(product(len(word), len(word)/width))
@@ -151,7 +153,7 @@ func wordWrap(r *renderer, a []value.Value) value.Value {
 
 // stripTags leaves comments and entities to the host.
 func stripTags(r *renderer, v value.Value) value.Value {
-	s := r.built(r.str(v))
+	s := r.paidFor(r.str(v))
 	if strings.Contains(s, "&") || strings.Contains(s, "<!") {
 		return r.hostFilter("striptags", []value.Value{s}, nil)
 	}
@@ -160,7 +162,7 @@ func stripTags(r *renderer, v value.Value) value.Value {
 		before, tag, _ := strings.Cut(s, "<")
 		_, after, closed := strings.Cut(tag, ">")
 		if !closed {
-			r.splitting(out.String()+s, "")
+			r.payForSplit(out.String()+s, "")
 			return strings.Join(pystr.Fields(out.String()+s, -1), " ")
 		}
 		out.WriteString(before)

@@ -74,7 +74,8 @@ func newRange(r *renderer, a []value.Value) value.Value {
 		r.fail("range takes one to three arguments")
 	}
 	for i, arg := range a[1:] {
-		if bounds[i] = r.int(arg); bounds[i] >= maxIndex || bounds[i] <= -maxIndex {
+		bounds[i] = r.int(arg)
+		if bounds[i] >= maxIndex || bounds[i] <= -maxIndex {
 			r.refuse("a range of such numbers")
 		}
 	}

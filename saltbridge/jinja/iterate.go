@@ -10,6 +10,15 @@ import (
 // An iterator returns the next item, or false at its end.
 type iterator func() (value.Value, bool)
 
+// all ranges over what is left.
+func (next iterator) all(yield func(value.Value) bool) {
+	for {
+		if item, ok := next(); !ok || !yield(item) {
+			return
+		}
+	}
+}
+
 // A generator computes its items when asked, and gives each only once.
 type generator struct {
 	start   func() iterator
@@ -35,7 +44,8 @@ func (r *renderer) resume(g *generator) (value.Value, bool) {
 		r.fail("a generator needs its own items")
 	}
 	r.enter()
-	if g.running = true; g.next == nil {
+	g.running = true
+	if g.next == nil {
 		g.next = g.start()
 	}
 	item, ok := g.next()
@@ -44,11 +54,12 @@ func (r *renderer) resume(g *generator) (value.Value, bool) {
 	return item, ok
 }
 
-// counted yields at(0), at(1) and so on while they are below what length then is.
-func (r *renderer) counted(length func() int, at func(int) value.Value) iterator {
+// byIndex yields at(0), at(1) and so on while they are below what length then is.
+func (r *renderer) byIndex(length func() int, at func(int) value.Value) iterator {
 	i := 0
 	return func() (value.Value, bool) {
-		if r.step(1); i < 0 || i >= length() {
+		r.step(1)
+		if i < 0 || i >= length() {
 			i = -1
 			return nil, false
 		}
@@ -60,10 +71,10 @@ func (r *renderer) counted(length func() int, at func(int) value.Value) iterator
 func (r *renderer) iterate(v value.Value) iterator {
 	switch v := v.(type) {
 	case *value.List:
-		return r.counted(func() int { return len(v.Items) }, func(i int) value.Value { return v.Items[i] })
+		return r.byIndex(func() int { return len(v.Items) }, func(i int) value.Value { return v.Items[i] })
 	case value.Tuple, *group, *span, value.Bytes:
 		length := r.length(v)
-		return r.counted(func() int { return length }, func(i int) value.Value { return r.index(v, i) })
+		return r.byIndex(func() int { return length }, func(i int) value.Value { return r.index(v, i) })
 	case *value.Dict:
 		return r.iterateView(&view{"keys", v}, false)
 	case *view:
@@ -99,7 +110,7 @@ func (r *renderer) iterateView(v *view, backwards bool) iterator {
 		r.refuse("reversing the pillar")
 	}
 	length, removals := d.Len(), r.removals[d]
-	return r.counted(func() int {
+	return r.byIndex(func() int {
 		if d.Len() != length || r.removals[d] != removals {
 			r.fail("a dict changed its keys during a loop over it")
 		}
@@ -129,7 +140,7 @@ func (r *renderer) backwards(v value.Value) iterator {
 		return r.iterateView(v, true)
 	case *value.List, value.Tuple, *group, *span, value.Bytes, string, markup:
 		length := r.length(v)
-		return r.counted(func() int { return length }, func(i int) value.Value {
+		return r.byIndex(func() int { return length }, func(i int) value.Value {
 			if r.length(v) < length {
 				r.refuse("a list that shrinks while it is reversed")
 			}
@@ -144,7 +155,7 @@ func (r *renderer) backwards(v value.Value) iterator {
 
 func (r *renderer) drain(next iterator) []value.Value {
 	var items []value.Value
-	for item, ok := next(); ok; item, ok = next() {
+	for item := range next.all {
 		items = r.push(items, item)
 	}
 	return items
@@ -184,4 +195,14 @@ func (r *renderer) iterable(v value.Value) bool {
 		return true
 	}
 	return !isNumber(v) && r.iterate(v) != nil
+}
+
+// anyItem reads items of v until one passes.
+func (r *renderer) anyItem(v value.Value, passes func(value.Value) bool) bool {
+	for item := range r.iterate(v).all {
+		if passes(item) {
+			return true
+		}
+	}
+	return false
 }

@@ -103,17 +103,18 @@ func (r *renderer) load(name value.Value) *source {
 	return s
 }
 
-// root runs a template, and then the one that it extends.
-func (r *renderer) root(t *Template, c *templateContext) {
+// runTemplate runs a template, and then the one that it extends.
+func (r *renderer) runTemplate(t *Template, c *templateContext) {
 	var parent *Template
 	caller := r.descend(t)
 	f := r.newFrame(&frame{context: c, template: t, extends: &parent}, &t.program.Scope)
 	if self := t.program.Self; self != nil {
 		f.slots[self.Slot] = &templateSelf{c}
 	}
-	r.open(f, &t.program.Scope)
-	if r.run(f, t.program.Body); parent != nil {
-		r.root(parent, c)
+	r.openScope(f, &t.program.Scope)
+	r.run(f, t.program.Body)
+	if parent != nil {
+		r.runTemplate(parent, c)
 	}
 	r.ascend(caller)
 }
@@ -122,7 +123,7 @@ func (r *renderer) newModule(t *Template, c *templateContext) *module {
 	if t.static {
 		return &module{template: t, text: t.text}
 	}
-	text := r.capture(func() { r.root(t, c) })
+	text := r.capture(func() { r.runTemplate(t, c) })
 	return &module{t, text, maps.Clone(c.vars)}
 }
 
@@ -143,7 +144,7 @@ func (r *renderer) include(f *frame, n *syntax.Include) {
 		case s == nil:
 			continue
 		case n.Context:
-			r.root(s.Template, newContext(s.Template, r.visible(f, n.Locals), f.context.paths))
+			r.runTemplate(s.Template, newContext(s.Template, r.visible(f, n.Locals), f.context.paths))
 		default:
 			r.emit(r.sharedModule(s).text, n.Pos(), false)
 		}
@@ -165,86 +166,14 @@ func (r *renderer) importFrom(f *frame, n *syntax.Import) {
 		var v value.Value = m
 		if n.Names != nil {
 			b := m.vars[n.Names[i]]
-			if v = b.value; !b.exported {
+			v = b.value
+			if !b.exported {
 				v = r.undefined(n.Names[i])
 			}
 		}
-		if *f.slot(target.Ref) = v; n.Top {
+		*f.slot(target.Ref) = v
+		if n.Top {
 			f.context.bind(target.Name, v, false)
 		}
 	}
-}
-
-func (r *renderer) extends(f *frame, n *syntax.Extends) {
-	if *f.extends != nil {
-		r.fail("a template can extend only one other")
-	}
-	*f.extends = r.load(r.eval(f, n.Template)).Template
-	f.context.addBlocks(*f.extends)
-}
-
-// A block is one template's version of a named block.
-type block struct {
-	node     *syntax.Block
-	template *Template
-}
-
-func (c *templateContext) addBlocks(t *Template) {
-	for _, n := range t.program.Blocks {
-		if c.blocks == nil {
-			c.blocks = map[string][]block{}
-		}
-		c.blocks[n.Name] = append(slices.Clip(c.blocks[n.Name]), block{n, t})
-	}
-}
-
-// templateSelf is the variable self, whose attributes are the blocks.
-type templateSelf struct{ context *templateContext }
-
-// A blockCall is super, or an attribute of self. It runs the first of its versions.
-type blockCall struct {
-	context  *templateContext
-	versions []block
-}
-
-func (r *renderer) blockCall(c *templateContext, versions []block) value.Value {
-	if len(versions) == 0 {
-		return r.undefined("super")
-	}
-	return &blockCall{c, versions}
-}
-
-func (r *renderer) block(f *frame, n *syntax.Block) {
-	if n.Top && *f.extends != nil {
-		return
-	}
-	c := f.context
-	versions := c.blocks[n.Name]
-	if n.Required && len(versions) < 2 {
-		r.fail("the required block %s is missing", n.Name)
-	}
-	if n.Scoped {
-		r.step(len(c.blocks))
-		c = &templateContext{inherited: r.visible(f, n.Locals), paths: c.paths, blocks: maps.Clone(c.blocks)}
-	}
-	r.runBlock(c, versions[0])
-}
-
-func (r *renderer) runBlock(c *templateContext, b block) {
-	n := b.node
-	caller := r.descend(b.template)
-	f := r.newFrame(&frame{context: c, template: b.template}, &n.Scope)
-	if n.Self != nil {
-		f.slots[n.Self.Slot] = &templateSelf{c}
-	}
-	if n.Super != nil {
-		versions := c.blocks[n.Name]
-		if slices.Contains(versions[slices.Index(versions, b)+1:], b) {
-			r.refuse("a template that extends itself")
-		}
-		f.slots[n.Super.Slot] = r.blockCall(c, versions[slices.Index(versions, b)+1:])
-	}
-	r.open(f, &n.Scope)
-	r.run(f, n.Body)
-	r.ascend(caller)
 }

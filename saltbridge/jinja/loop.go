@@ -21,27 +21,28 @@ type loop struct {
 
 func (*loop) TypeName() string { return "loop" }
 
-func (r *renderer) loop(outer *frame, n *syntax.For, over value.Value, depth int) *syntax.Jump {
+func (r *renderer) runLoop(outer *frame, n *syntax.For, over value.Value, depth int) *syntax.Jump {
 	f := outer
 	if n.Recursive {
 		f = r.newFrame(outer, &n.BodyScope)
 	}
 	if n.Test != nil {
-		over = r.tested(outer, n, over)
+		over = r.passingItems(outer, n, over)
 	}
 	next := r.iterate(over)
 	var state *loop
 	if n.Loop != nil {
-		state = &loop{n, outer, over, next, -1, -1, depth, nil, nil, missing{}, missing{}}
+		state = &loop{node: n, outer: outer, over: over, next: next, index: -1, length: -1, depth: depth, after: missing{}, changed: missing{}}
 		next = state.advance
 	}
 	// Jinja notes a round only at the body's end, so else runs if every round jumped.
 	finished := false
-	for item, ok := next(); ok; item, ok = next() {
-		if r.assign(f, n.Target, item, false); state != nil {
+	for item := range next.all {
+		r.assign(f, n.Target, item, false)
+		if state != nil {
 			*f.slot(n.Loop.Ref) = state
 		}
-		r.open(f, &n.BodyScope)
+		r.openScope(f, &n.BodyScope)
 		jump := r.run(f, n.Body)
 		if jump != nil && jump.Break {
 			break
@@ -49,31 +50,32 @@ func (r *renderer) loop(outer *frame, n *syntax.For, over value.Value, depth int
 		finished, r.line = finished || jump == nil, n.Pos()
 	}
 	if !n.Recursive || len(n.Else) > 0 {
-		r.close(f, &n.BodyScope)
+		r.closeScope(f, &n.BodyScope)
 	}
 	if finished || len(n.Else) == 0 {
 		return nil
 	}
-	r.open(f, &n.ElseScope)
+	r.openScope(f, &n.ElseScope)
 	return r.runAndClose(f, n.Else, &n.ElseScope)
 }
 
 func (r *renderer) recurse(outer *frame, n *syntax.For, over value.Value, depth int) string {
 	caller := r.descend(outer.template)
-	text := r.capture(func() { r.loop(outer, n, over, depth) })
+	text := r.capture(func() { r.runLoop(outer, n, over, depth) })
 	r.ascend(caller)
 	return text
 }
 
-// tested yields the items that pass the loop's test, packed again like its target.
-func (r *renderer) tested(outer *frame, n *syntax.For, over value.Value) *generator {
+// passingItems yields the items that pass the loop's test, packed again like its target.
+func (r *renderer) passingItems(outer *frame, n *syntax.For, over value.Value) *generator {
 	return lazily(func() iterator {
 		f := r.newFrame(outer, &n.TestScope)
-		r.open(f, &n.TestScope)
+		r.openScope(f, &n.TestScope)
 		next := r.iterate(over)
 		return func() (value.Value, bool) {
-			for item, ok := next(); ok; item, ok = next() {
-				if r.assign(f, n.TestTarget, item, false); r.truth(r.eval(f, n.Test)) {
+			for item := range next.all {
+				r.assign(f, n.TestTarget, item, false)
+				if r.truth(r.eval(f, n.Test)) {
 					return r.eval(f, n.TestTarget), true
 				}
 			}

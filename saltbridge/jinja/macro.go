@@ -15,24 +15,6 @@ type macro struct {
 
 func (*macro) TypeName() string { return "macro" }
 
-// A place is where to go on after a piece of another template has run.
-type place struct {
-	template *Template
-	line     int
-}
-
-func (r *renderer) descend(t *Template) place {
-	r.enter()
-	caller := place{r.template, r.line}
-	r.template = t
-	return caller
-}
-
-func (r *renderer) ascend(caller place) {
-	r.leave()
-	r.template, r.line = caller.template, caller.line
-}
-
 // callMacro owns kwargs.
 func (r *renderer) callMacro(m *macro, args []value.Value, kwargs *value.Dict) string {
 	n := m.node
@@ -51,7 +33,7 @@ func (r *renderer) callMacro(m *macro, args []value.Value, kwargs *value.Dict) s
 	r.bindSpecials(f, n, args[min(len(args), len(n.Params)):], kwargs)
 
 	caller := r.descend(m.outer.template)
-	r.open(f, &n.Scope)
+	r.openScope(f, &n.Scope)
 	required := len(n.Params) - len(n.Defaults)
 	for i, param := range n.Params {
 		switch slot := &f.slots[param.Slot]; {

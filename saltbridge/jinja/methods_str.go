@@ -1,7 +1,6 @@
 package jinja
 
 import (
-	"maps"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -10,9 +9,10 @@ import (
 	"pillard/saltbridge/value"
 )
 
-// cased returns text whose case Go may read and change.
-func (r *renderer) cased(s string) string {
-	if r.grow(len(s)); !pystr.IsASCII(s) {
+// withKnownCase returns text whose case Go may read and change.
+func (r *renderer) withKnownCase(s string) string {
+	r.grow(len(s))
+	if !pystr.IsASCII(s) {
 		r.step(len(s))
 	}
 	if !pystr.KnownCase(s) {
@@ -21,7 +21,7 @@ func (r *renderer) cased(s string) string {
 	return s
 }
 
-func (r *renderer) lower(s string) string { return pystr.Lower(r.cased(s)) }
+func (r *renderer) lower(s string) string { return pystr.Lower(r.withKnownCase(s)) }
 
 func (r *renderer) texts(parts []string) *value.List {
 	r.grow(2 * slotBytes * len(parts))
@@ -33,7 +33,7 @@ func (r *renderer) texts(parts []string) *value.List {
 }
 
 func byCase[T any](fn func(string) T) *builtin {
-	return unary(func(r *renderer, v value.Value) T { return fn(r.cased(r.text(v))) })
+	return unary(func(r *renderer, v value.Value) T { return fn(r.withKnownCase(r.text(v))) })
 }
 
 // byClass makes isdigit and its kin. Beyond ASCII it knows only letters, and whether they pass.
@@ -54,7 +54,7 @@ func strMethods() methods {
 		"lower": byCase(pystr.Lower), "upper": byCase(pystr.Upper), "swapcase": byCase(pystr.SwapCase),
 		"capitalize": byCase(pystr.Capitalize), "title": byCase(pystr.Title),
 		"islower": byCase(pystr.IsLower), "isupper": byCase(pystr.IsUpper), "istitle": byCase(pystr.IsTitle),
-		"casefold": unary(func(r *renderer, v value.Value) string { return r.lower(r.coded(r.text(v), "ascii")) }),
+		"casefold": unary(func(r *renderer, v value.Value) string { return r.lower(r.sameInEncoding(r.text(v), "ascii")) }),
 
 		"isdigit": byClass(unicode.IsDigit, false), "isdecimal": byClass(unicode.IsDigit, false), "isnumeric": byClass(unicode.IsDigit, false),
 		"isalpha": byClass(unicode.IsLetter, true),
@@ -107,13 +107,13 @@ func strMethods() methods {
 			return f.expand(r.text(a[0]), false)
 		}),
 		"encode": def("encoding", func(r *renderer, a []value.Value) value.Value {
-			return value.Bytes(r.coded(r.text(a[0]), a[1]))
+			return value.Bytes(r.sameInEncoding(r.text(a[0]), a[1]))
 		}, "utf-8"),
 		"isprintable": unary(func(r *renderer, v value.Value) bool {
-			return !strings.ContainsFunc(r.cased(r.text(v)), func(c rune) bool { return !unicode.IsPrint(c) })
+			return !strings.ContainsFunc(r.withKnownCase(r.text(v)), func(c rune) bool { return !unicode.IsPrint(c) })
 		}),
 		"isidentifier": unary(func(r *renderer, v value.Value) bool {
-			s := r.coded(r.text(v), "ascii")
+			s := r.sameInEncoding(r.text(v), "ascii")
 			return s != "" && !unicode.IsDigit(rune(s[0])) && !strings.ContainsFunc(s, func(c rune) bool { return !inWord(c) })
 		}),
 		"maketrans": def("_ _ _", makeTranslation, ""),
@@ -163,60 +163,6 @@ func (r *renderer) character(code int) string {
 	return string(rune(code))
 }
 
-// coded checks that s is the same as text and as bytes in the encoding.
-func (r *renderer) coded(s string, encoding value.Value) string {
-	switch r.lower(r.text(encoding)) {
-	case "utf-8", "utf8":
-		if utf8.ValidString(s) {
-			return s
-		}
-	case "ascii", "latin-1", "latin1":
-		if pystr.IsASCII(s) {
-			return s
-		}
-	}
-	r.refuse("this encoding")
-	return ""
-}
-
-func bytesMethods() methods {
-	return leftToSalt(methods{
-		"decode": def("encoding", func(r *renderer, a []value.Value) value.Value {
-			r.weigh(a[0])
-			return r.coded(string(receiver[value.Bytes](a)), a[1])
-		}, "utf-8"),
-	}, `capitalize center count endswith expandtabs find fromhex hex index isalnum isalpha isascii isdigit islower isspace
-		istitle isupper join ljust lower lstrip maketrans partition removeprefix removesuffix replace rfind rindex rjust
-		rpartition rsplit rstrip split splitlines startswith strip swapcase title translate upper zfill`)
-}
-
-// markupMethods are those of str, many of which return markup again.
-func markupMethods(str methods) methods {
-	m := maps.Clone(str)
-	for name := range strings.FieldsSeq(`capitalize center expandtabs ljust lower lstrip replace rjust rstrip strip swapcase
-		title upper zfill split rsplit splitlines`) {
-		marked := *str[name]
-		marked.fixed = func(r *renderer, a []value.Value) value.Value {
-			v := str[name].fixed(r, a)
-			if list, ok := v.(*value.List); ok {
-				for i, item := range list.Items {
-					list.Items[i] = markup(r.text(item))
-				}
-				return list
-			}
-			for _, arg := range a[1:] {
-				// Which arguments are escaped depends on the version of MarkupSafe.
-				if s, ok := arg.(string); ok && strings.ContainsAny(s, `<>&'"`) {
-					r.refuse("this use of markup")
-				}
-			}
-			return markup(r.text(v))
-		}
-		m[name] = &marked
-	}
-	return leftToSalt(m, "casefold escape format format_map join partition removeprefix removesuffix rpartition striptags translate unescape")
-}
-
 func stripper(trim func(string, func(rune) bool) string) *builtin {
 	return def("_", func(r *renderer, a []value.Value) value.Value {
 		if a[1] == nil {
@@ -230,17 +176,8 @@ func stripper(trim func(string, func(rune) bool) string) *builtin {
 	}, nil)
 }
 
-// splitting pays beforehand for the pieces of a long text, at their smallest.
-func (r *renderer) splitting(s, sep string) {
-	if r.grow(len(s)); sep != "" && len(s) > byteBatch {
-		r.grow(strings.Count(s, sep) * slotBytes)
-	} else if len(s) > byteBatch {
-		r.grow(len(s) * slotBytes / 2)
-	}
-}
-
 func (r *renderer) lines(s string, keepEnds bool) []string {
-	r.splitting(s, "\n")
+	r.payForSplit(s, "\n")
 	return pystr.Lines(s, keepEnds)
 }
 
@@ -250,7 +187,7 @@ func splitter(split func(s, sep string, limit int) []string) *builtin {
 		if a[1] != nil {
 			sep = r.separator(a[1])
 		}
-		r.splitting(s, sep)
+		r.payForSplit(s, sep)
 		return r.texts(split(s, sep, r.int(a[2])))
 	}, nil, -1)
 }
@@ -278,11 +215,12 @@ func partitioner(index func(s, sep string) int, whole int) *builtin {
 
 // window returns a[0][a[2]:a[3]] and its start, or false if not even "" is found there.
 func (r *renderer) window(a []value.Value) (s string, start int, ok bool) {
-	if s = r.text(a[0]); a[2] == nil && a[3] == nil {
+	s = r.text(a[0])
+	if a[2] == nil && a[3] == nil {
 		return s, 0, true
 	}
 	length := pystr.Len(s)
-	start, end := r.bound(a[2], length, 0, length+1, 0), r.bound(a[3], length, 0, length, length)
+	start, end := r.clampIndex(a[2], length, 0, length+1, 0), r.clampIndex(a[3], length, 0, length, length)
 	if start > end {
 		return "", 0, false
 	}
@@ -293,8 +231,8 @@ func affix(has func(s, affix string) bool) *builtin {
 	return def("_ _ _", func(r *renderer, a []value.Value) value.Value {
 		s, _, ok := r.window(a)
 		if choices, several := a[1].(value.Tuple); several {
-			return r.any(choices, func(choice value.Value) bool {
-				r.weigh(choice)
+			return r.anyItem(choices, func(choice value.Value) bool {
+				r.payForScalar(choice)
 				return has(s, r.text(choice)) && ok
 			})
 		}

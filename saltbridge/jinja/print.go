@@ -75,7 +75,7 @@ func (r *renderer) spellOne(v value.Value, printed, inDict bool) (string, bool) 
 	case value.Bytes:
 		r.grow(2 * len(v))
 	case *big.Int:
-		r.multiplying(v.BitLen(), v.BitLen())
+		r.payForProduct(v.BitLen(), v.BitLen())
 	case markup:
 		return "Markup(" + r.repr(string(v)) + ")", true
 	case *value.Dict:
@@ -98,15 +98,4 @@ func (r *renderer) spellOne(v value.Value, printed, inDict bool) (string, bool) 
 		r.misuse("printed", v)
 	}
 	return "", false
-}
-
-var htmlEscapes = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "'", "&#39;", `"`, "&#34;")
-
-func (r *renderer) escape(v value.Value) markup {
-	s := r.str(v)
-	if is[markup](v) || is[*module](v) {
-		return markup(s)
-	}
-	r.grow(2 * len(s))
-	return markup(htmlEscapes.Replace(s))
 }

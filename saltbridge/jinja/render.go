@@ -1,28 +1,12 @@
 package jinja
 
 import (
-	"errors"
-	"fmt"
-	"math"
 	"runtime"
 	"strings"
 
 	"pillard/saltbridge/jinja/syntax"
 	"pillard/saltbridge/pyre"
 	"pillard/saltbridge/value"
-)
-
-const (
-	// Near this depth of calls Python runs out of stack, so Salt must decide.
-	pythonDepth = 120
-	// Go's own stack is safe up to this depth, whatever the budget allows.
-	stackDepth = 5000
-	// Steps and bytes reach the shared budget in batches of this size.
-	stepBatch, byteBatch = 1 << 10, 1 << 14
-	// A step is about as much work as going through this many bytes.
-	bytesPerStep = 32
-	// slotBytes is the cost of one item of a list.
-	slotBytes = 16
 )
 
 // A renderer is one run of a template and of those that it loads. Its methods
@@ -77,9 +61,10 @@ func (t *Template) Render(env *Env) (out Output, err error) {
 	}()
 	r.require(t.since)
 	r.out = make([]byte, 0, 512)
-	r.root(t, newContext(t, nil, nil))
+	r.runTemplate(t, newContext(t, nil, nil))
 	r.write(t.newline)
-	if r.settle(); r.deepest > pythonDepth {
+	r.flushCosts()
+	if r.deepest > pythonDepth {
 		r.refuse("recursion this deep")
 	}
 	out.Text = string(r.out)
@@ -88,86 +73,6 @@ func (t *Template) Render(env *Env) (out Output, err error) {
 	}
 	return out, nil
 }
-
-// A fault is a bug in this package. Its text could quote a number, so it has none.
-type fault struct{ cause runtime.Error }
-
-func (fault) Error() string { return "internal error" }
-
-func (f fault) Unwrap() error { return f.cause }
-
-func (r *renderer) check(err error) {
-	if err == nil {
-		return
-	}
-	if placed, ok := errors.AsType[*Error](err); ok {
-		panic(placed)
-	}
-	panic(&Error{r.template.position(r.line), err})
-}
-
-// fail stops at what is an error in Python too. It is never given a value.
-func (r *renderer) fail(format string, args ...any) value.Value {
-	r.check(fmt.Errorf(format, args...))
-	return nil
-}
-
-// refuse stops at what Python might accept.
-func (r *renderer) refuse(format string, args ...any) value.Value {
-	return r.fail(format+" is left to Salt", args...)
-}
-
-// must is check for a call that has a result.
-func (r *renderer) must(v value.Value, err error) value.Value {
-	r.check(err)
-	return v
-}
-
-func (r *renderer) mustText(s string, err error) string {
-	r.check(err)
-	return s
-}
-
-func (r *renderer) step(n int) {
-	if r.steps += n; r.steps > stepBatch {
-		r.settle()
-	}
-}
-
-// scan pays for going through n bytes.
-func (r *renderer) scan(n int) { r.step(1 + n/bytesPerStep) }
-
-// grow pays for n bytes that are about to be built.
-func (r *renderer) grow(n int) {
-	if r.bytes += n; r.bytes > byteBatch {
-		r.settle()
-	}
-}
-
-func (r *renderer) settle() {
-	steps, bytes := r.steps, r.bytes
-	r.steps, r.bytes = 0, 0
-	r.check(r.env.Budget.Grow(bytes))
-	r.check(r.env.Budget.Step(steps + bytes/(8*bytesPerStep)))
-}
-
-// product multiplies sizes, and stays far from overflow.
-func product(a, b int) int {
-	return int(min(float64(max(a, 0))*float64(max(b, 0)), math.MaxInt/4))
-}
-
-// enter and leave bracket whatever can recurse.
-func (r *renderer) enter() {
-	if r.depth++; r.depth > r.deepest {
-		r.deepest = r.depth
-		if r.check(r.env.Budget.Nest(r.depth)); r.depth > stackDepth {
-			r.refuse("recursion this deep")
-		}
-	}
-	r.step(1)
-}
-
-func (r *renderer) leave() { r.depth-- }
 
 func (r *renderer) write(s string) {
 	if size := len(r.out) + len(s); size > cap(r.out) || size > r.env.Budget.FileBytes {
@@ -184,4 +89,22 @@ func (r *renderer) capture(run func()) string {
 	text := string(r.out[start:])
 	r.out, r.marks = r.out[:start], r.marks[:marks]
 	return text
+}
+
+// A place is where to go on after a piece of another template has run.
+type place struct {
+	template *Template
+	line     int
+}
+
+func (r *renderer) descend(t *Template) place {
+	r.enter()
+	caller := place{r.template, r.line}
+	r.template = t
+	return caller
+}
+
+func (r *renderer) ascend(caller place) {
+	r.leave()
+	r.template, r.line = caller.template, caller.line
 }

@@ -20,7 +20,7 @@ type frame struct {
 
 func (r *renderer) newFrame(parent *frame, scope *syntax.Scope) *frame {
 	r.grow(slotBytes * (scope.Slots + 4))
-	return &frame{make([]value.Value, scope.Slots), parent, parent.context, parent.template, parent.extends}
+	return &frame{slots: make([]value.Value, scope.Slots), parent: parent, context: parent.context, template: parent.template, extends: parent.extends}
 }
 
 func (f *frame) slot(ref syntax.Ref) *value.Value {
@@ -39,7 +39,7 @@ type poison struct{ err error }
 // Jinja shows such a macro an internal object.
 var errOutlived = errors.New("a macro that outlives its loop is left to Salt")
 
-func (r *renderer) open(f *frame, scope *syntax.Scope) {
+func (r *renderer) openScope(f *frame, scope *syntax.Scope) {
 	r.step(1 + len(scope.Vars))
 	for i := range scope.Vars {
 		switch v := &scope.Vars[i]; v.Start {
@@ -54,7 +54,7 @@ func (r *renderer) open(f *frame, scope *syntax.Scope) {
 	}
 }
 
-func (r *renderer) close(f *frame, scope *syntax.Scope) {
+func (r *renderer) closeScope(f *frame, scope *syntax.Scope) {
 	for i := range scope.Vars {
 		if v := &scope.Vars[i]; v.Start == syntax.Parameter {
 			f.slots[v.Slot] = r.lib.outlived
@@ -164,7 +164,8 @@ func (r *renderer) global(name string) value.Value {
 func (r *renderer) assign(f *frame, target syntax.Expr, v value.Value, top bool) {
 	switch n := target.(type) {
 	case *syntax.Name:
-		if *f.slot(n.Ref) = v; top {
+		*f.slot(n.Ref) = v
+		if top {
 			f.context.bind(n.Name, v, true)
 		}
 	case *syntax.Attr:

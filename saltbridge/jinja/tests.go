@@ -16,11 +16,7 @@ func classTest(passes func(value.Value) bool) *builtin {
 }
 
 func comparison(op, param string) *builtin {
-	return def(param, func(r *renderer, a []value.Value) value.Value { return r.holds(op, a[0], a[1]) })
-}
-
-func (r *renderer) leaves(v, divisor value.Value, remainder int) bool {
-	return r.equal(r.binary("%", v, divisor), remainder)
+	return def(param, func(r *renderer, a []value.Value) value.Value { return r.compare(op, a[0], a[1]) })
 }
 
 func tests() methods {
@@ -56,14 +52,14 @@ func tests() methods {
 		"callable": classTest(func(v value.Value) bool {
 			return is[*macro](v) || is[*bound](v) || is[*loop](v) || is[*blockCall](v) || is[*undefined](v)
 		}),
-		"lower":       unary(func(r *renderer, v value.Value) bool { return pystr.IsLower(r.cased(r.str(v))) }),
-		"upper":       unary(func(r *renderer, v value.Value) bool { return pystr.IsUpper(r.cased(r.str(v))) }),
-		"odd":         unary(func(r *renderer, v value.Value) bool { return r.leaves(v, 2, 1) }),
-		"even":        unary(func(r *renderer, v value.Value) bool { return r.leaves(v, 2, 0) }),
-		"divisibleby": def("num", func(r *renderer, a []value.Value) value.Value { return r.leaves(a[0], a[1], 0) }),
+		"lower":       unary(func(r *renderer, v value.Value) bool { return pystr.IsLower(r.withKnownCase(r.str(v))) }),
+		"upper":       unary(func(r *renderer, v value.Value) bool { return pystr.IsUpper(r.withKnownCase(r.str(v))) }),
+		"odd":         unary(func(r *renderer, v value.Value) bool { return r.hasRemainder(v, 2, 1) }),
+		"even":        unary(func(r *renderer, v value.Value) bool { return r.hasRemainder(v, 2, 0) }),
+		"divisibleby": def("num", func(r *renderer, a []value.Value) value.Value { return r.hasRemainder(a[0], a[1], 0) }),
 		"sameas":      def("other", func(r *renderer, a []value.Value) value.Value { return r.identical(a[0], a[1]) }),
-		"filter":      unary(func(r *renderer, v value.Value) bool { return r.named(r.lib.filters, v) != nil }),
-		"test":        unary(func(r *renderer, v value.Value) bool { return r.named(r.lib.tests, v) != nil }),
+		"filter":      unary(func(r *renderer, v value.Value) bool { return r.builtinNamed(r.lib.filters, v) != nil }),
+		"test":        unary(func(r *renderer, v value.Value) bool { return r.builtinNamed(r.lib.tests, v) != nil }),
 		"in":          comparison("in", "seq"),
 		"equalto":     comparison("==", "other"),
 		"greaterthan": comparison(">", "_"),
@@ -76,14 +72,4 @@ func tests() methods {
 		m[name], m[op] = comparison(op, "_"), comparison(op, "_")
 	}
 	return m
-}
-
-// named finds a filter or test by a name that is a value. A site may have more than we know.
-func (r *renderer) named(table methods, name value.Value) *builtin {
-	b, known := table[r.text(name)]
-	if !known {
-		r.refuse("an unknown filter or test")
-	}
-	r.require(b.since)
-	return b
 }

@@ -10,6 +10,7 @@ import (
 
 	"pillard/saltbridge/budget"
 	"pillard/saltbridge/pyip"
+	"pillard/saltbridge/pystr"
 	"pillard/saltbridge/value"
 )
 
@@ -32,7 +33,7 @@ func (c *call) recognise(v value.Value, family int) (string, bool) {
 	masked := strings.Contains(text, "/")
 	if c.flag("options", false) {
 		for option := range strings.SplitSeq(c.text("options"), ",") {
-			if !c.has(p, strings.TrimFunc(option, value.IsSpace)) {
+			if !c.has(p, pystr.Strip(option)) {
 				return "", false
 			}
 		}
@@ -163,7 +164,8 @@ func ipwrap(c *call) value.Value {
 	wrapped := make([]value.Value, len(items))
 	for i, item := range items {
 		text, ok := c.recognise(item, 6)
-		if wrapped[i] = item; ok {
+		wrapped[i] = item
+		if ok {
 			wrapped[i] = "[" + text + "]"
 		}
 		if strings.Contains(text, "/") {

@@ -48,7 +48,8 @@ func def(signature string, body func(*call) value.Value) Func {
 			}
 		}
 		result := body(c)
-		if c.check(c.Budget.Step(1)); c.err != nil {
+		c.check(c.Budget.Step(1))
+		if c.err != nil {
 			return nil, c.err
 		}
 		return result, nil

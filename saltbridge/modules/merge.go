@@ -31,7 +31,8 @@ func (c *call) pay(v value.Value, seen map[value.Value]bool, depth int) {
 }
 
 func (c *call) copy(v value.Value) value.Value {
-	if c.pay(v, map[value.Value]bool{}, 0); c.err != nil {
+	c.pay(v, map[value.Value]bool{}, 0)
+	if c.err != nil {
 		return nil
 	}
 	return value.DeepCopy(v)
@@ -50,7 +51,8 @@ func (c *call) merge(a, b value.Value) value.Value {
 	m := value.NewMerger(c.textOr("strategy", "smart"), c.textOr("renderer", "yaml"), c.flag("merge_lists", false))
 	m.Step = c.Budget.Step
 	into, from := c.asDict(a), c.asDict(b)
-	if c.pay(into, map[value.Value]bool{}, 0); m.Strategy == value.Aggregate || c.err != nil {
+	c.pay(into, map[value.Value]bool{}, 0)
+	if m.Strategy == value.Aggregate || c.err != nil {
 		return c.refuse("the aggregate strategy makes dicts of a class of its own")
 	}
 	merged, err := m.Merge(into, from)

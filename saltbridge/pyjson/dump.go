@@ -174,7 +174,8 @@ func (w *writer) scalar(v value.Value) (text string, bare bool, err error) {
 		text, err = value.Repr(v)
 		return text, true, err
 	case float64:
-		if text = value.FloatText(v); math.IsNaN(v) || math.IsInf(v, 0) {
+		text = value.FloatText(v)
+		if math.IsNaN(v) || math.IsInf(v, 0) {
 			return strings.NewReplacer("nan", "NaN", "inf", "Infinity").Replace(text), w.strict(), nil
 		}
 		return text, true, nil

@@ -38,7 +38,8 @@ func Load(text string, b *budget.Budget) (value.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	if p.skipSpace(); p.rest != "" {
+	p.skipSpace()
+	if p.rest != "" {
 		return nil, p.fail("text follows the value")
 	}
 	return v, nil
@@ -189,7 +190,8 @@ func (p *parser) text() (string, error) {
 			return "", p.fail("the text is not UTF-8")
 		}
 		out.WriteString(p.rest[:i])
-		if p.rest = p.rest[i:]; p.take(`"`) {
+		p.rest = p.rest[i:]
+		if p.take(`"`) {
 			return out.String(), p.budget.Grow(out.Len())
 		}
 		r, err := p.escape()
@@ -218,7 +220,8 @@ func (p *parser) escape() (rune, error) {
 		return 0, p.fail("a backslash begins no known escape")
 	}
 	if utf16.IsSurrogate(r) {
-		if r = utf16.DecodeRune(r, p.codeUnit()); r == utf8.RuneError {
+		r = utf16.DecodeRune(r, p.codeUnit())
+		if r == utf8.RuneError {
 			return 0, p.fail("a string holds half a surrogate pair")
 		}
 	}

@@ -83,7 +83,8 @@ func (t *translator) class() set {
 		high := low
 		if !strings.HasPrefix(t.rest, "-]") && t.take("-") {
 			var other set
-			if high, other = t.classMember(); category != nil || other != nil || high < low {
+			high, other = t.classMember()
+			if category != nil || other != nil || high < low {
 				t.fail("a bad range of characters")
 			}
 		}

@@ -114,15 +114,18 @@ func (t *translator) category(letter byte) set {
 	var s set
 	switch letter | 0x20 {
 	case 'd':
-		if s = (set{{'0', '9'}}); wide {
+		s = (set{{'0', '9'}})
+		if wide {
 			s = setOf(unicode.Nd)
 		}
 	case 'w':
-		if s = (set{{'0', '9'}, {'A', 'Z'}, {'_', '_'}, {'a', 'z'}}); wide {
+		s = (set{{'0', '9'}, {'A', 'Z'}, {'_', '_'}, {'a', 'z'}})
+		if wide {
 			s = append(s, setOf(unicode.L, unicode.N)...)
 		}
 	default:
-		if s = (set{{'\t', '\r'}, {' ', ' '}}); t.flags&asciiOnly == 0 {
+		s = (set{{'\t', '\r'}, {' ', ' '}})
+		if t.flags&asciiOnly == 0 {
 			s = append(setOf(unicode.White_Space), span{0x1c, 0x1f})
 		}
 	}

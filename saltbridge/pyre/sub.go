@@ -41,7 +41,8 @@ func (r *Regexp) Sub(template, s string, b *budget.Budget) (string, error) {
 		if err := fill(&out, pieces, match, b); err != nil {
 			return "", err
 		}
-		if at, m = match.RuneIndex+match.RuneLength, anywhere; match.RuneLength == 0 {
+		at, m = match.RuneIndex+match.RuneLength, anywhere
+		if match.RuneLength == 0 {
 			m = advancing
 		}
 	}

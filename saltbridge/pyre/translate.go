@@ -54,7 +54,8 @@ func translate(pattern string, flags Flags, wide bool) (*translator, error) {
 	t := &translator{rest: pattern, flags: flags, wide: wide, names: map[string]int{}, closed: map[int]bool{}}
 	for t.globalFlags() {
 	}
-	if t.alternatives(); t.rest != "" {
+	t.alternatives()
+	if t.rest != "" {
 		t.fail("an unbalanced parenthesis")
 	}
 	if t.hasOddLoop && t.hasReference && t.err == nil {
@@ -128,11 +129,13 @@ func (t *translator) alternatives() shape {
 
 func (t *translator) skipBlanks() {
 	for t.flags&verbose != 0 {
-		if t.run(" \t\n\r\v\f"); !t.take("#") {
+		t.run(" \t\n\r\v\f")
+		if !t.take("#") {
 			return
 		}
 		var comment string
-		if comment, t.rest, _ = strings.Cut(t.rest, "\n"); strings.Contains(comment, `\`) {
+		comment, t.rest, _ = strings.Cut(t.rest, "\n")
+		if strings.Contains(comment, `\`) {
 			t.fail("a backslash in a comment")
 		}
 	}
@@ -168,7 +171,8 @@ func (t *translator) quantifier() (low, high int, found bool) {
 		return 0, 1, true
 	case t.take("{") && !t.take("}"):
 		low = max(t.count(), 0)
-		if high = low; t.take(",") {
+		high = low
+		if t.take(",") {
 			high = t.count()
 		}
 		if t.take("}") {
@@ -300,7 +304,8 @@ func (t *translator) scopedFlags() {
 }
 
 func (t *translator) body(opening string) shape {
-	if t.depth++; t.depth > deepestGroup {
+	t.depth++
+	if t.depth > deepestGroup {
 		t.fail("groups nested too deeply")
 	}
 	t.out.WriteString(opening)

@@ -52,7 +52,8 @@ func ParseInt(s string, base int) (value.Value, error) {
 		}
 	}
 	if base == 0 {
-		if base = 10; strings.HasPrefix(s, "0") && strings.Trim(s, "0_") != "" {
+		base = 10
+		if strings.HasPrefix(s, "0") && strings.Trim(s, "0_") != "" {
 			return nil, ErrNotNumber
 		}
 	}

@@ -150,7 +150,8 @@ func (s Spec) Float(f float64) (string, error) {
 	case 'G':
 		text = strings.ToUpper(general(size, precision, false))
 	case 0:
-		if text = value.FloatText(size); s.Precision >= 0 {
+		text = value.FloatText(size)
+		if s.Precision >= 0 {
 			text = general(size, precision, true)
 		}
 	default:

@@ -65,7 +65,8 @@ func (p *parser) spliceNodegroups(words []string) ([]string, error) {
 				return nil, err
 			}
 		}
-		if out = append(out, more...); len(out) > mostWords {
+		out = append(out, more...)
+		if len(out) > mostWords {
 			return nil, errTooManyWords
 		}
 	}
@@ -98,7 +99,7 @@ func (p *parser) word(word string) (test, error) {
 	if word == "" || strings.Contains(word, "\n") {
 		return nil, errors.New("a word of a compound target is empty or has a line break")
 	}
-	matcher := engineNamed(word[0])
+	matcher := engines[word[0]]
 	_, width := utf8.DecodeRuneInString(word[1:])
 	delimited, hasDelimiter := strings.CutPrefix(word[1+width:], "@")
 	plain, hasEngine := strings.CutPrefix(word[1:], "@")
@@ -111,11 +112,10 @@ func (p *parser) word(word string) (test, error) {
 	return p.text("glob", word, "")
 }
 
-func engineNamed(letter byte) string {
-	if i := strings.IndexByte("GPIJLSERTM", letter); i >= 0 {
-		return [...]string{"grain", "grain_pcre", "pillar", "pillar_pcre", "list", "ipcidr", "pcre", "range", "resource", "managing_minion"}[i]
-	}
-	return ""
+// engines are the matchers that the letter before an @ names.
+var engines = map[byte]string{
+	'G': "grain", 'P': "grain_pcre", 'I': "pillar", 'J': "pillar_pcre", 'L': "list",
+	'S': "ipcidr", 'E': "pcre", 'R': "range", 'T': "resource", 'M': "managing_minion",
 }
 
 // An evaluation works through a line of Python's and, or and not.

@@ -123,7 +123,8 @@ func (s *search) anyValue(d *value.Dict, pattern string) bool {
 		items := []value.Value{v}
 		switch v := v.(type) {
 		case *value.Dict:
-			if items = nil; s.dict(v, pattern) {
+			items = nil
+			if s.dict(v, pattern) {
 				return true
 			}
 		case *value.List:

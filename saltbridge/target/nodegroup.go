@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"pillard/saltbridge/pystr"
 	"pillard/saltbridge/value"
 )
 
@@ -41,7 +42,8 @@ func (x *expansion) words(name string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	if x.seen += len(words); x.seen > mostWords || len(x.open) > deepestNodegroup {
+	x.seen += len(words)
+	if x.seen > mostWords || len(x.open) > deepestNodegroup {
 		return nil, errTooManyWords
 	}
 	if joined, ok := asOneWord(words); ok {
@@ -72,7 +74,7 @@ func wordsOf(definition value.Value) ([]string, error) {
 	errKind := errors.New("a nodegroup or target is neither text nor a list of texts")
 	switch definition := definition.(type) {
 	case string:
-		return strings.FieldsFunc(definition, value.IsSpace), nil
+		return pystr.Fields(definition, -1), nil
 	case *value.List:
 		words := make([]string, len(definition.Items))
 		for i, item := range definition.Items {

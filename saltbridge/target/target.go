@@ -16,6 +16,7 @@ import (
 	"pillard/saltbridge/budget"
 	"pillard/saltbridge/pyip"
 	"pillard/saltbridge/pyre"
+	"pillard/saltbridge/pystr"
 	"pillard/saltbridge/release"
 	"pillard/saltbridge/value"
 )
@@ -96,7 +97,7 @@ func (p *parser) parse(matcher string, expr value.Value) (test, error) {
 func (p *parser) text(matcher, expr, delimiter string) (test, error) {
 	switch matcher {
 	case "compound":
-		return p.compound(strings.FieldsFunc(expr, value.IsSpace))
+		return p.compound(pystr.Fields(expr, -1))
 	case "nodegroup":
 		words, err := expandNodegroup(expr, p.Nodegroups)
 		if err != nil {

@@ -12,6 +12,7 @@ import (
 
 	"pillard/saltbridge/budget"
 	"pillard/saltbridge/hashutil"
+	"pillard/saltbridge/pystr"
 	"pillard/saltbridge/value"
 )
 
@@ -27,7 +28,7 @@ func Dump(v value.Value, flow bool, b *budget.Budget) (string, error) {
 	e := newEmitter(80)
 	e.allFlow = flow
 	e.node(root, asValue)
-	return strings.TrimFunc(e.out.String(), value.IsSpace), nil
+	return pystr.Strip(e.out.String()), nil
 }
 
 // Print returns any value as block YAML for people to read, ending in a line
@@ -223,7 +224,7 @@ func (r *representer) entries(d *value.Dict) ([]value.Entry, error) {
 	}
 	for _, e := range entries {
 		f, isFloat := e.Key.(float64)
-		if _, isTuple := e.Key.(value.Tuple); isTuple || isFloat && f != f {
+		if _, isTuple := e.Key.(value.Tuple); isTuple || isFloat && math.IsNaN(f) {
 			return nil, errors.New("keys that are tuples or not-a-number have no certain order")
 		}
 	}

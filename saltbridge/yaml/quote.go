@@ -126,13 +126,15 @@ func (e *emitter) doubleQuoted(s string, mayFold bool, bare func(rune) bool) {
 	e.attach(`"`)
 }
 
+var namedEscapes = map[rune]string{
+	0: `\0`, '\a': `\a`, '\b': `\b`, '\t': `\t`, '\n': `\n`, '\v': `\v`, '\f': `\f`, '\r': `\r`, 0x1b: `\e`,
+	'"': `\"`, '\\': `\\`, 0x85: `\N`, 0xa0: `\_`, 0x2028: `\L`, 0x2029: `\P`,
+}
+
 func escape(r rune) string {
-	for i, named := range []rune("\x00\a\b\t\n\v\f\r\x1b\"\\\u0085\u00a0\u2028\u2029") {
-		if r == named {
-			return `\` + `0abtnvfre"\N_LP`[i:i+1]
-		}
-	}
-	switch {
+	switch named := namedEscapes[r]; {
+	case named != "":
+		return named
 	case r <= 0xff:
 		return fmt.Sprintf(`\x%02X`, r)
 	case r <= 0xffff:

@@ -7,13 +7,14 @@ import (
 	goyaml "go.yaml.in/yaml/v3"
 
 	"pillard/saltbridge/budget"
+	"pillard/saltbridge/pystr"
 	"pillard/saltbridge/value"
 )
 
 // Retype returns the second key that Salt tries for a part of a path, which is
 // the scalar that its yamlify_arg makes of it. Where there is none, that is s.
 func Retype(s string) (value.Value, error) {
-	trimmed := strings.TrimFunc(s, value.IsSpace)
+	trimmed := pystr.Strip(s)
 	switch {
 	case s == "None":
 		return nil, nil

@@ -115,7 +115,8 @@ const (
 func integer(s string) (value.Value, bool) {
 	if s[0] == '0' && !strings.HasPrefix(s, "0b") && !strings.HasPrefix(s, "0x") {
 		// Salt reads 0644 as 644, though -0644 and 0_0644 stay octal.
-		if s = strings.TrimLeft(s, "0"); s == "" {
+		s = strings.TrimLeft(s, "0")
+		if s == "" {
 			return 0, true
 		}
 	}

@@ -22,15 +22,17 @@ func (s *scope) expression(x syntax.Expr) folding {
 		s.bind(n)
 		return folding{}
 	}
-	var count int
+	// first, second and later say whether the first operand folds, the second, and any but the first.
 	var first, second, later bool
-	all := folding{folds: true}
+	count, all := 0, folding{folds: true}
 	syntax.Operands(x, func(inner syntax.Expr) {
 		f := s.expression(inner)
 		if all.folds && f.folds && breaksOptimiser(x, count, f) {
 			syntax.Fail(x.Pos(), "a constant that Jinja may fail to compile is left to Salt")
 		}
-		first, second, later = first || count == 0 && f.folds, second || count == 1 && f.folds, later || count > 0 && f.folds
+		if f.folds {
+			first, second, later = first || count == 0, second || count == 1, later || count > 0
+		}
 		all = folding{all.folds && f.folds, all.doubtful || f.doubtful, all.mutable || f.mutable}
 		count++
 	})

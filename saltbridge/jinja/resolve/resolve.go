@@ -132,7 +132,8 @@ func (s *scope) loop(n *syntax.For) {
 		otherwise.frame, otherwise.captured, otherwise.inLoop = body.frame, true, false
 	}
 	body.inLoop = true
-	if body.loops++; body.loops > maxLoops {
+	body.loops++
+	if body.loops > maxLoops {
 		syntax.Fail(n.Pos(), "loops are nested too deeply")
 	}
 	otherwise.loops++
@@ -168,7 +169,8 @@ func (s *scope) macro(n *syntax.Macro) {
 	inner := s.function(&n.Scope)
 	inner.outer = false
 	for _, param := range n.Params {
-		if inner.parameter(param); param.Name == "caller" {
+		inner.parameter(param)
+		if param.Name == "caller" {
 			syntax.Fail(n.Pos(), "a parameter named caller is left to Salt")
 		}
 	}
@@ -196,7 +198,8 @@ func (s *scope) block(n *syntax.Block) {
 
 func (p *Program) use(f *syntax.Filter) {
 	if !slices.ContainsFunc(p.Filters, func(seen *syntax.Filter) bool { return seen.Name == f.Name && seen.Test == f.Test }) {
-		if p.Filters = append(p.Filters, f); len(p.Filters) > maxFilters {
+		p.Filters = append(p.Filters, f)
+		if len(p.Filters) > maxFilters {
 			syntax.Fail(f.Pos(), "there are not this many filters")
 		}
 	}

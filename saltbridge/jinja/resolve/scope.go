@@ -161,7 +161,8 @@ func (s *scope) declare(body []syntax.Stmt, branch bool) {
 			s.load(n.X)
 			s.store(n.Target, branch)
 		case *syntax.Capture:
-			if s.store(n.Target, branch); n.Target == nil {
+			s.store(n.Target, branch)
+			if n.Target == nil {
 				s.load(n.Filter)
 			}
 		case *syntax.With:
@@ -195,7 +196,8 @@ func (s *scope) locals(wanted bool) []*syntax.Name {
 	var names []*syntax.Name
 	for at := s; wanted && at != nil; at = at.parent {
 		for i, v := range at.out.Vars {
-			if s.program.locals++; s.program.locals > maxLocals {
+			s.program.locals++
+			if s.program.locals > maxLocals {
 				syntax.Fail(1, "too many variables are passed to other templates")
 			}
 			if at.stored[i] {

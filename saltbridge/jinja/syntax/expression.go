@@ -22,7 +22,8 @@ func (p *parser) tuple(item func() Expr) Expr {
 
 // nested bounds the parser's recursion.
 func (p *parser) nested(read func() Expr) Expr {
-	if p.brackets++; p.brackets > maxNesting {
+	p.brackets++
+	if p.brackets > maxNesting {
 		Fail(p.tok.line, "an expression is nested too deeply")
 	}
 	x := read()
@@ -211,7 +212,8 @@ func (p *parser) primary() Expr {
 // commas reads items up to a closing bracket.
 func (p *parser) commas(end string, item func()) {
 	for !p.skip(end) {
-		if item(); !p.is(end) {
+		item()
+		if !p.is(end) {
 			p.expect(",")
 		}
 	}

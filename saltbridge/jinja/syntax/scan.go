@@ -78,7 +78,8 @@ const (
 
 // pay counts one piece of work: a token that is scanned, or one that is parsed.
 func (s *scanner) pay() {
-	if s.unpaid++; s.unpaid < batch {
+	s.unpaid++
+	if s.unpaid < batch {
 		return
 	}
 	s.unpaid = 0
@@ -230,7 +231,8 @@ func (s *scanner) comment() {
 
 // word returns the position after the word at pos and the space around it, or -1.
 func (s *scanner) word(pos int, word string) int {
-	if pos = s.afterSpace(pos); s.at(pos, word) {
+	pos = s.afterSpace(pos)
+	if s.at(pos, word) {
 		return s.afterSpace(pos + len(word))
 	}
 	return -1
@@ -252,10 +254,12 @@ func (s *scanner) raw() bool {
 		}
 		pos += i
 		sign, after := s.sign(pos + len(s.BlockStart))
-		if after = s.word(after, "endraw"); after < 0 {
+		after = s.word(after, "endraw")
+		if after < 0 {
 			continue
 		}
-		if after = s.closes(after, s.BlockEnd, true); after >= 0 {
+		after = s.closes(after, s.BlockEnd, true)
+		if after >= 0 {
 			s.text(pos, sign)
 			s.moveTo(after)
 			return true
@@ -284,10 +288,10 @@ func (s *scanner) tag(k kind) {
 		end := -1
 		switch {
 		case len(s.open) > 0:
-		case k != lineStatement && s.pos < len(s.src) && s.src[s.pos] != delimiter[0] && s.src[s.pos] != '-' && s.src[s.pos] != '+':
+			// Within brackets, a delimiter is only operators.
 		case k == lineStatement:
 			end = s.endsLine(s.pos)
-		default:
+		case s.mayClose(delimiter):
 			end = s.closes(s.pos, delimiter, k == tagStart)
 		}
 		if end >= 0 {
@@ -296,6 +300,15 @@ func (s *scanner) tag(k kind) {
 			return
 		}
 	}
+}
+
+// mayClose spares most tokens a call of closes.
+func (s *scanner) mayClose(delimiter string) bool {
+	if s.pos == len(s.src) {
+		return false
+	}
+	c := s.src[s.pos]
+	return c == delimiter[0] || c == '-' || c == '+'
 }
 
 // token reads a token inside a tag, or a run of space.
@@ -349,7 +362,8 @@ func (s *scanner) operator(rest string) {
 	size := 1
 	switch c := rest[0]; c {
 	case '(', '[', '{':
-		if s.open = append(s.open, ")]}"[strings.IndexByte("([{", c)]); len(s.open) > maxNesting {
+		s.open = append(s.open, ")]}"[strings.IndexByte("([{", c)])
+		if len(s.open) > maxNesting {
 			Fail(s.line, "an expression is nested too deeply")
 		}
 	case ')', ']', '}':

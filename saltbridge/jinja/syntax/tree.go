@@ -121,8 +121,8 @@ type Args struct {
 	Star, StarStar Expr
 }
 
-// Empty reports whether the call has no arguments.
-func (a *Args) Empty() bool {
+// NoArgs reports whether the call has no arguments.
+func (a *Args) NoArgs() bool {
 	return a.Positional == nil && a.Keywords == nil && a.Star == nil && a.StarStar == nil
 }
 
