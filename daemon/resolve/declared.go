@@ -1,7 +1,10 @@
 package resolve
 
 import (
+	"crypto/sha256"
+	"encoding/binary"
 	"fmt"
+	"slices"
 	"strings"
 
 	"pillard/daemon/model"
@@ -12,6 +15,33 @@ type declaration struct {
 	*model.Declaration
 	serial uint64
 	schema func() (*Schema, error)
+}
+
+// declared is the declarations that cover the minions of some projects, weakest first.
+type declared struct {
+	all    []*declaration
+	digest [sha256.Size]byte
+	// heads holds the first key of each name.
+	heads map[string]bool
+}
+
+func (g *groups) declaredFor(projects []string) *declared {
+	key := strings.Join(projects, " ")
+	if known, ok := g.declared.Get(key); ok {
+		return known
+	}
+	found := &declared{heads: map[string]bool{}}
+	var serials []byte
+	for _, d := range g.declarations {
+		if d.Project == "" || slices.Contains(projects, d.Project) {
+			found.all, found.heads[head(d.Name)] = append(found.all, d), true
+			serials = binary.BigEndian.AppendUint64(serials, d.serial)
+		}
+	}
+	slices.SortStableFunc(found.all, weakerDefault)
+	found.digest = sha256.Sum256(serials)
+	g.declared.Add(key, found)
+	return found
 }
 
 // weakerDefault puts everyone's declarations first, and the project whose name sorts first last.
@@ -25,7 +55,7 @@ func weakerDefault(a, b *declaration) int {
 // check returns what a whole pillar lacks or has wrong. It quotes no value.
 func (s *Stack) check(pillar *value.Dict) []string {
 	var problems []string
-	for _, d := range s.declarations {
+	for _, d := range s.declared.all {
 		v, found := Lookup(pillar, model.Path(d.Name))
 		switch {
 		case !found && d.Required:

@@ -40,6 +40,7 @@ type groups struct {
 	forMinion    map[string][]*model.Set
 	declarations []*declaration
 	members      *lru.Cache[string, []string]
+	declared     *lru.Cache[string, *declared]
 	// damaged rows may have reached any minion, so they fail every one.
 	damaged []string
 }
@@ -81,7 +82,8 @@ func (x *Index) View() *store.View { return x.view }
 func readGroups(view *store.View) *groups {
 	g := &groups{
 		projects: map[string]*model.Project{}, sets: map[string]*model.Set{},
-		forProject: map[string][]*model.Set{}, forMinion: map[string][]*model.Set{}, members: newCache[string, []string](),
+		forProject: map[string][]*model.Set{}, forMinion: map[string][]*model.Set{},
+		members: newCache[string, []string](), declared: newCache[string, *declared](),
 	}
 	each(store.Projects().Scan(view), &g.damaged, func(p *model.Project, _ uint64) {
 		g.projects[p.Name] = p

@@ -39,12 +39,12 @@ func (s *Stack) Resolve(in Input) Outcome { return s.resolve(in, nil) }
 
 func (s *Stack) resolve(in Input, t *tracer) Outcome {
 	problems := slices.Concat(in.Base.Errors, s.groups.damaged)
-	size := len(s.declarations) + len(in.Base.Sources) + 1
+	size := len(s.declared.all) + len(in.Base.Sources) + 1
 	for _, l := range s.layers {
 		size += len(l.parts)
 	}
 	parts := make([]part, 0, size)
-	for _, d := range s.declarations {
+	for _, d := range s.declared.all {
 		if d.Default != nil {
 			parts = append(parts, part{&Origin{Rank: RankDefault, Declaration: d.Declaration}, keys(d.Name), in.of(d.Project, d.Default.V), 0, false})
 		}

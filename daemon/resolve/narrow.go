@@ -20,7 +20,13 @@ type Narrower struct {
 
 type cut struct {
 	layer *layer
-	heads string
+	wanted
+}
+
+// wanted names some first keys: those that two stacks declare, and a sorted list of others.
+type wanted struct {
+	was, will *declared
+	others    string
 }
 
 // Narrow returns two stacks with only the records under the first keys at which
@@ -28,17 +34,15 @@ type cut struct {
 // they give the same errors and the same Diff as the whole stacks.
 func (n *Narrower) Narrow(was, will *Stack, filesWas, filesWill *value.Dict) (*Stack, *Stack) {
 	heads := map[string]bool{}
-	for _, d := range slices.Concat(was.declarations, will.declarations) {
-		heads[head(d.Name)] = true
-	}
 	if filesWas != filesWill {
 		for _, d := range Diff(filesWas, filesWill, true) {
 			heads[d.Path[0]] = true
 		}
 	}
 	differingHeads(was.layers, will.layers, heads)
-	sorted := slices.Sorted(maps.Keys(heads))
-	return n.only(was, sorted), n.only(will, sorted)
+	w := wanted{was.declared, will.declared, strings.Join(slices.Sorted(maps.Keys(heads)), model.Separator)}
+	keeps := func(head string) bool { return heads[head] || was.declared.heads[head] || will.declared.heads[head] }
+	return n.only(was, w, keeps), n.only(will, w, keeps)
 }
 
 func differingHeads(a, b []*layer, heads map[string]bool) {
@@ -68,12 +72,12 @@ func trimCommon[T any](a, b []T, same func(T, T) bool) ([]T, []T) {
 	return a, b
 }
 
-func (n *Narrower) only(s *Stack, heads []string) *Stack {
-	narrow, joined := &Stack{groups: s.groups, declarations: s.declarations}, strings.Join(heads, model.Separator)
+func (n *Narrower) only(s *Stack, w wanted, keeps func(head string) bool) *Stack {
+	narrow := &Stack{groups: s.groups, declared: s.declared}
 	for _, l := range s.layers {
-		known, ok := n.layers.Load(cut{l, joined})
+		known, ok := n.layers.Load(cut{l, w})
 		if !ok {
-			known, _ = n.layers.LoadOrStore(cut{l, joined}, l.only(heads))
+			known, _ = n.layers.LoadOrStore(cut{l, w}, l.only(keeps))
 		}
 		if kept := known.(*layer); kept != nil {
 			narrow.layers = append(narrow.layers, kept)
@@ -82,10 +86,10 @@ func (n *Narrower) only(s *Stack, heads []string) *Stack {
 	return narrow.finished()
 }
 
-func (l *layer) only(heads []string) *layer {
+func (l *layer) only(keeps func(head string) bool) *layer {
 	kept := &layer{damaged: l.damaged, project: l.project}
 	for i, p := range l.parts {
-		if _, wanted := slices.BinarySearch(heads, head(p.from.Record.Name)); wanted {
+		if keeps(head(p.from.Record.Name)) {
 			kept.add(p, l.serials[i])
 		}
 	}

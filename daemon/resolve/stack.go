@@ -120,10 +120,10 @@ func (x *Index) layer(target model.Target, env string) *layer {
 // A Stack is all that is stored for one scope.
 type Stack struct {
 	// ID is equal for two stacks, of any views, only if they hold the same.
-	ID           [sha256.Size]byte
-	groups       *groups
-	layers       []*layer
-	declarations []*declaration
+	ID       [sha256.Size]byte
+	groups   *groups
+	layers   []*layer
+	declared *declared
 }
 
 // Stack returns the layers of a scope.
@@ -141,7 +141,7 @@ func (x *Index) Stack(scope Scope) *Stack {
 	}
 	slices.SortStableFunc(targets, func(a, b model.Target) int { return cmp.Compare(x.Rank(a), x.Rank(b)) })
 
-	s := &Stack{groups: x.groups}
+	s := &Stack{groups: x.groups, declared: x.declaredFor(projects)}
 	for _, target := range targets {
 		for _, env := range slices.Compact([]string{model.AnyEnv, cmp.Or(scope.Env, model.BaseEnv)}) {
 			if l := x.layer(target, env); l != nil {
@@ -149,13 +149,6 @@ func (x *Index) Stack(scope Scope) *Stack {
 			}
 		}
 	}
-	// They are in the order of their keys, so those for everyone come first.
-	for _, d := range x.declarations {
-		if d.Project == "" || slices.Contains(projects, d.Project) {
-			s.declarations = append(s.declarations, d)
-		}
-	}
-	slices.SortStableFunc(s.declarations, weakerDefault)
 	x.stacks.Add(scope, s.finished())
 	return s
 }
@@ -166,10 +159,7 @@ func (s *Stack) finished() *Stack {
 	for _, l := range s.layers {
 		text = append(text, l.digest[:]...)
 	}
-	for _, d := range s.declarations {
-		text = binary.BigEndian.AppendUint64(text, d.serial)
-	}
-	s.ID = sha256.Sum256(text)
+	s.ID = sha256.Sum256(append(text, s.declared.digest[:]...))
 	return s
 }
 
