@@ -181,9 +181,9 @@ func faster(salt, pillard timing) string {
 // BenchmarkCold times the requests that pillard can't answer from memory, on 100,000 lines.
 func BenchmarkCold(b *testing.B) {
 	const rounds = 5
-	r := generated(b, 400, 250).requests[0]
+	r := generated(b, 100, 1000).requests[0]
 	g := newRig(b, salttest.Start(b, workerScript), r)
-	// Salt takes a minute or more, so it runs once.
+	// Salt takes many seconds, so it runs once.
 	took, want := g.ask(alone, r)
 	g.same(through, r, want)
 	salt := timings{took}
@@ -197,10 +197,7 @@ func BenchmarkCold(b *testing.B) {
 		first = append(first, g.same(through, r, want))
 		warm = append(warm, g.same(through, r, want))
 
-		path := filepath.Join(r.roots["base"][0], "apps", "app7.sls")
-		text, err := os.ReadFile(path)
-		must(b, err)
-		must(b, os.WriteFile(path, fmt.Appendf(text, "  edit%d: 1\n", round), 0o644))
+		r.edit(b, round)
 		took, got := g.ask(through, r)
 		if edited = append(edited, took); got == want || got == "" {
 			b.Fatal("the edit is not in the pillar")

@@ -78,14 +78,20 @@ func (a *answer) fetch(c *wire.Client, req ops.PillarRequest) error {
 
 func (a *answer) failed() bool { return !bytes.Contains(a.data, []byte("\xa6errors\x90")) }
 
+// mustFetch asks for a minion's pillar, which must have no errors.
+func (r request) mustFetch(b testing.TB, c *wire.Client, minion string) answer {
+	var got answer
+	if must(b, got.fetch(c, r.packed(b, minion))); got.failed() {
+		b.Fatalf("got %.2000q", got.data)
+	}
+	return got
+}
+
 // BenchmarkSocket compares a warm request with an echo of the same bytes.
 func BenchmarkSocket(b *testing.B) {
 	r := typical(b).requests[0]
 	req, daemon := r.packed(b, "web1"), dial(b, livetest.StartDaemon(b, livetest.Options{"pillar_roots": r.roots}).Socket)
-	var got answer
-	if must(b, got.fetch(daemon, req)); got.failed() {
-		b.Fatalf("got %q", got.data)
-	}
+	got := r.mustFetch(b, daemon, "web1")
 	path := filepath.Join(b.TempDir(), "echo")
 	cmd := exec.CommandContext(b.Context(), os.Args[0])
 	cmd.Env, cmd.Stdin = append(os.Environ(), echoSocket+"="+path), bytes.NewReader(slices.Clone(got.data))
@@ -132,11 +138,8 @@ func BenchmarkMemory(b *testing.B) {
 				d := livetest.StartDaemon(b, livetest.Options{"pillar_roots": t.requests[0].roots})
 				c, start := dial(b, d.Socket), time.Now()
 				for i := range minions {
-					var got answer
 					r := t.requests[i%len(t.requests)]
-					if must(b, got.fetch(c, r.packed(b, fmt.Sprint(r.Minion, "-", i)))); got.failed() {
-						b.Fatalf("got %q", got.data)
-					}
+					r.mustFetch(b, c, fmt.Sprint(r.Minion, "-", i))
 				}
 				b.ReportMetric(time.Since(start).Seconds()*1e9/float64(minions), "ns/op")
 				d.Ctl(b, "status")

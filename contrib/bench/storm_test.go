@@ -17,14 +17,22 @@ var stormScript string
 // BenchmarkStorm has 1,000 minions ($PILLARD_CASES), none seen before, ask a real master for their pillar at once.
 func BenchmarkStorm(b *testing.B) {
 	minions, r := salttest.Cases(1000), typical(b).requests[0]
-	for _, name := range []string{"Salt", "pillard"} {
-		b.Run(name, func(b *testing.B) {
-			var master *livetest.Master
-			if name == "Salt" {
-				master = livetest.NewMaster(b, nil, livetest.Options{"pillar_roots": r.roots})
-			} else {
-				master = livetest.NewMaster(b, livetest.StartDaemon(b, livetest.Options{"pillar_roots": r.roots}), nil)
+	for _, way := range []struct {
+		name    string
+		pillard bool
+		options livetest.Options
+	}{
+		{"Salt", false, livetest.Options{"pillar_roots": r.roots}},
+		{"pillard", true, nil},
+		// These are the documented settings that take work out of a request, and lose no feature of the master.
+		{"tuned", true, livetest.Options{"minion_data_cache_events": false, "worker_pools_enabled": false}},
+	} {
+		b.Run(way.name, func(b *testing.B) {
+			var daemon *livetest.Daemon
+			if way.pillard {
+				daemon = livetest.StartDaemon(b, livetest.Options{"pillar_roots": r.roots})
 			}
+			master := livetest.NewMaster(b, daemon, way.options)
 			master.Start(b)
 			// A real minion makes the key pair, and the config that the others borrow.
 			uri := fmt.Sprint("tcp://127.0.0.1:", master.Eval(b, "str(opts['ret_port'])"))

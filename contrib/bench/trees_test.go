@@ -54,6 +54,14 @@ func generated(b testing.TB, files, lines int) tree {
 	return tree{fmt.Sprintf("%d generated lines", files*lines), []request{{Minion: "web1", Grains: ordinaryGrains(), roots: map[string][]string{"base": {dir}}}}}
 }
 
+// edit adds a key to one file of a generated tree.
+func (r request) edit(b testing.TB, round int) {
+	path := filepath.Join(r.roots["base"][0], "apps", "app7.sls")
+	text, err := os.ReadFile(path)
+	must(b, err)
+	must(b, os.WriteFile(path, fmt.Appendf(text, "  edit%d: 1\n", round), 0o644))
+}
+
 // typical returns a tree whose pillar packs to about 20 KB.
 func typical(b testing.TB) tree { return generated(b, 20, 70) }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -48,18 +49,42 @@ func newFleet(b *testing.B, records, minions int) *rig {
 	return r
 }
 
-// BenchmarkLists loads each list by turns from a small fleet and a large one,
-// and reports how many times as long the large one takes.
-func BenchmarkLists(b *testing.B) {
+// furnish gives a fleet what the other pages show, and returns the ID of a task that runs on all its minions.
+func furnish(r *rig, minions int) string {
+	for i := range minions / 100 {
+		r.Team(fmt.Sprint("team", i), fmt.Sprintf("node%03d*", i), model.Write)
+		apitest.Do(r.Rig, ops.Declare, ops.DeclareRequest{UndeclareRequest: ops.UndeclareRequest{Name: fmt.Sprint("declared", i)}, Default: new("1")})
+	}
+	r.Team("all", "*")
+	apitest.Do(r.Rig, ops.Set, apitest.Plain(model.Root(), "a", "1"))
+	apitest.Do(r.Rig, ops.TemplateCreate, ops.TemplateRequest{Name: "deploy", State: new("app"), Projects: &[]string{"all"}})
+	var ids []string
+	for row := range store.Minions().Scan(r.Store.Last()) {
+		ids = append(ids, row.Last())
+	}
+	r.Engine(ids...)
+	return apitest.Do(r.Rig, ops.TaskRun, ops.RunRequest{Template: "deploy", Project: "all"}).Task.ID
+}
+
+// BenchmarkPages loads each page by turns from a small fleet and a large one. It
+// reports the large one's first view too. A page after "POST " is a form that is sent.
+func BenchmarkPages(b *testing.B) {
 	fleets := [2]*rig{newFleet(b, 100, 100), newFleet(b, 100_000, 10_000)}
+	tasks := [2]string{furnish(fleets[0], 100), furnish(fleets[1], 10_000)}
 	admin, member := apitest.Admin(), apitest.Member("shop")
-	for _, list := range []struct {
+	const minion, review = "node00001.example.com", "Nothing is saved until you confirm"
+	for _, view := range []struct {
 		name       string
 		who        api.Caller
 		page, text string
 		afterWrite bool
 	}{
 		{"values", admin, "", "Next page", false},
+		{"values/new", admin, "values/new", "<form", false},
+		{"values/edit", admin, "values/edit?kind=root&name=a", "<form", false},
+		{"values/history", admin, "values/history?kind=root&name=a", "admin", false},
+		{"values/review-for-a-minion", admin, "POST values/new?kind=minion&name=b&value=1&id=" + minion, review, false},
+		{"values/review-for-all", admin, "POST values/new?kind=root&name=b&value=1", review, false},
 		{"values/last-page", admin, "?from=minion%0Aweb", "needle", false},
 		{"values/search", admin, "?q=needle", "Next page", false},
 		{"values/search-for-one", admin, "?q=needle42", "needle42<", false},
@@ -70,7 +95,19 @@ func BenchmarkLists(b *testing.B) {
 		{"minions/search", admin, "minions?q=web", "Next page", false},
 		{"minions/search-in-vain", admin, "minions?q=node-x", "No minion matches", false},
 		{"minions/team", member, "minions", "Next page", false},
+		{"minions/show", admin, "minions/show?id=" + minion, "setting", false},
 		{"sets", admin, "sets", "Next page", false},
+		{"sets/show", admin, "sets/show?set=for-" + minion, minion, false},
+		{"sets/edit", admin, "sets/edit", "<form", false},
+		{"projects", admin, "projects", "shop", false},
+		{"projects/show", admin, "projects/show?project=all", "<form", false},
+		{"projects/edit", admin, "projects/edit", "<form", false},
+		{"declarations", admin, "declarations", "declared0", false},
+		{"declarations/edit", admin, "declarations/edit?key=declared0", "<form", false},
+		{"tasks", admin, "tasks", "deploy", false},
+		{"tasks/new", admin, "tasks/new?template=deploy", "<form", false},
+		{"tasks/show", admin, "tasks/show?id=TASK", minion, false},
+		{"logins", admin, "logins", "admin", false},
 		{"sets/search", admin, "sets?q=web", "Next page", false},
 		{"audit", admin, "audit", "Next page", false},
 		{"audit/team", member, "audit", "created project shop", false},
@@ -80,31 +117,32 @@ func BenchmarkLists(b *testing.B) {
 		{"after-a-write/values/team", member, "", "Next page", true},
 		{"after-a-write/minions", admin, "minions", "Next page", true},
 	} {
-		b.Run(list.name, func(b *testing.B) {
-			clients := [2]*client{fleets[0].client(list.who), fleets[1].client(list.who)}
+		b.Run(view.name, func(b *testing.B) {
+			clients := [2]*client{fleets[0].client(view.who), fleets[1].client(view.who)}
 			var times [2][]time.Duration
 			for b.Loop() {
 				for i, c := range clients {
-					if list.afterWrite {
-						apitest.Do(fleets[i].Rig, ops.Set, apitest.Plain(model.OnMinion("node00001.example.com"), fmt.Sprint("new", time.Now().UnixNano()), "1"))
+					if view.afterWrite {
+						apitest.Do(fleets[i].Rig, ops.Set, apitest.Plain(model.OnMinion(minion), fmt.Sprint("new", time.Now().UnixNano()), "1"))
+					}
+					load, path := c.get, strings.Replace(view.page, "TASK", tasks[i], 1)
+					if form, ok := strings.CutPrefix(path, "POST "); ok {
+						load, path = func(page string) answer { return c.post(page) }, form
 					}
 					start := time.Now()
-					page := c.get(list.page)
+					page := load(path)
 					times[i] = append(times[i], time.Since(start))
-					page.expect(b, http.StatusOK, list.text)
+					page.expect(b, http.StatusOK, view.text)
 				}
 			}
-			small, large := quick(times[0]), quick(times[1])
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(small*1e3, "ms/small")
-			b.ReportMetric(large*1e3, "ms/large")
-			b.ReportMetric(large/small, "ratio")
+			b.ReportMetric(times[1][0].Seconds()*1e3, "ms/first")
+			b.ReportMetric(median(times[0])*1e3, "ms/small")
+			b.ReportMetric(median(times[1])*1e3, "ms/large")
 		})
 	}
 }
 
-// quick is the lowest decile, which other work on the machine disturbs least.
-func quick(times []time.Duration) float64 {
-	slices.Sort(times)
-	return times[len(times)/10].Seconds()
+func median(times []time.Duration) float64 {
+	return slices.Sorted(slices.Values(times))[len(times)/2].Seconds()
 }
