@@ -53,8 +53,8 @@ type reader struct {
 	m   *livetest.Master
 	dir string
 	env []string
-	// hasMinion is set once the master's first start has brought up web1.
-	hasMinion bool
+	// restarts counts the master's starts, and awaited those after which web1 has answered.
+	restarts, awaited int
 }
 
 func newReader(t *testing.T) *reader {
@@ -88,12 +88,15 @@ func (r *reader) follow(t *testing.T, page string) (ran int) {
 func (r *reader) run(t *testing.T, command string) []byte {
 	switch command {
 	case "systemctl restart salt-master":
-		r.restartMaster(t)
+		r.m.Stop()
+		r.m.Start(t)
+		r.restarts++
 	case "systemctl stop pillard.socket pillard.service":
 		r.d.Stop()
 	case "systemctl start pillard":
 		r.d.Start(t)
 	default:
+		r.awaitMinion(t)
 		cmd := exec.Command("sh", "-c", strings.NewReplacer(
 			"pillarctl setup", "pillarctl setup --yes", "pillard restore", "pillard --config "+r.d.Config+" restore",
 			"/var/lib/pillard", r.d.Dir+"/state", "/var/backups", "var/backups", "/srv/salt", "srv/salt",
@@ -108,12 +111,14 @@ func (r *reader) run(t *testing.T, command string) []byte {
 	return nil
 }
 
-func (r *reader) restartMaster(t *testing.T) {
-	r.m.Stop()
-	r.m.Start(t)
-	if !r.hasMinion {
+// awaitMinion starts web1 with the master, and lets it find the master again after a restart.
+func (r *reader) awaitMinion(t *testing.T) {
+	switch r.awaited {
+	case r.restarts:
+	case 0:
 		r.m.StartMinions(t, nil, "web1")
-		r.hasMinion = true
+	default:
+		livetest.WaitFor(t, "web1 to answer", func() bool { return r.m.Answers(t, "web1") })
 	}
-	livetest.WaitFor(t, "web1 to answer", func() bool { return r.m.Answers(t, "web1") })
+	r.awaited = r.restarts
 }

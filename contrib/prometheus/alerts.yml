@@ -15,6 +15,13 @@ groups:
         annotations:
           summary: Some minions got errors in place of a pillar. See journalctl -u pillard.
 
+      - alert: PillardEngineAway
+        expr: pillard_engine_connected == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: No task runs and no minion is refreshed. Is the Salt master running? See pillarctl doctor.
+
       - alert: PillardSlow
         expr: histogram_quantile(0.99, rate(pillard_request_duration_seconds_bucket[10m])) > 2
         for: 15m

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -77,6 +78,30 @@ func (p *Plan) Apply() error {
 		}
 	}
 	return nil
+}
+
+// ApplyOrRevert makes all the changes and then calls confirm, if any. If anything fails, it takes them back.
+func (p *Plan) ApplyOrRevert(confirm func() error) error {
+	var err error
+	made := 0
+	for ; made < len(p.Changes); made++ {
+		if err = p.Changes[made].apply(); err != nil {
+			break
+		}
+	}
+	if err == nil && confirm != nil {
+		err = confirm()
+	}
+	if err == nil {
+		return nil
+	}
+	for _, c := range slices.Backward(p.Changes[:made]) {
+		c.Old, c.New = c.New, c.Old
+		if failed := c.apply(); failed != nil {
+			return fmt.Errorf("%w; and %s could not be put back: %w", err, c.Path, failed)
+		}
+	}
+	return err
 }
 
 func (c Change) apply() error {

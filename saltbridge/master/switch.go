@@ -60,30 +60,6 @@ func ConfigureDaemon(path string, roots []sls.Env, masterUser string) (*Plan, er
 	return plan, plan.add(Change{Path: path, New: text, like: path})
 }
 
-// ApplyOrRevert makes all the changes and then calls confirm, if any. If anything fails, it takes them back.
-func (p *Plan) ApplyOrRevert(confirm func() error) error {
-	var err error
-	made := 0
-	for ; made < len(p.Changes); made++ {
-		if err = p.Changes[made].apply(); err != nil {
-			break
-		}
-	}
-	if err == nil && confirm != nil {
-		err = confirm()
-	}
-	if err == nil {
-		return nil
-	}
-	for _, c := range slices.Backward(p.Changes[:made]) {
-		c.Old, c.New = c.New, c.Old
-		if failed := c.apply(); failed != nil {
-			return fmt.Errorf("%w; and %s could not be put back: %w", err, c.Path, failed)
-		}
-	}
-	return err
-}
-
 // Disconnect plans what gives the master its own config back. If pillard renders the tree,
 // served are its roots: the master gets those, should its own say otherwise.
 // The modules stay, since a running master needs them until it is restarted.
