@@ -2,6 +2,7 @@ package syntax
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -90,6 +91,10 @@ func (s *scanner) pay() {
 
 func (s *scanner) emit(k kind, text string) {
 	s.pay()
+	if n := len(s.tokens); n == cap(s.tokens) {
+		// One tag may be huge, and append would then copy it far more often.
+		s.tokens = slices.Grow(s.tokens, n)
+	}
 	s.tokens = append(s.tokens, token{k, s.line, text})
 }
 
