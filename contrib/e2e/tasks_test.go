@@ -3,6 +3,7 @@ package e2e
 import (
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -314,7 +315,8 @@ func restartsMaster(t *testing.T, s *site) {
 
 func learnsFromEngine(t *testing.T, s *site) {
 	s.Stop()
-	if err := os.RemoveAll(filepath.Join(s.Dir, "state")); err != nil {
+	// Without its key file too, the daemon starts as a new one.
+	if err := errors.Join(os.RemoveAll(filepath.Join(s.Dir, "state")), os.RemoveAll(filepath.Join(s.Dir, "keys"))); err != nil {
 		t.Fatal(err)
 	}
 	s.Start(t)
