@@ -24,7 +24,7 @@ func milliseconds(rounds int, do func(round int)) float64 {
 // BenchmarkScale times the daemon alone, at its socket, with ten and a hundred times the files and the records.
 func BenchmarkScale(b *testing.B) {
 	const rounds = 5
-	for _, files := range []int{40, 400, 4000} {
+	for _, files := range []int{100, 1000, 10_000} {
 		b.Run(fmt.Sprint(files, " files"), func(b *testing.B) {
 			r := generated(b, files, 100).requests[0]
 			d := livetest.StartDaemon(b, livetest.Options{"pillar_roots": r.roots})

@@ -55,6 +55,13 @@ func (c *Cache[K, V]) Put(key K, v V, size int) {
 	}
 }
 
+// Grow raises the limit, if it is lower.
+func (c *Cache[K, V]) Grow(limit int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.limit = max(c.limit, limit)
+}
+
 // Remove reports whether key was there.
 func (c *Cache[K, V]) Remove(key K) bool {
 	c.mu.Lock()

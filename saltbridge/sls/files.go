@@ -28,7 +28,17 @@ type files struct {
 
 	mu   sync.Mutex
 	seen map[pathKey]*file
+	// room is the memory that the files in seen call for.
+	room int
 }
+
+// A compile holds all its files at once, so remembering them raises no peak, whereas
+// a memory that is too small for them has each request render them all. These give
+// room for a file, its data and a merged pillar. A minion can't add to them.
+const (
+	roomPerByte = 24
+	roomPerFile = 4 << 10
+)
 
 type root struct {
 	path string
@@ -137,6 +147,10 @@ func (f *files) look(r root, name string, read bool) *file {
 		return other
 	}
 	f.seen[key] = found
+	if found.text != "" {
+		f.room += roomPerFile + roomPerByte*len(found.text)
+		f.memory.Grow(f.room)
+	}
 	return found
 }
 

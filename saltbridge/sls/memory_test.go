@@ -202,6 +202,16 @@ func TestEachFileIsRenderedOncePerInput(t *testing.T) {
 	expect("map[id.sls:2 os.sls:3 plain.sls:1 top.sls:1]")
 }
 
+func TestATreeLargerThanTheMemoryIsStillRenderedOnce(t *testing.T) {
+	tree, c := largeTree(), sls.New(sls.Config{MemoryBytes: 1 << 20})
+	for i := range 3 {
+		compile(t, c, minion(t, tree, fmt.Sprint("web", i), "Debian"))
+	}
+	if got := renders(c); got["file1.sls"] != 1 || got["file0.sls"] != 3 {
+		t.Errorf("a plain file was rendered %d times, and one that reads the ID %d times", got["file1.sls"], got["file0.sls"])
+	}
+}
+
 func TestMemoryIsBounded(t *testing.T) {
 	const limit = 4 << 20
 	tree := newLiveTree(map[string]string{

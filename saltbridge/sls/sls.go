@@ -17,7 +17,8 @@ import (
 // Config is what a Compiler is made with.
 type Config struct {
 	Limits budget.Limits
-	// MemoryBytes bounds everything that is remembered between requests.
+	// MemoryBytes bounds everything that is remembered between requests. It is
+	// raised if one request's files are too large for it.
 	MemoryBytes int
 }
 
