@@ -42,7 +42,11 @@ func minionRow(m ops.Minion) []any {
 	if !m.Since.IsZero() {
 		taken = age(m.Since)
 	}
-	return []any{m.ID, m.State, taken, strings.Join(m.Projects, ", "), strings.Join(m.Errors, "; ")}
+	problems := strings.Join(m.Errors, "; ")
+	if m.NeedsSalt != "" {
+		problems = "only Salt can tell: " + m.NeedsSalt
+	}
+	return []any{m.ID, m.State, taken, strings.Join(m.Projects, ", "), problems}
 }
 
 func (c *cli) refreshCommand() *cobra.Command {

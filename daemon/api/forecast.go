@@ -34,6 +34,8 @@ type forecast struct {
 	digest model.Digest
 	// errors are as the minion gets them, and inFull as an admin sees them.
 	errors, inFull []string
+	// whySalt is set if only Salt can compile the files.
+	whySalt string
 	// alone says that pillard's part of the pillar needs nothing from outside the daemon.
 	alone bool
 	at    time.Time
@@ -149,6 +151,7 @@ func (s *survey) guess(m *member) *forecast {
 		return g
 	}
 	if base.NeedsSalt {
+		g.whySalt = whySalt(base)
 		return g
 	}
 	outcome, elsewhere := stack.Resolve(resolve.Input{Base: base}), keptElsewhere(stack)

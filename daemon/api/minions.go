@@ -119,7 +119,7 @@ func (c *call) minions(req ops.MinionsRequest) (ops.MinionPage, error) {
 func (c *call) shownMinion(m *member, state string, want *forecast) ops.Minion {
 	shown := ops.Minion{ID: m.id, State: state, Projects: []string{}, Env: m.env(), Since: m.standing.Since, Errors: want.errors}
 	if c.Admin {
-		shown.Errors = want.inFull
+		shown.Errors, shown.NeedsSalt = want.inFull, want.whySalt
 	}
 	for _, project := range c.index.ProjectsOf(m.id) {
 		if c.may(model.Read, project) {

@@ -103,7 +103,7 @@ func errorsInFull(base *sls.Result, outcome resolve.Outcome) []string {
 	}
 	var all []string
 	for _, p := range base.Problems {
-		all = append(all, strings.TrimPrefix(fileAndLine(p.File, p.Line)+": "+p.Cause, ": "))
+		all = append(all, p.String())
 	}
 	return append(all, outcome.Errors[len(base.Errors):]...)
 }

@@ -2,7 +2,8 @@ package api
 
 import (
 	"cmp"
-	"fmt"
+	"slices"
+	"strings"
 
 	"pillard/daemon/model"
 	"pillard/daemon/resolve"
@@ -73,11 +74,12 @@ func whySalt(base *sls.Result) string {
 	if len(base.HandBacks) == 0 {
 		return "a file needs Salt"
 	}
-	first := base.HandBacks[0]
-	if first.File == "" {
-		return first.Reason
+	// A mistake in a file is one of these, and need not be the first.
+	var places []string
+	for _, h := range base.HandBacks {
+		places = append(places, sls.Problem{File: h.File, Line: h.Line, Cause: h.Reason}.String())
 	}
-	return fmt.Sprintf("%s: %s", first.File, first.Reason)
+	return strings.Join(firstFew(slices.Compact(places)), "; ")
 }
 
 func needsSalt(minion string, base *sls.Result) error {

@@ -85,3 +85,15 @@ func TestAfterATakeOverRenderShowsNoKeyThatTheFilesLost(t *testing.T) {
 		}
 	}
 }
+
+func TestMinionsNamesATypoThatSaltHasYetToJudge(t *testing.T) {
+	r := apitest.New(t, apitest.WithTree)
+	r.Team("shop", "web*")
+	root := r.WriteFiles("pillar", map[string]string{"top.sls": "base: {'*': [a, b]}", "a.sls": "a: 1", "b.sls": "b: 1"})
+	r.Expect("web1", `{"a": 1, "b": 1}`)
+	r.WriteFiles("pillar", map[string]string{"a.sls": "a: {{ salt['cmd.run']('true') }}", "b.sls": "b: 1\nc: d: e\n"})
+	mustHave(t, apitest.Do(r, ops.Minions, ops.MinionsRequest{}).Minions[0].NeedsSalt, root+"/a.sls:1: ", root+"/b.sls:2: mapping values")
+	if got := apitest.DoAs(r, apitest.Member("shop"), ops.Minions, ops.MinionsRequest{}).Minions[0].NeedsSalt; got != "" {
+		t.Errorf("a team is told %q", got)
+	}
+}

@@ -55,6 +55,8 @@ type Minion struct {
 	Since time.Time `json:"since,omitzero"`
 	// Errors begin with a file and line, for an admin and where there is one.
 	Errors []string `json:"errors,omitempty"`
+	// NeedsSalt tells an admin where and why only Salt can say what the minion would get now.
+	NeedsSalt string `json:"needs_salt,omitempty"`
 }
 
 // A RefreshRequest refreshes those of Minions, of Project or of all that may be behind.
