@@ -44,10 +44,14 @@ func newSite(t *testing.T) *site {
 `, s.out),
 		"fail.sls": "broken:\n  test.fail_without_changes\n",
 	})
+	s.makeTemplates(t)
+	return s
+}
+
+func (s *site) makeTemplates(t *testing.T) {
 	for _, state := range []string{"show", "hold", "fail"} {
 		s.Ctl(t, "template", "create", state, "--state", state)
 	}
-	return s
 }
 
 func (s *site) file(name string) string {
@@ -136,8 +140,9 @@ func TestTasksAndRefresh(t *testing.T) {
 		{"an ID serves only its own minions, until the task ends", guardsTheID},
 		{"a failure gives a non-zero exit, and a test changes nothing", reportsFailures},
 		{"a task outlives the daemon", restartsDaemon},
-		{"a task outlives the master", restartsMaster},
 		{"a new store learns the master's options and grains", learnsFromEngine},
+		// Minions refresh at some time after this, so no later step may count requests.
+		{"a task outlives the master", restartsMaster},
 		{"a deleted minion is forgotten", forgetsDeleted},
 	} {
 		if !t.Run(step.name, func(t *testing.T) { step.run(t, s) }) {
@@ -325,6 +330,7 @@ func learnsFromEngine(t *testing.T, s *site) {
 	says(t, s.Ctl(t, "status", "-o", "json"), `"requests": 0`)
 	says(t, s.states(t), "web1 unknown, web2 unknown")
 	says(t, s.Ctl(t, "refresh"), "refreshed 2 minions")
+	s.makeTemplates(t)
 }
 
 func forgetsDeleted(t *testing.T, s *site) {
