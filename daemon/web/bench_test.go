@@ -63,7 +63,7 @@ func furnish(r *rig, minions int) string {
 		ids = append(ids, row.Last())
 	}
 	r.Engine(ids...)
-	return apitest.Do(r.Rig, ops.TaskRun, ops.RunRequest{Template: "deploy", Project: "all"}).Task.ID
+	return apitest.Do(r.Rig, ops.TaskRun, ops.RunRequest{Template: "deploy", Project: "all"}).ID
 }
 
 // BenchmarkPages loads each page by turns from a small fleet and a large one. It
