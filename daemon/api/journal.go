@@ -41,16 +41,10 @@ type journal struct {
 
 type batch struct {
 	events  map[eventKey]*model.Event
-	minions map[string]sighting
+	minions map[string]ops.PillarRequest
 	// master is options, if they have changed.
 	master  []byte
 	dropped int
-}
-
-// A sighting is a request, and whether the daemon rendered files for it.
-type sighting struct {
-	ops.PillarRequest
-	rendered bool
 }
 
 // Events with one key are counted as one.
@@ -61,7 +55,7 @@ type eventKey struct {
 }
 
 func newBatch() batch {
-	return batch{events: map[eventKey]*model.Event{}, minions: map[string]sighting{}}
+	return batch{events: map[eventKey]*model.Event{}, minions: map[string]ops.PillarRequest{}}
 }
 
 func newJournal() *journal {
@@ -94,7 +88,7 @@ func (j *journal) record(e model.Event) {
 }
 
 // saw remembers an ordinary request, for render, explain and plan.
-func (j *journal) saw(req sighting, view *store.View) {
+func (j *journal) saw(req ops.PillarRequest, view *store.View) {
 	sum := j.hash(req.Grains, req.Pillar, []byte(req.Env))
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -108,7 +102,7 @@ func (j *journal) saw(req sighting, view *store.View) {
 
 // ownEnv reports whether a request's pillarenv is the minion's own. A job may name any, and
 // the master isn't told whose choice it is. So only a refresh moves a known minion into another.
-func (j *journal) ownEnv(req sighting, view *store.View) bool {
+func (j *journal) ownEnv(req ops.PillarRequest, view *store.View) bool {
 	if req.Env == "" || req.Purpose == ops.PurposeRefresh {
 		return true
 	}
@@ -181,8 +175,7 @@ func (a *API) writeJournal(ctx context.Context) {
 		events = append(events, *e)
 	}
 	for req := range maps.Values(b.minions) {
-		outline := a.outline(req.Pillar)
-		minions = append(minions, &model.Minion{ID: req.Minion, Grains: req.Grains, Env: req.Env, Outline: outline, BesideFiles: req.rendered && outline != nil})
+		minions = append(minions, &model.Minion{ID: req.Minion, Grains: req.Grains, Env: req.Env, Outline: a.outline(req.Pillar)})
 	}
 	err := a.store.Update(ctx, func(tx *store.Tx) error {
 		a.putEvents(tx, events...)
@@ -204,7 +197,7 @@ func (a *API) writeJournal(ctx context.Context) {
 
 func putMinion(tx *store.Tx, m *model.Minion) {
 	old, _ := store.Minions().Get(tx.View, m.ID)
-	if old == nil || old.Env != m.Env || old.BesideFiles != m.BesideFiles || !slices.Equal(old.Grains, m.Grains) || !slices.Equal(old.Outline, m.Outline) {
+	if old == nil || old.Env != m.Env || !slices.Equal(old.Grains, m.Grains) || !slices.Equal(old.Outline, m.Outline) {
 		store.Minions().Put(tx, m, m.ID)
 	}
 }

@@ -27,7 +27,7 @@ func (c *call) pillar(req ops.PillarRequest) (wire.Raw, error) {
 		return answer.data, nil
 	}
 	if req.Task == "" && !req.OneOff {
-		c.journal.saw(sighting{req, c.makings.tree != nil}, c.view)
+		c.journal.saw(req, c.view)
 	}
 	if len(answer.secrets) > 0 {
 		c.about(model.OnMinion(req.Minion))

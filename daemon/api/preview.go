@@ -39,9 +39,7 @@ func (p *preview) compile(m *model.Minion) (*sls.Result, error) {
 		return nil, err
 	}
 	base, err := p.compiler.Compile(p.ctx, req)
-	// An outline from before a take-over has the keys that the files had then.
-	outdated := req.Tree != nil && !m.BesideFiles && !p.master.FilesLast
-	if err != nil || len(m.Outline) == 0 || outdated {
+	if err != nil || len(m.Outline) == 0 {
 		return base, err
 	}
 	outline, err := wire.Decode(m.Outline, p.config.Limits.Depth)

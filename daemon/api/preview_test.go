@@ -1,12 +1,12 @@
 package api_test
 
 import (
+	"fmt"
 	"testing"
 
 	"pillard/daemon/apitest"
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
-	"pillard/saltbridge/value"
 	"pillard/saltbridge/wire"
 )
 
@@ -70,22 +70,6 @@ func TestWritesSayWhatMaySurprise(t *testing.T) {
 	mustHave(t, shown(t, apitest.Do(r, ops.Remove, token.RecordRequest)), "token is required")
 }
 
-func TestAfterATakeOverRenderShowsNoKeyThatTheFilesLost(t *testing.T) {
-	r := apitest.New(t, apitest.WithTree)
-	root := r.WriteFiles("pillar", map[string]string{"top.sls": "base: {'*': [a]}", "a.sls": "kept: 1"})
-	for _, step := range []struct {
-		salts, roots, want string
-	}{
-		{"lost", root, `{"kept": 1}`},
-		{"salts", "/elsewhere", `{"salts": "*******", "kept": 1}`},
-	} {
-		r.Ask(ops.PillarRequest{Minion: "web1", Pillar: r.Pack(value.DictOf(step.salts, 1)), SaltRoots: []string{step.roots}})
-		if got := apitest.Do(r, ops.Render, ops.MinionRequest{Minion: "web1"}).String(); got != step.want {
-			t.Errorf("with %s in Salt's roots, got %s; want %s", step.roots, got, step.want)
-		}
-	}
-}
-
 func TestMinionsNamesATypoThatSaltHasYetToJudge(t *testing.T) {
 	r := apitest.New(t, apitest.WithTree)
 	r.Team("shop", "web*")
@@ -96,4 +80,7 @@ func TestMinionsNamesATypoThatSaltHasYetToJudge(t *testing.T) {
 	if got := apitest.DoAs(r, apitest.Member("shop"), ops.Minions, ops.MinionsRequest{}).Minions[0].NeedsSalt; got != "" {
 		t.Errorf("a team is told %q", got)
 	}
+	_, err := apitest.Try(r, apitest.Member("shop"), ops.Render, ops.MinionRequest{Minion: "web1"})
+	mustHave(t, fmt.Sprint(err), "needs Salt")
+	mustLack(t, fmt.Sprint(err), ".sls")
 }

@@ -12,8 +12,6 @@ type Minion struct {
 	// Outline is a msgpack map with the keys of the pillar that Salt had before
 	// it asked pillard. The values are left out, since Salt may have decrypted them.
 	Outline []byte `json:"outline,omitempty"`
-	// BesideFiles says that pillard rendered its own files for that request, so Outline lacks their keys.
-	BesideFiles bool `json:"beside_files,omitempty"`
 }
 
 // Master is what the Salt master last said of itself.
