@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"pillard/daemon/ops"
+	"pillard/saltbridge/sls"
 	"pillard/saltbridge/wire"
 )
 
@@ -89,7 +90,7 @@ func (c *cli) usualPlaces() ([]string, error) {
 		patterns = append(patterns, "/srv/pillar")
 	}
 	var paths []string
-	escape := strings.NewReplacer("__env__", "*", "*", `\*`, "?", `\?`, "[", `\[`, `\`, `\\`)
+	escape := strings.NewReplacer(sls.DynamicEnv, "*", "*", `\*`, "?", `\?`, "[", `\[`, `\`, `\\`)
 	for _, pattern := range patterns {
 		matches, _ := filepath.Glob(escape.Replace(pattern)) // The pattern is well formed.
 		paths = append(paths, matches...)

@@ -135,7 +135,7 @@ func pathsOf(envs []sls.Env) (paths []string) {
 func (c *cli) verifySwitch(ctx context.Context, options verify.Options, roots []sls.Env) error {
 	envs := []string{""}
 	for _, env := range roots {
-		if len(roots) > 1 && env.Name != "__env__" {
+		if len(roots) > 1 && env.Name != sls.DynamicEnv {
 			envs = append(envs, env.Name)
 		}
 	}

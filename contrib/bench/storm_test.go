@@ -24,8 +24,8 @@ func BenchmarkStorm(b *testing.B) {
 	}{
 		{"Salt", false, livetest.Options{"pillar_roots": r.roots}},
 		{"pillard", true, nil},
-		// These are the documented settings that take work out of a request, and lose no feature of the master.
-		{"tuned", true, livetest.Options{"minion_data_cache_events": false, "worker_pools_enabled": false}},
+		// This is the one documented setting that takes work out of a request, and keeps the mine and targeting.
+		{"quiet", true, livetest.Options{"minion_data_cache_events": false}},
 	} {
 		b.Run(way.name, func(b *testing.B) {
 			var daemon *livetest.Daemon

@@ -67,7 +67,8 @@ func (e *ephemerals) keep(inUse map[string]bool, before time.Time) {
 
 // makeEphemeral moves r's value out of it.
 func (c *call) makeEphemeral(r, old *model.Record, ttl time.Duration) error {
-	if err := c.admit(r); err != nil {
+	// These need the value, which a dry run keeps nowhere.
+	if err := cmp.Or(c.mayWriteKey(r), c.admit(r)); err != nil {
 		return err
 	}
 	r.Ephemeral = &model.Ephemeral{ID: rand.Text(), Daemon: c.name, TTL: cmp.Or(ttl, cmp.Or(old.Ephemeral, &model.Ephemeral{}).TTL)}

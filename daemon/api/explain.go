@@ -108,7 +108,7 @@ func (c *call) render(req ops.MinionRequest) (ops.Value, error) {
 		_ = c.Peer.Note(ops.Remarks{Notes: doubts}) // If the caller has gone, the reply finds that too.
 	}
 	if s.base.NeedsSalt {
-		return ops.Value{}, needsSalt(req.Minion, s.base)
+		return ops.Value{}, c.needsSalt(req.Minion, s.base)
 	}
 	outcome := s.stack.Resolve(s.inputNow())
 	if len(outcome.Errors) > 0 {
@@ -177,7 +177,7 @@ func (s *subject) notes() []string {
 		notes = append(notes, "Salt renders the SLS files itself, so pillard knows their keys from the minion's last request, and not their values")
 	}
 	if s.base.NeedsSalt {
-		notes = append(notes, "some values are missing here, because only Salt can compile them ("+whySalt(s.base)+")")
+		notes = append(notes, "some values are missing here, because only Salt can compile them ("+s.whySalt(s.base)+")")
 	}
 	return notes
 }

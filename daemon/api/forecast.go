@@ -151,7 +151,7 @@ func (s *survey) guess(m *member) *forecast {
 		return g
 	}
 	if base.NeedsSalt {
-		g.whySalt = whySalt(base)
+		g.whySalt = handBackPlaces(base)
 		return g
 	}
 	outcome, elsewhere := stack.Resolve(resolve.Input{Base: base}), keptElsewhere(stack)

@@ -58,7 +58,7 @@ func (c *call) answer(req ops.PillarRequest) (*answer, error) {
 	}
 	c.stats.HandedBack(base.HandBacks)
 	if base.NeedsSalt {
-		return nil, needsSalt(req.Minion, base)
+		return nil, c.needsSalt(req.Minion, base)
 	}
 	stack := c.index.Stack(scope)
 	c.makings.base, c.makings.stack = base, stack

@@ -75,7 +75,7 @@ func (c *call) replaceRoots(roots map[string][]string) ([]sls.Env, error) {
 		}
 		for _, path := range env.Paths {
 			// An unreadable folder would look like a tree that was emptied.
-			if _, err := os.ReadDir(path); err != nil && !strings.Contains(path, "__env__") {
+			if _, err := os.ReadDir(path); err != nil && !strings.Contains(path, sls.DynamicEnv) {
 				return nil, invalid("pillard can't read the folder: %v", err).
 					WithHint("the daemon's user must be able to; under systemd it sees neither /tmp nor /home")
 			}
@@ -186,9 +186,9 @@ func (p *planner) judge(row store.Row[model.Minion]) (*verdict, error) {
 	case err != nil:
 		return nil, fmt.Errorf("minion %s: %w", m.ID, err)
 	case next.NeedsSalt:
-		return unplanned(whySalt(next)), nil
+		return unplanned(p.before.whySalt(next)), nil
 	case base.NeedsSalt:
-		return unplanned(whySalt(base)), nil
+		return unplanned(p.before.whySalt(base)), nil
 	case base == next && was.ID == will.ID:
 		return &verdict{}, nil
 	}

@@ -68,10 +68,15 @@ func (p *preview) errors(base *sls.Result, outcome resolve.Outcome) []string {
 	return outcome.Errors
 }
 
-func whySalt(base *sls.Result) string {
-	if len(base.HandBacks) == 0 {
+// whySalt gives files and lines to admins only, as errors does.
+func (c *call) whySalt(base *sls.Result) string {
+	if !c.Admin {
 		return "a file needs Salt"
 	}
+	return handBackPlaces(base)
+}
+
+func handBackPlaces(base *sls.Result) string {
 	// A mistake in a file is one of these, and need not be the first.
 	var places []string
 	for _, h := range base.HandBacks {
@@ -80,7 +85,7 @@ func whySalt(base *sls.Result) string {
 	return strings.Join(firstFew(slices.Compact(places)), "; ")
 }
 
-func needsSalt(minion string, base *sls.Result) error {
-	return wire.Errorf(wire.Unavailable, "the pillar of %s can't be compiled without Salt (%s)", minion, whySalt(base)).
+func (c *call) needsSalt(minion string, base *sls.Result) error {
+	return wire.Errorf(wire.Unavailable, "the pillar of %s can't be compiled without Salt (%s)", minion, c.whySalt(base)).
 		WithHint("pillarctl explain %s shows the rest of it", wire.ShellWord(minion))
 }

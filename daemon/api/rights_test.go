@@ -21,7 +21,7 @@ func TestATeamCannotHaveItsMinionsRunFunctions(t *testing.T) {
 	ephemeral.Secret, ephemeral.Ephemeral = true, true
 	for _, req := range []ops.SetRequest{
 		apitest.Plain(web1, "master:mine_functions:pillar.items", "[]"), apitest.Plain(web1, "master", "mine_functions: {}"),
-		apitest.Plain(web1, "master", "!!binary YmVhY29ucw==: {}"), ephemeral,
+		apitest.Plain(web1, "master", "!!binary YmVhY29ucw==: {}"), ephemeral, dry(ephemeral),
 	} {
 		_, err := apitest.Try(r, team, ops.Set, req)
 		refusals = append(refusals, err)

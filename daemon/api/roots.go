@@ -73,7 +73,7 @@ func checkRoots(envs []sls.Env) error {
 
 // fixedPart returns the folder that holds all that a root with __env__ can stand for.
 func fixedPart(root string) string {
-	if before, _, dynamic := strings.Cut(root, "__env__"); dynamic {
+	if before, _, dynamic := strings.Cut(root, sls.DynamicEnv); dynamic {
 		return before[:strings.LastIndex(before, "/")+1]
 	}
 	return root

@@ -71,5 +71,5 @@ func (d *differ) same(a, b value.Value) bool {
 	return value.TypeName(a) == value.TypeName(b) && value.Equal(a, b)
 }
 
-// Same reports whether a and b have the same types and values, secrets included.
+// Same reports whether a and b have the same types and values, secrets included, in any order of keys.
 func Same(a, b value.Value) bool { return (&differ{compareSecrets: true}).same(a, b) }

@@ -52,9 +52,9 @@ func absent(path string) bool {
 // no crash leaves a store without its key, or a key that looks as if its store had been lost.
 func (s *Store) firstStart(path string) error {
 	first := path + firstSuffix
-	switch _, err := envelope.LoadKeyring(s.keyFile); {
+	switch keys, err := envelope.LoadKeyring(s.keyFile); {
 	case errors.Is(err, fs.ErrNotExist):
-		keys := envelope.NewKeyring()
+		keys = envelope.NewKeyring()
 		if err := createEmpty(first, keys); err != nil {
 			return err
 		}
@@ -63,12 +63,24 @@ func (s *Store) firstStart(path string) error {
 		}
 	case err != nil:
 		return err
-	case absent(first):
+	case !sealedBy(first, keys):
 		return wire.Errorf(wire.NotFound, "the key file %s exists, but its store %s does not", s.keyFile, path).
-			WithHint("mount its disk, or correct state_dir; if it is lost, run: pillard restore BACKUP; or, to go on with no stored values: pillard init")
+			WithHint("mount its disk, or correct state_dir or etcd in the config; if it is lost, run: pillard --config FILE restore BACKUP; " +
+				"or, to go on with no stored values: pillard --config FILE init")
 	}
 	s.NewKey, s.NewStore = true, true
 	return renameDurably(first, path)
+}
+
+// sealedBy reports whether there is a store at path that keys open. A first start may have lost its own.
+func sealedBy(path string, keys *envelope.Keyring) bool {
+	view, err := readView(path, keys)
+	return err == nil && keys.Has(view.kek)
+}
+
+func readView(path string, keys *envelope.Keyring) (*View, error) {
+	view := emptyView(keys)
+	return view, readFile(path, func(key string, data []byte) { view.set(key, data) })
 }
 
 func (s *Store) saveFirstKey(keys *envelope.Keyring) error {
@@ -95,8 +107,8 @@ func (s *Store) load(path string) error {
 	if err != nil {
 		return err
 	}
-	view := emptyView(keys)
-	if err := readFile(path, func(key string, data []byte) { view.set(key, data) }); err != nil {
+	view, err := readView(path, keys)
+	if err != nil {
 		return err
 	}
 	if !keys.Has(view.kek) {

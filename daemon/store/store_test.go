@@ -297,6 +297,16 @@ func TestKeyRotation(t *testing.T) {
 	f.expect(at, value.Conceal("pw"))
 }
 
+func TestAFirstStartThatLostItsKeyIsNotTheStoreOfAnother(t *testing.T) {
+	dir, keyFile := t.TempDir(), filepath.Join(t.TempDir(), "kek")
+	if err := errors.Join(createEmpty(filepath.Join(dir, FileName+firstSuffix), envelope.NewKeyring()), envelope.NewKeyring().Save(keyFile)); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := Open(dir, keyFile); err == nil || !strings.Contains(err.Error(), "but its store") || !absent(filepath.Join(dir, FileName)) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestAFirstStartThatWasCutShortIsFinished(t *testing.T) {
 	for name, keySaved := range map[string]bool{"before the key": false, "after the key": true} {
 		dir, keyFile, keys := t.TempDir(), filepath.Join(t.TempDir(), "kek"), envelope.NewKeyring()

@@ -9,7 +9,7 @@ import (
 
 func TestShared(t *testing.T) {
 	plain := []sls.Env{{Name: "base", Paths: []string{"/a", "/b/"}}}
-	dynamic := []sls.Env{{Name: "base", Paths: []string{"/a"}}, {Name: anyEnv, Paths: []string{"/envs/__env__"}}}
+	dynamic := []sls.Env{{Name: "base", Paths: []string{"/a"}}, {Name: sls.DynamicEnv, Paths: []string{"/envs/__env__"}}}
 	for _, c := range []struct {
 		envs      []sls.Env
 		salts     string

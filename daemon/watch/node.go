@@ -65,6 +65,10 @@ func (t *Tree) follow(path string, add bool) *node {
 			}
 			continue
 		}
+		// No such name can come to exist, and a minion's grain could make it megabytes long.
+		if len(name) > unix.NAME_MAX {
+			break
+		}
 		child := n.children[name]
 		if child == nil {
 			if !add {

@@ -10,10 +10,7 @@ import (
 	"pillard/saltbridge/sls"
 )
 
-const (
-	anyEnv     = "__env__"
-	maxEnvName = 255
-)
+const maxEnvName = 255
 
 type roots []sls.Env
 
@@ -40,16 +37,16 @@ func (r roots) locate(path string) (string, bool) {
 // fills reports whether path is pattern with a harmless name in place of
 // __env__. A minion chooses that name.
 func fills(path, pattern string) bool {
-	count, start := strings.Count(pattern, anyEnv), strings.Index(pattern, anyEnv)
+	count, start := strings.Count(pattern, sls.DynamicEnv), strings.Index(pattern, sls.DynamicEnv)
 	if count == 0 {
 		return false
 	}
-	size := (len(path)-len(pattern))/count + len(anyEnv)
+	size := (len(path)-len(pattern))/count + len(sls.DynamicEnv)
 	if size < 1 || size > maxEnvName || start+size > len(path) {
 		return false
 	}
 	name := path[start : start+size]
-	return name != "." && fs.ValidPath(name) && path == strings.ReplaceAll(pattern, anyEnv, name)
+	return name != "." && fs.ValidPath(name) && path == strings.ReplaceAll(pattern, sls.DynamicEnv, name)
 }
 
 // Plain returns an unwatched view of envs, for one job during which the files
@@ -81,7 +78,7 @@ func Shared(envs []sls.Env, salts []string) (one string, all bool) {
 			})
 			if i >= 0 {
 				one = salts[i]
-			} else if env.Name != anyEnv { // Salt drops that entry where it does not apply.
+			} else if env.Name != sls.DynamicEnv { // Salt drops that entry where it does not apply.
 				all = false
 			}
 		}

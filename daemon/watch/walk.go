@@ -6,6 +6,8 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+
+	"pillard/saltbridge/sls"
 )
 
 // Walk visits each regular file in the roots, outside .git, with its name in
@@ -25,7 +27,7 @@ func (t *Tree) Walk(visit func(root fs.FS, name, path string)) {
 
 // instances lists the roots that pattern stands for, and watches for more.
 func (t *Tree) instances(pattern string) []string {
-	before, after, found := strings.Cut(pattern, anyEnv)
+	before, after, found := strings.Cut(pattern, sls.DynamicEnv)
 	if !found {
 		return []string{pattern}
 	}
@@ -38,7 +40,7 @@ func (t *Tree) instances(pattern string) []string {
 	for _, entry := range entries {
 		name, starts := strings.CutPrefix(entry.Name(), prefix)
 		if name, ends := strings.CutSuffix(name, suffix); starts && ends {
-			paths = append(paths, strings.ReplaceAll(pattern, anyEnv, name))
+			paths = append(paths, strings.ReplaceAll(pattern, sls.DynamicEnv, name))
 		}
 	}
 	return paths

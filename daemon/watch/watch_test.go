@@ -147,6 +147,15 @@ func TestWriteThenReadIsNeverStale(t *testing.T) {
 	})
 }
 
+func TestANameThatCannotExistIsNotKept(t *testing.T) {
+	dir := t.TempDir()
+	tree := open(t, dir, "events")
+	tree.Open(dir).(folder).Version(strings.Repeat("x", 1<<20) + "/a.sls")
+	if root := tree.follow(dir, false); len(root.children) > 0 {
+		t.Errorf("the root has %d children", len(root.children))
+	}
+}
+
 func TestOneEditCostsOneFile(t *testing.T) {
 	dir := t.TempDir()
 	shell(t, dir, "mkdir r; touch r/a r/b; ln r/b r/twin")
@@ -220,7 +229,7 @@ func TestEnvNames(t *testing.T) {
 		"": fs.ErrInvalid, ".": fs.ErrInvalid, "/dev": fs.ErrInvalid, strings.Repeat("n", 256): fs.ErrInvalid,
 	} {
 		for _, view := range []sls.Tree{tree, Plain(tree.Envs())} {
-			if _, err := fs.ReadFile(view.Open(strings.ReplaceAll(pattern, anyEnv, name)), "a"); !errors.Is(err, want) {
+			if _, err := fs.ReadFile(view.Open(strings.ReplaceAll(pattern, sls.DynamicEnv, name)), "a"); !errors.Is(err, want) {
 				t.Errorf("%q: got %v, want %v", name, err, want)
 			}
 		}

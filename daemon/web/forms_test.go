@@ -58,6 +58,14 @@ func TestAnEditKeepsTheKindOfLineBreak(t *testing.T) {
 }
 
 // The client fails any test whose page holds the canary.
+func TestRotatingARemovedSecretOpensNoPlainForm(t *testing.T) {
+	r := newRig(t)
+	secret := apitest.Secret(model.Root(), "pw", canary)
+	apitest.Do(r.Rig, ops.Set, secret)
+	apitest.Do(r.Rig, ops.Remove, secret.RecordRequest)
+	r.client(apitest.Admin()).get("values/edit?kind=root&name=pw").expect(t, http.StatusNotFound, "has been removed")
+}
+
 func TestNoErrorSendsASecretBack(t *testing.T) {
 	r := newRig(t, func(c *config.Config) { c.Limits.ValueBytes = 1000 })
 	r.Team("shop", "web*")

@@ -57,6 +57,10 @@ func (v *visit) showEditValue() error {
 	if err != nil {
 		return err
 	}
+	// The link may have said Rotate, and this form would store a password as a plain value.
+	if old.Deleted && !v.typed {
+		return wire.Errorf(wire.NotFound, "%s has been removed", old.Name)
+	}
 	page, title := valueForm{Old: old}, "Rotate "
 	text, format := "", old.Format
 	if !old.Secret {

@@ -47,7 +47,7 @@ func TestSameAsSalt(t *testing.T) {
 	m := home.Encrypt("one", curve, "--comment", "a note")
 	shared := value.NewList(m)
 	decided := []value.Value{
-		"plain\n", begin, value.Bytes("text"), value.Bytes("\xff"), value.Bytes(m), 7,
+		"plain\n", Begin, value.Bytes("text"), value.Bytes("\xff"), value.Bytes(m), 7,
 		"a " + m + m + "z\n\n", strings.ReplaceAll(m, "\n", `\n`), strings.ReplaceAll(m, "\n", "\r\n"),
 		"key: |\n  " + strings.ReplaceAll(home.Encrypt("indented", curve), "\n", "\n  "),
 		value.DictOf(m, value.Tuple{m}, "a", shared, "b", shared),
@@ -95,7 +95,7 @@ func TestSecretsAndFailures(t *testing.T) {
 	if shown := fmt.Sprint(got.(*value.List).Items); err != nil || shown != "[******* open *******]" || len(plaintexts) != 1 {
 		t.Errorf("got %s, %v", shown, err)
 	}
-	list := value.NewList(m, begin+end)
+	list := value.NewList(m, Begin+end)
 	if _, _, err := Render(keys, list); !errors.Is(err, ErrUndecided) || list.Items[0] != m {
 		t.Errorf("a failure must change nothing: %v", err)
 	}

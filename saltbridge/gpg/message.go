@@ -16,7 +16,7 @@ import (
 const maxPlaintext = 16 << 20
 
 // Armour on which gpg and the library agree. Each forgives other damage in its own way.
-var wellFormed = regexp.MustCompile(`^` + begin + `[ \t\r]*\n` +
+var wellFormed = regexp.MustCompile(`^` + Begin + `[ \t\r]*\n` +
 	`(?:[ \t]*(?:Version|Comment): [ -~]{1,200}\r?\n)*[ \t\r]*\n` +
 	`(?:[ \t]*[A-Za-z0-9+/]{1,76}={0,2}[ \t\r]*\n)+(?:[ \t]*={1,2}[ \t\r]*\n)?` +
 	`[ \t]*(=[A-Za-z0-9+/]{4})[ \t\r]*\n[ \t]*` + end + `\s*$`)

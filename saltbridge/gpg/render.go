@@ -13,7 +13,8 @@ import (
 )
 
 const (
-	begin = "-----BEGIN PGP MESSAGE-----"
+	// Begin opens an armoured message.
+	Begin = "-----BEGIN PGP MESSAGE-----"
 	end   = "-----END PGP MESSAGE-----"
 )
 
@@ -51,10 +52,10 @@ func Render(keys Keys, v value.Value) (result value.Value, plaintexts []string, 
 func Messages(text string) iter.Seq2[int, int] {
 	return func(yield func(int, int) bool) {
 		for from := 0; ; {
-			before, rest, _ := strings.Cut(text[from:], begin)
+			before, rest, _ := strings.Cut(text[from:], Begin)
 			body, _, found := strings.Cut(rest, end)
 			start := from + len(before)
-			from = start + len(begin) + len(body) + len(end)
+			from = start + len(Begin) + len(body) + len(end)
 			if !found || !yield(start, from) {
 				return
 			}
@@ -153,7 +154,7 @@ func decryptAll(keys Keys, messages []string) []string {
 			for i := int(next.Add(1)) - 1; i < len(messages) && !failed.Load(); i = int(next.Add(1)) - 1 {
 				plain, ok := keys.Decrypt(messages[i])
 				// Salt decrypts a message within a message once more for each alias.
-				if plaintexts[i] = plain; !ok || strings.Contains(plain, begin) {
+				if plaintexts[i] = plain; !ok || strings.Contains(plain, Begin) {
 					failed.Store(true)
 				}
 			}

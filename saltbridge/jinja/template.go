@@ -78,6 +78,9 @@ func ParseMain(name, source string, with Syntax, b *budget.Budget) (*Template, e
 		} else if err == nil {
 			rest, line = source, 0
 		}
+		if _, atLimit := errors.AsType[*budget.ExceededError](err); atLimit {
+			return nil, &Error{Position{name, line}, err}
+		}
 		if err != nil {
 			return nil, &Error{Position{name, line}, errors.New("this #jinja2: header is left to Salt")}
 		}

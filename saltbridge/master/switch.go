@@ -134,7 +134,7 @@ func (c *Config) hasRoots(envs []sls.Env) bool {
 	}
 	existing := func(patterns []string) (paths []string) {
 		for _, pattern := range patterns {
-			paths = append(paths, overlay(nil).glob(filepath.Clean(strings.ReplaceAll(pattern, "__env__", "*")))...)
+			paths = append(paths, overlay(nil).glob(filepath.Clean(strings.ReplaceAll(pattern, sls.DynamicEnv, "*")))...)
 		}
 		return paths
 	}

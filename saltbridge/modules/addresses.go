@@ -79,7 +79,7 @@ func isIP(family int) func(*call) value.Value {
 
 // addresses returns those of the value argument, IPv4 first, and whether that is a list.
 func (c *call) addresses(family int) (kept []value.Value, isList bool) {
-	items, isList := itemsOf(c.arg("value"))
+	items, isList := value.Items(c.arg("value"))
 	switch v := c.arg("value").(type) {
 	case string, value.Bytes, value.Secret:
 		items = []value.Value{v}
@@ -156,7 +156,7 @@ func networkHosts(c *call, p netip.Prefix) value.Value {
 }
 
 func ipwrap(c *call) value.Value {
-	items, isList := itemsOf(c.arg("data"))
+	items, isList := value.Items(c.arg("data"))
 	if !isList {
 		items = []value.Value{c.arg("data")}
 	}

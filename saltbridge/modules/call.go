@@ -100,21 +100,11 @@ func (c *call) asDict(v value.Value) *value.Dict {
 }
 
 func (c *call) asItems(v value.Value) []value.Value {
-	items, ok := itemsOf(v)
+	items, ok := value.Items(v)
 	if !ok {
 		c.refuse("an argument is a %s, not a list", value.TypeName(v))
 	}
 	return items
-}
-
-func itemsOf(v value.Value) ([]value.Value, bool) {
-	switch v := v.(type) {
-	case *value.List:
-		return v.Items, true
-	case value.Tuple:
-		return v, true
-	}
-	return nil, false
 }
 
 // str is Python's str, for values whose text does not depend on their class in Salt.

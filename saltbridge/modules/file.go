@@ -1,9 +1,6 @@
 package modules
 
 import (
-
-	//nolint:gosec // Salt's function is named for it.
-
 	"path"
 	"strings"
 

@@ -8,7 +8,7 @@ import (
 
 // pay charges for a copy of v, so that a loop of copies meets the budget.
 func (c *call) pay(v value.Value, seen map[value.Value]bool, depth int) {
-	items, _ := itemsOf(v)
+	items, _ := value.Items(v)
 	d, _ := v.(*value.Dict)
 	size := len(items) + d.Len()
 	if size == 0 || !c.check(c.Budget.Nest(depth)) {

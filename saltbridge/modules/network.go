@@ -24,7 +24,7 @@ func ipInSubnet(c *call) value.Value {
 		return false
 	}
 	c.check(err)
-	addresses, isList := itemsOf(c.arg("ip_addr"))
+	addresses, isList := value.Items(c.arg("ip_addr"))
 	if !isList {
 		addresses = []value.Value{c.arg("ip_addr")}
 	}

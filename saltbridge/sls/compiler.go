@@ -2,16 +2,13 @@ package sls
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"pillard/saltbridge/budget"
 	"pillard/saltbridge/memo"
@@ -48,14 +45,16 @@ func New(config Config) *Compiler {
 	if config.Limits == (budget.Limits{}) {
 		config.Limits = budget.Defaults()
 	}
-	return (&Compiler{config: config, memory: memo.New[any, any](config.MemoryBytes), lastID: new(atomic.Uint64)}).Aside()
+	return newCompiler(config, memo.New[any, any](config.MemoryBytes), new(atomic.Uint64))
+}
+
+func newCompiler(config Config, m *memory, lastID *atomic.Uint64) *Compiler {
+	return &Compiler{config: config, memory: m, lastID: lastID, underway: map[any]chan struct{}{}, times: map[string]FileTime{}}
 }
 
 // Aside returns a compiler for another tree, which adds nothing to c's RenderTimes.
 // They share one memory, so what the trees have in common is read only once.
-func (c *Compiler) Aside() *Compiler {
-	return &Compiler{config: c.config, memory: c.memory, lastID: c.lastID, underway: map[any]chan struct{}{}, times: map[string]FileTime{}}
-}
+func (c *Compiler) Aside() *Compiler { return newCompiler(c.config, c.memory, c.lastID) }
 
 type requestKey struct {
 	minion                  string
@@ -138,6 +137,9 @@ func (c *compile) run() (*Result, error) {
 		return nil, err
 	}
 	tops, err := c.walk()
+	if err == nil && len(c.result.Errors) == 0 {
+		c.files.makeRoom()
+	}
 	if err == nil {
 		return c.finish(tops)
 	}
@@ -218,8 +220,8 @@ func (f *fault) Error() string { return f.cause.Error() }
 func (f *fault) Unwrap() error { return f.cause }
 
 func (c *compile) failed(err error) (*Result, error) {
-	var f *fault
-	if !errors.As(err, &f) {
+	f, ok := errors.AsType[*fault](err)
+	if !ok {
 		if !exceeded(err) {
 			return nil, err
 		}
@@ -236,8 +238,8 @@ func (c *compile) failed(err error) (*Result, error) {
 }
 
 func exceeded(err error) bool {
-	var limit *budget.ExceededError
-	return errors.As(err, &limit)
+	_, ok := errors.AsType[*budget.ExceededError](err)
+	return ok
 }
 
 func (c *compile) report(message string, problem Problem) {
@@ -245,28 +247,6 @@ func (c *compile) report(message string, problem Problem) {
 	if !slices.Contains(c.result.Problems, problem) {
 		c.result.Problems = append(c.result.Problems, problem)
 	}
-}
-
-// Past this many files, as after years of renames, the times start afresh.
-const maxTimed = 50_000
-
-func (c *Compiler) timed(file string, since time.Time, handedBack bool) {
-	took := time.Since(since)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if len(c.times) > maxTimed {
-		clear(c.times)
-	}
-	c.times[file] = FileTime{file, took, c.times[file].Renders + 1, handedBack}
-}
-
-// RenderTimes lists the files that were rendered, the slowest first.
-func (c *Compiler) RenderTimes() []FileTime {
-	c.mu.Lock()
-	times := slices.Collect(maps.Values(c.times))
-	c.mu.Unlock()
-	slices.SortFunc(times, func(a, b FileTime) int { return cmp.Or(cmp.Compare(b.Took, a.Took), cmp.Compare(a.File, b.File)) })
-	return times
 }
 
 // MemoryBytes estimates the size of all that is remembered.

@@ -32,9 +32,9 @@ type files struct {
 	room int
 }
 
-// A compile holds all its files at once, so remembering them raises no peak, whereas
-// a memory that is too small for them has each request render them all. These give
-// room for a file, its data and a merged pillar. A minion can't add to them.
+// A memory that is too small for a request's files has each request render them all. These
+// give room for a file, its data and a merged pillar. They go by the files, and not by what
+// came of them, so that no minion can raise the limit past what the roots hold.
 const (
 	roomPerByte = 24
 	roomPerFile = 4 << 10
@@ -65,8 +65,6 @@ type pathKey struct {
 	read       bool
 }
 
-const dynamicEnv = "__env__"
-
 var errEnvName = errors.New("the name of the pillar environment would lead outside pillar_roots")
 
 func newFiles(c *Compiler, tree Tree, generation uint64, o *options) (*files, error) {
@@ -80,24 +78,24 @@ func newFiles(c *Compiler, tree Tree, generation uint64, o *options) (*files, er
 		}
 		f.roots[env] = []root{}
 		for _, p := range paths {
-			p = strings.ReplaceAll(p, dynamicEnv, fill)
+			p = strings.ReplaceAll(p, DynamicEnv, fill)
 			f.roots[env] = append(f.roots[env], root{p, tree.Open(p)})
 		}
 	}
 	var dynamic *Env
 	for _, env := range tree.Envs() {
-		if env.Name == dynamicEnv {
+		if env.Name == DynamicEnv {
 			dynamic = &env
 		} else {
-			add(env.Name, env.Paths, dynamicEnv)
+			add(env.Name, env.Paths, DynamicEnv)
 		}
 	}
 	asked := o.pillarenv
 	if asked == "" {
 		asked = o.saltenv
 	}
-	if _, named := f.roots[asked]; dynamic != nil && !named && asked != dynamicEnv {
-		inPath := slices.ContainsFunc(dynamic.Paths, func(p string) bool { return strings.Contains(p, dynamicEnv) })
+	if _, named := f.roots[asked]; dynamic != nil && !named && asked != DynamicEnv {
+		inPath := slices.ContainsFunc(dynamic.Paths, func(p string) bool { return strings.Contains(p, DynamicEnv) })
 		if inPath && (!fs.ValidPath(asked) || asked == ".") {
 			return nil, errEnvName
 		}
@@ -119,6 +117,13 @@ func (f *files) resolved() *value.Dict {
 		}
 	}
 	return all
+}
+
+// makeRoom raises the memory's limit to what the files seen so far need.
+func (f *files) makeRoom() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.memory.Grow(f.room)
 }
 
 // look returns what stands at a name in a root, with its text or its entries if read is set.
@@ -149,7 +154,6 @@ func (f *files) look(r root, name string, read bool) *file {
 	f.seen[key] = found
 	if found.text != "" {
 		f.room += roomPerFile + roomPerByte*len(found.text)
-		f.memory.Grow(f.room)
 	}
 	return found
 }
@@ -209,9 +213,9 @@ func (f *files) findSLS(env, sls string) (found *file, init bool, err error) {
 	return found, true, err
 }
 
-// exists is pillar.file_exists. An empty env means any.
-func (f *files) exists(env, name string) (bool, error) {
-	if slices.ContainsFunc(f.tree.Envs(), func(e Env) bool { return e.Name == dynamicEnv }) {
+// hasFile is pillar.file_exists. An empty env means any.
+func (f *files) hasFile(env, name string) (bool, error) {
+	if slices.ContainsFunc(f.tree.Envs(), func(e Env) bool { return e.Name == DynamicEnv }) {
 		return false, errors.New("whether pillar.file_exists sees __env__ filled in depends on the release")
 	}
 	for _, each := range f.envs {

@@ -106,7 +106,7 @@ func (a *attempt) fileExists(name, env string) (bool, error) {
 		return false, errors.New("the site has its own module file")
 	}
 	a.note(read{source: fromExists, key: value.Tuple{env, name}})
-	return a.c.files.exists(env, name)
+	return a.c.files.hasFile(env, name)
 }
 
 // errMustAsk stops an attempt that may not ask Salt.

@@ -229,8 +229,8 @@ func TestSaltsOwnVariablesAreAsInSalt(t *testing.T) {
 		"salt['match.glob']('*') and ifelse(true, 1, 2)",
 	} {
 		q, _ := site(t, "pillar: {d: {z: 1, a: 2}}", map[string]string{"pillar/a.sls": "{% set text %}{{ " + use + " }}{% endset %}a: {{ text|json }}"})
-		if _, _, same := r.compare(t, q); !same {
-			t.Log("with", use)
+		if _, failed, same := r.compare(t, q); !same || failed && !strings.Contains(use, "ifelse") {
+			t.Error("with", use)
 		}
 	}
 }

@@ -202,13 +202,45 @@ func TestEachFileIsRenderedOncePerInput(t *testing.T) {
 	expect("map[id.sls:2 os.sls:3 plain.sls:1 top.sls:1]")
 }
 
-func TestATreeLargerThanTheMemoryIsStillRenderedOnce(t *testing.T) {
+func TestTheMemoryGrowsToHoldALargeTree(t *testing.T) {
 	tree, c := largeTree(), sls.New(sls.Config{MemoryBytes: 1 << 20})
-	for i := range 3 {
+	for i := range 2 {
 		compile(t, c, minion(t, tree, fmt.Sprint("web", i), "Debian"))
 	}
-	if got := renders(c); got["file1.sls"] != 1 || got["file0.sls"] != 3 {
-		t.Errorf("a plain file was rendered %d times, and one that reads the ID %d times", got["file1.sls"], got["file0.sls"])
+	before := renders(c)
+	compile(t, c, minion(t, tree, "new", "Debian"))
+	if got := renders(c); got["file1.sls"] != before["file1.sls"] || got["file0.sls"] != before["file0.sls"]+1 {
+		t.Errorf("renders went from %v to %v; only the files that read the ID should be rendered again", before, got)
+	}
+}
+
+func TestATreeAsideSharesOnlyWhatIsTheSame(t *testing.T) {
+	files := map[string]string{"r/top.sls": "base: {'*': [a], 'db*': [b]}", "r/a.sls": "a: 1", "r/b.sls": "b: live"}
+	live, c := newLiveTree(files, "r"), sls.New(sls.Config{MemoryBytes: 1 << 20})
+	files["r/b.sls"] = "b: draft"
+	draft, aside := newLiveTree(files, "r"), c.Aside()
+	draft.generation, draft.roots["r"].versions = live.generation, live.roots["r"].versions
+	if compile(t, c, minion(t, live, "web1", "")) != compile(t, aside, minion(t, draft, "web1", "")) {
+		t.Error("the same files gave two results")
+	}
+	for range 2 {
+		was, will := compile(t, c, minion(t, live, "db1", "")), compile(t, aside, minion(t, draft, "db1", ""))
+		if get[string](was.Pillar, "b") != "live" || get[string](will.Pillar, "b") != "draft" || was.ID == will.ID {
+			t.Fatalf("got %s and %s", spell(was), spell(will))
+		}
+	}
+	if got := renders(c)["b.sls"]; got != 1 {
+		t.Errorf("the live compiler counts %d renders", got)
+	}
+}
+
+func TestAFileThatReadsTheRootsSeesThemChange(t *testing.T) {
+	c := sls.New(sls.Config{MemoryBytes: 1 << 20})
+	for _, roots := range [][]string{{"r"}, {"r", "more"}} {
+		tree := newLiveTree(map[string]string{"r/top.sls": "base: {'*': [a]}", "r/a.sls": "n: {{ opts.pillar_roots.base|length }}"}, roots...)
+		if got := compile(t, c, minion(t, tree, "web1", "")); get[int](got.Pillar, "n") != len(roots) {
+			t.Errorf("with the roots %v, got %s", roots, spell(got))
+		}
 	}
 }
 

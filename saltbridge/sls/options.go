@@ -30,6 +30,7 @@ type options struct {
 	first         bool
 	// pillar is the master's option, and override the request's pillar= argument.
 	pillar, override *value.Dict
+	nodegroups       *value.Dict
 
 	pillarenv, saltenv, strategy string
 	renderer, top                string
@@ -121,7 +122,7 @@ func readOptions(d *value.Dict) *options {
 	o.before, o.after = o.pair("neighbours")
 	o.first = o.on("ext_pillar_first")
 	o.override = o.dict("override")
-	o.pillar = o.dict("pillar")
+	o.pillar, o.nodegroups = o.dict("pillar"), o.dict("nodegroups")
 	reshape(o.pillar, o.get("pillar_shape"))
 	if site := items(o.get("site")); len(site) == 4 {
 		o.siteModules, o.siteRenderers = o.texts("site", site[0]), o.texts("site", site[1])
@@ -135,7 +136,7 @@ func readOptions(d *value.Dict) *options {
 	o.merger = value.NewMerger(o.strategy, o.renderer, o.on("pillar_merge_lists"))
 	o.topSyntax, o.slsSyntax = o.syntax("jinja_env"), o.syntax("jinja_sls_env")
 	for _, name := range []string{"renderer_blacklist", "renderer_whitelist", "env_order", "file_ignore_glob", "file_ignore_regex"} {
-		o.list(name)
+		o.texts(name, o.get(name))
 	}
 	for _, name := range []string{"disable_renders", "disable_matchers", "yaml_without_libyaml"} {
 		if o.on(name) {
@@ -149,6 +150,7 @@ func (o *options) get(name string) value.Value { return field(o.Dict, name) }
 
 func (o *options) on(name string) bool { return value.Truth(o.get(name)) }
 
+// text, dict and texts note an option of another type, so they are for readOptions alone.
 func (o *options) text(name, fallback string) string {
 	if !o.on(name) {
 		return fallback
@@ -178,8 +180,6 @@ func (o *options) pair(name string) (first, second int) {
 	}
 	return first, second
 }
-
-func (o *options) list(name string) { o.texts(name, o.get(name)) }
 
 func (o *options) texts(name string, v value.Value) []string {
 	all, ok := texts(v)

@@ -11,6 +11,7 @@ import (
 	"pillard/saltbridge/budget"
 	"pillard/saltbridge/jinja"
 	"pillard/saltbridge/pyjson"
+	"pillard/saltbridge/pystr"
 	"pillard/saltbridge/value"
 	"pillard/saltbridge/yaml"
 )
@@ -58,7 +59,7 @@ func (c *compile) attempt(j job, s scene, b *budget.Budget, serial int) (*render
 			r.stopped = again.stop(err)
 		}
 	}
-	if limit := (*budget.ExceededError)(nil); errors.As(err, &limit) {
+	if limit, ok := errors.AsType[*budget.ExceededError](err); ok {
 		return nil, nil, &fault{r.stopped.file, r.stopped.line, limit}
 	}
 	if c.final(err) {
@@ -130,14 +131,14 @@ func (a *attempt) stages() ([]stage, error) {
 	allowed, banned := o.names("renderer_whitelist"), o.names("renderer_blacklist")
 	var stages []stage
 	for part := range strings.SplitSeq(pipe, "|") {
-		name, argument, _ := strings.Cut(strings.TrimFunc(part, value.IsSpace), " ")
+		name, argument, _ := strings.Cut(pystr.Strip(part), " ")
 		switch {
 		case slices.Contains(o.siteRenderers, name):
 			return nil, fmt.Errorf("the site has its own renderer %q", name)
 		case name != "jinja" && name != "yaml" && name != "json" && name != "gpg", name == "yaml" && o.on("use_yamlloader_old"):
 			return nil, fmt.Errorf("the renderer %q is Salt's", name)
 		case (len(allowed) == 0 || slices.Contains(allowed, name)) && !slices.Contains(banned, name):
-			stages = append(stages, stage{name, strings.TrimFunc(argument, value.IsSpace)})
+			stages = append(stages, stage{name, pystr.Strip(argument)})
 		}
 	}
 	return stages, nil
@@ -154,7 +155,7 @@ func (a *attempt) pipe() (*piece, error) {
 	if err := a.checkDefaults(); err != nil {
 		return nil, err
 	}
-	if strings.TrimFunc(text, value.IsSpace) == "" {
+	if pystr.Strip(text) == "" {
 		return a.parse("", []stage{{name: "yaml"}})
 	}
 	stages, err := a.stages()
@@ -234,7 +235,7 @@ func (a *attempt) load(text, format string) (v value.Value, err error) {
 			// The line break stays, so that lines keep their numbers.
 			text = text[max(0, strings.IndexByte(text, '\n')):]
 		}
-		if strings.TrimFunc(text, value.IsSpace) == "" {
+		if pystr.Strip(text) == "" {
 			return &value.Dict{}, nil
 		}
 		v, err = pyjson.Load(text, a.budget)

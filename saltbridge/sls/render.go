@@ -134,7 +134,7 @@ func (c *compile) renderingKey(key jobKey, env string, reads []read, s scene) re
 			}
 		case r.source == fromExists:
 			where := r.key.(value.Tuple)
-			exists, err := c.files.exists(where[0].(string), where[1].(string))
+			exists, err := c.files.hasFile(where[0].(string), where[1].(string))
 			in = in.flag(err != nil).flag(exists)
 		case r.source == fromRoots:
 			in = in.value(c.files.resolved())
@@ -272,8 +272,8 @@ func (c *compile) render(j job) (p *piece, err error) {
 
 // final reports whether err ends the compile, where any other is for Salt to judge.
 func (c *compile) final(err error) bool {
-	var lost askError
-	return exceeded(err) || errors.As(err, &lost) || c.ctx.Err() != nil
+	_, lost := errors.AsType[askError](err)
+	return exceeded(err) || lost || c.ctx.Err() != nil
 }
 
 // unreadable deals with the error of finding a file.

@@ -16,29 +16,6 @@ import (
 //
 // Go answers for paths below the roots, whose changes it sees.
 
-// rootsObject is opts['pillar_roots']. It gives single environments only, since
-// the dict's class and order vary with the release.
-type rootsObject struct{ a *attempt }
-
-func (o rootsObject) Item(env value.Value) (value.Value, bool, error) {
-	a := o.a
-	if a.rootsView == nil {
-		a.note(read{source: fromRoots})
-		a.rootsView = value.NewView(a.c.files.resolved())
-	}
-	if paths, found := a.rootsView.Dict().Get(env); found {
-		return paths, true, nil
-	}
-	return nil, false, errOpts
-}
-
-func (o rootsObject) Attr(name string) (value.Value, bool, error) { return attrOfOptions(o, name) }
-
-func (o rootsObject) Contains(env value.Value) (bool, error) {
-	_, found, err := o.Item(env)
-	return found, err
-}
-
 // pathTest returns file.file_exists or file.directory_exists, or else nil.
 func (a *attempt) pathTest(name string) jinja.Func {
 	if name != "file.file_exists" && name != "file.directory_exists" || !a.c.opts.ownsModule("file") {
@@ -48,9 +25,9 @@ func (a *attempt) pathTest(name string) jinja.Func {
 		if len(args) != 1 || kwargs.Len() > 0 {
 			return a.callFunction(name, args, kwargs)
 		}
-		path, _ := args[0].(string)
-		a.note(read{source: fromPath, key: path})
-		switch f := a.c.files.below(path); {
+		full, _ := args[0].(string)
+		a.note(read{source: fromPath, key: full})
+		switch f := a.c.files.below(full); {
 		case f == nil:
 			return a.callFunction(name, args, kwargs)
 		case name == "file.file_exists":
@@ -62,10 +39,10 @@ func (a *attempt) pathTest(name string) jinja.Func {
 }
 
 // below returns what stands at a path of the master's, or nil if Go can't tell.
-func (f *files) below(path string) *file {
+func (f *files) below(full string) *file {
 	for _, env := range f.envs {
 		for _, r := range f.roots[env] {
-			name, inside := strings.CutPrefix(path, strings.TrimRight(r.path, "/")+"/")
+			name, inside := strings.CutPrefix(full, strings.TrimRight(r.path, "/")+"/")
 			name, ok := plainName(strings.TrimLeft(name, "/"))
 			if !inside || !ok {
 				continue

@@ -9,14 +9,12 @@ import (
 	"pillard/saltbridge/value"
 )
 
-const armour = "-----BEGIN PGP MESSAGE-----"
-
 func armoured(v value.Value) bool {
 	switch v := value.Revealed(v).(type) {
 	case string:
-		return strings.Contains(v, armour)
+		return strings.Contains(v, gpg.Begin)
 	case value.Bytes:
-		return strings.Contains(string(v), armour)
+		return strings.Contains(string(v), gpg.Begin)
 	}
 	return false
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"pillard/saltbridge/budget"
+	"pillard/saltbridge/gpg"
 	"pillard/saltbridge/value"
 	"pillard/saltbridge/wire"
 )
@@ -23,12 +24,12 @@ type Config struct {
 }
 
 // Keys decrypt GPG messages in process. They are compared with ==.
-type Keys interface {
-	// Decrypt returns the plaintext of one armoured message, or false if Salt must try.
-	Decrypt(message string) (string, bool)
-}
+type Keys = gpg.Keys
 
-// An Env is one entry of pillar_roots. Its name, and a part of its paths, may be "__env__".
+// DynamicEnv stands for whichever environment a request names.
+const DynamicEnv = "__env__"
+
+// An Env is one entry of pillar_roots. Its name, and a part of its paths, may be DynamicEnv.
 type Env struct {
 	Name  string
 	Paths []string

@@ -34,7 +34,7 @@ func (c *compile) begin() {
 	c.scene = scene{c.grains, o.pillar, c.grains, o.pillar}
 	c.templateOpts = value.DictOf("id", c.Minion, "minion_id", c.Minion, "file_client", "local",
 		"saltenv", o.get("saltenv"), "pillarenv", o.get("pillarenv"))
-	c.moduleOpts = value.DictOf("id", c.Minion, "nodegroups", o.dict("nodegroups"),
+	c.moduleOpts = value.DictOf("id", c.Minion, "nodegroups", o.nodegroups,
 		"pillar_merge_lists", o.on("pillar_merge_lists"), "pillar_raise_on_missing", o.on("pillar_raise_on_missing"))
 	if id, ok := o.Get("module_id"); ok {
 		c.moduleOpts.Set("id", id)

@@ -157,7 +157,7 @@ func (c *compile) top() (*top, error) {
 			}
 		}
 	}
-	t.parse(c.opts, target.Options{Nodegroups: c.opts.dict("nodegroups"), Salt: c.opts.release})
+	t.parse(c.opts, target.Options{Nodegroups: c.opts.nodegroups, Salt: c.opts.release})
 	if shared {
 		c.memory.Put(key, t, size)
 	}

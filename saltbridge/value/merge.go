@@ -24,8 +24,6 @@ type Merger struct {
 	Strategy Strategy
 	// Lists appends the items that a list lacks, where it would be replaced.
 	Lists bool
-	// Strict refuses to put a dict in place of a list when Lists is set.
-	Strict bool
 	// Writable, if set, gives the dict to change in place of each one that would be.
 	Writable func(*Dict) *Dict
 	// Step, if set, is told of the work done, and may stop it.
@@ -56,10 +54,7 @@ func NewMerger(strategy, renderer string, lists bool) Merger {
 // Python gives up at about this depth, and so does a merge of cyclic values.
 const mergeDepth = 900
 
-var (
-	errMergeDepth = errors.New("values nest too deeply to merge")
-	errDictOnList = errors.New("a dict can't be merged into a list")
-)
+var errMergeDepth = errors.New("values nest too deeply to merge")
 
 // Merge is dictupdate.merge. The result shares values with b, and Overwrite
 // changes a, as in Salt.
@@ -119,10 +114,6 @@ func (m Merger) combine(old, v Value, depth int) (Value, error) {
 		if list, ok := v.(*List); ok && m.Lists {
 			return m.extend(old, list)
 		}
-		// Salt passes strict no further than the top.
-		if isDict && m.Lists && m.Strict && depth == 0 {
-			return nil, errDictOnList
-		}
 	}
 	return v, nil
 }
@@ -181,14 +172,6 @@ func (m Merger) equal(a, b Value, depth int, err *error) bool {
 	default:
 		return Equal(a, b)
 	}
-}
-
-// Revealed returns the value of a Secret, and any other v itself.
-func Revealed(v Value) Value {
-	if s, ok := v.(Secret); ok {
-		return s.Reveal()
-	}
-	return v
 }
 
 func (m Merger) step(n int) error {

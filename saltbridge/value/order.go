@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"math/big"
+	"slices"
 	"strings"
 )
 
@@ -77,4 +78,17 @@ func exact(v Value) (*big.Float, error) {
 		return big.NewFloat(v), nil
 	}
 	return nil, nil
+}
+
+// SortedEntries returns a copy of d's entries in the order of their keys. It
+// fails where Compare does.
+func SortedEntries(d *Dict) ([]Entry, error) {
+	var failure error
+	entries := slices.Clone(d.Entries())
+	slices.SortFunc(entries, func(a, b Entry) int {
+		order, err := Compare(a.Key, b.Key)
+		failure = cmp.Or(failure, err)
+		return order
+	})
+	return entries, failure
 }

@@ -10,8 +10,6 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
-
-	"golang.org/x/text/unicode/rangetable"
 )
 
 // MaxDigits is the longest integer that Python converts to or from decimal text.
@@ -164,11 +162,6 @@ func (p Printer) appendDict(out []byte, d *Dict, depth int) ([]byte, error) {
 	return append(out, '}'), nil
 }
 
-// Settled reports whether every Python that Salt runs on knows the character.
-func Settled(c rune) bool {
-	return c < utf8.RuneSelf || unicode.Is(rangetable.Assigned("13.0.0"), c)
-}
-
 func appendQuoted(out []byte, s string, binary bool) ([]byte, error) {
 	quote := byte('\'')
 	if strings.Contains(s, "'") && !strings.Contains(s, `"`) {
@@ -190,15 +183,15 @@ func appendQuoted(out []byte, s string, binary bool) ([]byte, error) {
 		case c >= ' ' && c <= '~' || size > 1 && unicode.IsPrint(c):
 			out = append(out, s[:size]...)
 		default:
-			out = AppendEscape(out, c)
+			out = appendEscape(out, c)
 		}
 		s = s[size:]
 	}
 	return append(out, quote), nil
 }
 
-// AppendEscape appends c as Python's \x, \u or \U escape.
-func AppendEscape(out []byte, c rune) []byte {
+// appendEscape appends c as Python's \x, \u or \U escape.
+func appendEscape(out []byte, c rune) []byte {
 	switch {
 	case c <= 0xff:
 		return fmt.Appendf(out, `\x%02x`, c)

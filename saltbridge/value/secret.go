@@ -37,3 +37,11 @@ func (Secret) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, Mask) }
 
 // MarshalText gives Mask to slog and to every encoder that asks.
 func (Secret) MarshalText() ([]byte, error) { return []byte(Mask), nil }
+
+// Revealed returns the value of a Secret, and any other v itself.
+func Revealed(v Value) Value {
+	if s, ok := v.(Secret); ok {
+		return s.Reveal()
+	}
+	return v
+}

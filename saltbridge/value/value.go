@@ -32,6 +32,17 @@ type List struct {
 // NewList returns a list that owns items.
 func NewList(items ...Value) *List { return &List{Items: items} }
 
+// Items returns those of a list or a tuple, and whether v is one.
+func Items(v Value) ([]Value, bool) {
+	switch v := v.(type) {
+	case *List:
+		return v.Items, true
+	case Tuple:
+		return v, true
+	}
+	return nil, false
+}
+
 // Int returns n as an int if it fits, and else n itself.
 func Int(n *big.Int) Value {
 	if n.IsInt64() {

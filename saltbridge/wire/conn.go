@@ -8,11 +8,9 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/vmihailenco/msgpack/v5"
@@ -35,47 +33,6 @@ const (
 	// A frame's buffer starts at this size and doubles as its bytes arrive.
 	firstChunk = 64 << 10
 )
-
-// Raw is msgpack that is sent as it is.
-type Raw = msgpack.RawMessage
-
-// Marshal encodes v, naming struct fields by their json tags.
-func Marshal(v any) ([]byte, error) {
-	return pack(func(enc *msgpack.Encoder) error {
-		enc.SetCustomStructTag("json")
-		enc.UseCompactInts(true)
-		return enc.Encode(v)
-	})
-}
-
-// A buffer that grows from nothing allocates several times what it ends up holding.
-var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
-
-// pack returns what write encodes.
-func pack(write func(*msgpack.Encoder) error) ([]byte, error) {
-	buf, enc := buffers.Get().(*bytes.Buffer), msgpack.GetEncoder()
-	defer buffers.Put(buf)
-	defer msgpack.PutEncoder(enc)
-	buf.Reset()
-	enc.Reset(buf)
-	err := write(enc)
-	return bytes.Clone(buf.Bytes()), err
-}
-
-// Unmarshal is the reverse of Marshal. It refuses a field that v lacks.
-func Unmarshal(data []byte, v any) error {
-	if raw, ok := v.(*Raw); ok {
-		*raw = data
-		return nil
-	}
-	dec := msgpack.GetDecoder()
-	defer msgpack.PutDecoder(dec)
-	dec.Reset(bytes.NewReader(data))
-	dec.SetCustomStructTag("json")
-	// This also keeps the library from skipping a field, which it does by unbounded recursion.
-	dec.DisallowUnknownFields(true)
-	return dec.Decode(v)
-}
 
 // A Conn reads and writes frames. It is for one goroutine at a time.
 type Conn struct {
@@ -236,13 +193,4 @@ func split(frame []byte, lead ...any) (Raw, error) {
 		return nil, Errorf(Protocol, "a frame is not a msgpack array of %d items of the right types", len(lead)+1)
 	}
 	return frame[len(frame)-rest.Len():], nil
-}
-
-// Failure returns the error in the body of a KindError frame.
-func Failure(body Raw) error {
-	var failure Error
-	if err := Unmarshal(body, &failure); err != nil {
-		return fmt.Errorf("reading an error frame: %w", err)
-	}
-	return &failure
 }

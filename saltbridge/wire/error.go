@@ -3,9 +3,6 @@ package wire
 import (
 	"errors"
 	"fmt"
-	"strconv"
-	"strings"
-	"unicode"
 )
 
 // A Code says what kind of failure an Error is.
@@ -65,23 +62,11 @@ func (e *Error) Report(program string) string {
 	return text
 }
 
-// Printable escapes whatever in text a terminal would act on, line breaks included.
-func Printable(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		if unicode.IsGraphic(r) {
-			out.WriteRune(r)
-		} else {
-			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
+// Failure returns the error in the body of a KindError frame.
+func Failure(body Raw) error {
+	var failure Error
+	if err := Unmarshal(body, &failure); err != nil {
+		return fmt.Errorf("reading an error frame: %w", err)
 	}
-	return out.String()
-}
-
-// ShellWord quotes text for a command in a hint, if it needs that.
-func ShellWord(text string) string {
-	if strings.ContainsAny(text, " \t\"'`$&|;<>()[]{}*?!#~\\") {
-		return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
-	}
-	return text
+	return &failure
 }

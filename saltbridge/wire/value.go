@@ -27,16 +27,11 @@ type Path []value.Value
 // In returns what v holds at the path, or nil.
 func (p Path) In(v value.Value) value.Value {
 	for _, key := range p {
-		var items []value.Value
-		switch container := v.(type) {
-		case *value.Dict:
-			v, _ = container.Get(key)
+		if d, ok := v.(*value.Dict); ok {
+			v, _ = d.Get(key)
 			continue
-		case *value.List:
-			items = container.Items
-		case value.Tuple:
-			items = container
 		}
+		items, _ := value.Items(v)
 		i, ok := key.(int)
 		if !ok || i < 0 || i >= len(items) {
 			return nil
@@ -256,9 +251,6 @@ func (d decoder) dict(depth int) (*value.Dict, error) {
 	return dict, nil
 }
 
-// Python itself refuses to convert longer integers to or from text.
-const maxDigits = 4300
-
 func (d decoder) ext(depth int) (value.Value, error) {
 	kind, size, err := d.DecodeExtHeader()
 	if size, err = d.fits(size, err); err != nil {
@@ -271,7 +263,7 @@ func (d decoder) ext(depth int) (value.Value, error) {
 			return nil, err
 		}
 		return value.Tuple(list.Items), nil
-	case kind == extBigInt && size <= maxDigits+1:
+	case kind == extBigInt && size <= value.MaxDigits+1:
 		digits := make([]byte, size)
 		if err := d.ReadFull(digits); err != nil {
 			return nil, err

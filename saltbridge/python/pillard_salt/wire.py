@@ -55,7 +55,8 @@ def unpack(data: bytes | memoryview, opaque: list[Any] | None = None) -> Any:
 
     # Nothing made here is garbage, yet a large pillar would set off dozens of collections.
     collecting = gc.isenabled()
-    gc.disable()
+    if collecting:  # else another thread may turn it on, and this one off for good
+        gc.disable()
     try:
         return msgpack.unpackb(data, raw=False, strict_map_key=False, ext_hook=extension)
     finally:
