@@ -28,8 +28,8 @@ type files struct {
 
 	mu   sync.Mutex
 	seen map[pathKey]*file
-	// room is the memory that the files in seen call for.
-	room int
+	// room is the memory that the files in seen call for, and slsRoom the SLS files' part of it.
+	room, slsRoom int
 }
 
 // A memory that is too small for a request's files has each request render them all. These
@@ -119,7 +119,7 @@ func (f *files) resolved() *value.Dict {
 	return all
 }
 
-// makeRoom raises the memory's limit to what the files seen so far need.
+// makeRoom raises the memory's limit to what all the files need, once they have given a pillar.
 func (f *files) makeRoom() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -153,7 +153,12 @@ func (f *files) look(r root, name string, read bool) *file {
 	}
 	f.seen[key] = found
 	if found.text != "" {
-		f.room += roomPerFile + roomPerByte*len(found.text)
+		room := roomPerFile + roomPerByte*len(found.text)
+		// The files that are rendered ahead need theirs at once. Any other file may be no pillar at all.
+		if f.room += room; strings.HasSuffix(name, ".sls") {
+			f.slsRoom += room
+			f.memory.Grow(f.slsRoom)
+		}
 	}
 	return found
 }

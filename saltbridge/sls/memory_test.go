@@ -204,13 +204,28 @@ func TestEachFileIsRenderedOncePerInput(t *testing.T) {
 
 func TestTheMemoryGrowsToHoldALargeTree(t *testing.T) {
 	tree, c := largeTree(), sls.New(sls.Config{MemoryBytes: 1 << 20})
-	for i := range 2 {
+	for i := range 3 {
 		compile(t, c, minion(t, tree, fmt.Sprint("web", i), "Debian"))
 	}
-	before := renders(c)
-	compile(t, c, minion(t, tree, "new", "Debian"))
-	if got := renders(c); got["file1.sls"] != before["file1.sls"] || got["file0.sls"] != before["file0.sls"]+1 {
-		t.Errorf("renders went from %v to %v; only the files that read the ID should be rendered again", before, got)
+	if got := renders(c); got["file1.sls"] != 1 || got["file0.sls"] != 3 {
+		t.Errorf("a plain file was rendered %d times, and one that reads the ID %d times", got["file1.sls"], got["file0.sls"])
+	}
+}
+
+func TestAnImportRaisesTheMemoryOnlyIfItGivesAPillar(t *testing.T) {
+	const limit = 64 << 10
+	lines := strings.Repeat("  - an item\n", 20_000)
+	tree := newLiveTree(map[string]string{
+		"r/top.sls": "base: {'*': [a]}", "r/a.sls": "{% include grains.os %}", "r/good": "a:\n" + lines, "r/bad": lines,
+	}, "r")
+	c := sls.New(sls.Config{MemoryBytes: limit})
+	for _, name := range []string{"bad", "good"} {
+		for i := range 2 {
+			compile(t, c, minion(t, tree, fmt.Sprint("web", i), name))
+		}
+		if grew := c.MemoryBytes() > limit; grew != (name == "good") {
+			t.Errorf("after the file %s, %d bytes are remembered", name, c.MemoryBytes())
+		}
 	}
 }
 
