@@ -3,6 +3,7 @@ package bench
 import (
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 	"text/tabwriter"
@@ -48,7 +49,7 @@ func populate(b *testing.B, r request, projects int) *livetest.Daemon {
 	return d
 }
 
-// A command is a line of arguments, in which # stands for the round and a word in capitals for a path.
+// A command is a line of arguments, in which # stands for the round and a word in capitals for a path or an ID.
 const (
 	aloneCommands = `status; stats; metrics; reload; check; audit; audit --who nobody; minions; refresh --dry-run
 set k# v --minion p0-m1; set r# v; set shared0:key1 v# --set p0-set4; get own:key1 --minion p0-m1
@@ -60,10 +61,10 @@ project create q# --match q*; project update q# --match r*; project grant q# roo
 varset create v#; varset update v# --priority; varset attach v# --all; varset detach v# --all; varset list; varset rm v#
 declare d# --default 1; declarations; undeclare d#
 template create t# --state app --project p0; template update t# --param a; template show t#; template list
-gpg import --homedir GPG; gpg list; ui; ui list; ui end; leaks DIR; backup DIR/backup#; key rotate`
+gpg import --homedir GPG; gpg list; gpg rm KEY; ui; ui list; ui end; leaks DIR; backup DIR/backup#; key rotate`
 	// These wait for Salt. Its master has accepted one minion.
 	masterCommands = `setup --yes --salt-config ETC; doctor --salt-config ETC; verify --salt-config ETC
-refresh p0-m1 --force; task run t# --minion p0-m1 --var a=1 --save-for-template; task list; template forget t# --project p0; template rm t#`
+refresh p0-m1 --force; task run t# --minion p0-m1 --var a=1 --save-for-template; task list; task show TASK; task rm TASK; template forget t# --project p0; template rm t#`
 )
 
 func split(commands string) []string {
@@ -81,12 +82,28 @@ func BenchmarkCommands(b *testing.B) {
 		dir := livetest.Write(b, b.TempDir(), map[string]string{"values.yaml": "a: 1\nb: {c: 2}\n"})
 		master := livetest.NewMaster(b, d, nil)
 		livetest.Write(b, master.States, map[string]string{"app.sls": "nothing: test.succeed_without_changes"})
+		first := func(field, listing string) string {
+			return regexp.MustCompile(`"` + field + `": "(.*?)"`).FindStringSubmatch(d.Ctl(b, listing, "list", "--output", "json"))[1]
+		}
+		fillIn := func(command string, round int) []string {
+			words := []string{"#", fmt.Sprint(round), "DIR", dir, "ROOT", r.roots["base"][0], "GPG", keys.Dir, "ETC", master.Etc}
+			if strings.Contains(command, "KEY") {
+				d.Ctl(b, "gpg", "import", "--homedir", keys.Dir)
+				words = append(words, "KEY", first("fingerprint", "gpg"))
+			}
+			if strings.Contains(command, "TASK") {
+				words = append(words, "TASK", first("id", "task"))
+			}
+			return strings.Fields(strings.NewReplacer(words...).Replace(command))
+		}
 		run := func(commands string) {
 			for _, command := range split(commands) {
-				took[command] = append(took[command], milliseconds(rounds, func(round int) {
-					words := strings.NewReplacer("#", fmt.Sprint(round), "DIR", dir, "ROOT", r.roots["base"][0], "GPG", keys.Dir, "ETC", master.Etc)
-					d.Ctl(b, strings.Fields(words.Replace(command))...)
-				}))
+				var times []float64
+				for round := range rounds {
+					args := fillIn(command, round)
+					times = append(times, milliseconds(1, func(int) { d.Ctl(b, args...) }))
+				}
+				took[command] = append(took[command], median(times))
 			}
 		}
 		run(aloneCommands)
