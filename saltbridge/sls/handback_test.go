@@ -229,7 +229,9 @@ func TestSaltsOwnVariablesAreAsInSalt(t *testing.T) {
 		"salt['match.glob']('*') and ifelse(true, 1, 2)",
 	} {
 		q, _ := site(t, "pillar: {d: {z: 1, a: 2}}", map[string]string{"pillar/a.sls": "{% set text %}{{ " + use + " }}{% endset %}a: {{ text|json }}"})
-		if _, failed, same := r.compare(t, q); !same || failed && !strings.Contains(use, "ifelse") {
+		// Salt itself fails on ifelse, and before 3008 on last.
+		mayFail := strings.Contains(use, "ifelse") || strings.Contains(use, "last")
+		if _, failed, same := r.compare(t, q); !same || failed && !mayFail {
 			t.Error("with", use)
 		}
 	}
