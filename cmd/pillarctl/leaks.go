@@ -90,9 +90,8 @@ func (c *cli) usualPlaces() ([]string, error) {
 		patterns = append(patterns, "/srv/pillar")
 	}
 	var paths []string
-	escape := strings.NewReplacer(sls.DynamicEnv, "*", "*", `\*`, "?", `\?`, "[", `\[`, `\`, `\\`)
 	for _, pattern := range patterns {
-		matches, _ := filepath.Glob(escape.Replace(pattern)) // The pattern is well formed.
+		matches, _ := filepath.Glob(sls.RootGlob(pattern)) // The pattern is well formed.
 		paths = append(paths, matches...)
 	}
 	if len(paths) == 0 {

@@ -27,12 +27,11 @@ type Inspection struct {
 func Inspect(envs []sls.Env) Inspection {
 	var in Inspection
 	seen := map[[2]uint64]bool{}
-	escape := strings.NewReplacer(sls.DynamicEnv, "*", "*", `\*`, "?", `\?`, "[", `\[`, `\`, `\\`)
 	for _, env := range envs {
 		for _, pattern := range env.Paths {
 			roots := []string{pattern}
 			if strings.Contains(pattern, sls.DynamicEnv) {
-				roots, _ = filepath.Glob(escape.Replace(pattern)) // The pattern is well formed.
+				roots, _ = filepath.Glob(sls.RootGlob(pattern)) // The pattern is well formed.
 			}
 			for _, root := range roots {
 				if _, err := os.Stat(root); !errors.Is(err, fs.ErrNotExist) && !slices.Contains(in.Folders, root) {

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"pillard/saltbridge/sls"
 )
-
-const maxEnvName = 255
 
 type roots []sls.Env
 
@@ -42,7 +42,7 @@ func fills(path, pattern string) bool {
 		return false
 	}
 	size := (len(path)-len(pattern))/count + len(sls.DynamicEnv)
-	if size < 1 || size > maxEnvName || start+size > len(path) {
+	if size < 1 || size > unix.NAME_MAX || start+size > len(path) {
 		return false
 	}
 	name := path[start : start+size]

@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
+	"strings"
 	"time"
 
 	"pillard/saltbridge/budget"
@@ -33,6 +34,11 @@ const DynamicEnv = "__env__"
 type Env struct {
 	Name  string
 	Paths []string
+}
+
+// RootGlob returns the filepath.Glob pattern for the folders that one of an Env's paths may stand for.
+func RootGlob(path string) string {
+	return strings.NewReplacer(DynamicEnv, "*", "*", `\*`, "?", `\?`, "[", `\[`, `\`, `\\`).Replace(path)
 }
 
 // A Tree is a view of the pillar roots. Trees are compared with ==.
