@@ -67,3 +67,4 @@ issues:
 
 run:
   allow-parallel-runners: true
+  build-tags: [long]

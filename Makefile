@@ -13,7 +13,7 @@ NFPM ?= $(TOOLS)/nfpm/nfpm
 ARCHES ?= amd64 arm64
 DIST ?= dist
 
-.PHONY: build packages test lint demo bench salt clean
+.PHONY: build packages test race lint demo bench salt clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/ ./cmd/...
@@ -26,6 +26,9 @@ $(TOOLS)/nfpm/nfpm:
 
 test: salt
 	go test -timeout 12m ./...
+
+race: salt
+	go test -race -timeout 15m ./daemon/... ./saltbridge/sls ./saltbridge/memo ./saltbridge/wire
 
 lint: $(TOOLS)/lint/installed
 	golangci-lint run
