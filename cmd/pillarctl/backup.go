@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"pillard/daemon/ops"
+	"pillard/saltbridge/errs"
 	"pillard/saltbridge/wire"
 )
 
@@ -37,7 +38,7 @@ func (c *cli) backup(path string) (err error) {
 	case path != "-":
 		summary, err = c.backupToFile(path)
 	case isTerminal(c.out):
-		err = wire.Errorf(wire.Invalid, "a backup is not for a terminal").WithHint("name a file, or pipe it to a program")
+		err = errs.Errorf(errs.Invalid, "a backup is not for a terminal").WithHint("name a file, or pipe it to a program")
 	default:
 		summary, err = c.receiveBackup(c.out)
 		c.out, path = c.errOut, "standard output"
@@ -115,5 +116,5 @@ func mayHoldBackup(path string) error {
 			return err
 		}
 	}
-	return wire.Errorf(wire.Conflict, "%s exists, and is not a backup", path).WithHint("name a new file, or - for standard output")
+	return errs.Errorf(errs.Conflict, "%s exists, and is not a backup", path).WithHint("name a new file, or - for standard output")
 }

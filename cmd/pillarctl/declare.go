@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"pillard/daemon/ops"
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
 func (c *cli) declareCommand() *cobra.Command {
@@ -41,7 +41,7 @@ that lacks a required key, or whose value breaks the schema, gets _errors.`,
 				return err
 			}
 			if req.Schema = new(string(text)); strings.Trim(*req.Schema, "\ufeff \t\r\n") == "" {
-				return wire.Errorf(wire.Invalid, "%s is empty", *schema).WithHint("to remove a schema, use --no-schema")
+				return errs.Errorf(errs.Invalid, "%s is empty", *schema).WithHint("to remove a schema, use --no-schema")
 			}
 		}
 		return change(c, ops.Declare, req)

@@ -16,9 +16,9 @@ import (
 	"pillard/cmd/internal/release"
 	"pillard/daemon/ops"
 	"pillard/daemon/watch"
-	"pillard/saltbridge/doctor"
+	"pillard/saltbridge/errs"
 	"pillard/saltbridge/master"
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/master/doctor"
 )
 
 func (c *cli) doctorCommand() *cobra.Command {
@@ -68,7 +68,7 @@ func (e *examination) found(check, fix, format string, args ...any) {
 // failed notes an error that keeps a check from being made.
 func (e *examination) failed(what string, err error) bool {
 	if err != nil {
-		failure := wire.AsError(err)
+		failure := errs.From(err)
 		e.Unchecked = append(e.Unchecked, strings.TrimSuffix(fmt.Sprintf("%s: %s; %s", what, failure.Message, failure.Hint), "; "))
 	}
 	return err != nil
@@ -95,7 +95,7 @@ func (e *examination) run(ctx context.Context) error {
 
 func (e *examination) daemon() error {
 	findings, err := call(e.cli, ops.Diagnose, ops.None{})
-	if err != nil && wire.AsError(err).Code != wire.Unavailable {
+	if err != nil && errs.From(err).Code != errs.Unavailable {
 		return err
 	}
 	var state ops.State
@@ -153,7 +153,7 @@ func (e *examination) files() {
 		if info, err := os.Stat(path); err != nil || info.Mode()&0o022 == 0 {
 			return nil //nolint:nilerr // What is missing has been reported.
 		}
-		e.found(ops.CheckPermissions, "chmod -R go-w "+wire.ShellWord(plan.Modules), "other users may change %s, and so run code as the master", path)
+		e.found(ops.CheckPermissions, "chmod -R go-w "+errs.ShellWord(plan.Modules), "other users may change %s, and so run code as the master", path)
 		return fs.SkipAll
 	})
 }
@@ -164,7 +164,7 @@ func (e *examination) settings(salt doctor.Settings) {
 			"the master does not use pillard: it is not in ext_pillar, or is excluded")
 	}
 	if info, err := os.Stat(salt.GPGDir); err == nil && info.Mode()&0o077 != 0 {
-		e.found(ops.CheckPermissions, "chmod 700 "+wire.ShellWord(salt.GPGDir), "other users may look into the master's GPG keys, %s", salt.GPGDir)
+		e.found(ops.CheckPermissions, "chmod 700 "+errs.ShellWord(salt.GPGDir), "other users may look into the master's GPG keys, %s", salt.GPGDir)
 	}
 	if e.state == nil || !salt.Connected {
 		return
@@ -251,7 +251,7 @@ func (e *examination) trial(ctx context.Context, salt doctor.Settings) {
 func (e *examination) caches(salt doctor.Settings) {
 	old := filepath.Join(salt.CacheDir, "pillar_cache")
 	if entries, _ := os.ReadDir(old); len(entries) > 0 {
-		e.found(ops.CheckPlaintext, "rm -r "+wire.ShellWord(old), "%s holds whole pillars in clear, from when pillar_cache was on", old)
+		e.found(ops.CheckPlaintext, "rm -r "+errs.ShellWord(old), "%s holds whole pillars in clear, from when pillar_cache was on", old)
 	}
 	if e.state == nil {
 		return
@@ -264,7 +264,7 @@ func (e *examination) caches(salt doctor.Settings) {
 	e.Unchecked = append(e.Unchecked, report.Unchecked...)
 	if len(report.Leaks) > 0 {
 		leak := report.Leaks[0]
-		e.found(ops.CheckPlaintext, fmt.Sprintf("list them with pillarctl leaks %s; salt '*' saltutil.refresh_pillar rewrites the minions' data; delete old jobs; rotate the secrets", wire.ShellWord(salt.CacheDir)),
+		e.found(ops.CheckPlaintext, fmt.Sprintf("list them with pillarctl leaks %s; salt '*' saltutil.refresh_pillar rewrites the minions' data; delete old jobs; rotate the secrets", errs.ShellWord(salt.CacheDir)),
 			"the master's cache holds secrets in clear, such as %s in %s (leaks: %d)", leak.Secret, leak.File, len(report.Leaks))
 	}
 }

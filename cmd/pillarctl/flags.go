@@ -9,7 +9,7 @@ import (
 
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
 // refuseEmpty keeps an unset shell variable from choosing a default: --project "$P" must not mean everyone.
@@ -17,7 +17,7 @@ func refuseEmpty(cmd *cobra.Command) (err error) {
 	cmd.Flags().Visit(func(f *pflag.Flag) {
 		list, isList := f.Value.(pflag.SliceValue)
 		if f.Value.Type() == "string" && f.Value.String() == "" && f.Name != "search" || isList && slices.Contains(list.GetSlice(), "") {
-			err = wire.Errorf(wire.Invalid, "--%s is empty", f.Name)
+			err = errs.Errorf(errs.Invalid, "--%s is empty", f.Name)
 		}
 	})
 	return err
@@ -27,7 +27,7 @@ func refuseEmpty(cmd *cobra.Command) (err error) {
 func switchFlag(cmd *cobra.Command, name, usage string, given func() error) {
 	cmd.Flags().BoolFunc(name, usage, func(text string) error {
 		if text != "true" {
-			return wire.Errorf(wire.Invalid, "it takes no value")
+			return errs.Errorf(errs.Invalid, "it takes no value")
 		}
 		return given()
 	})
@@ -38,10 +38,10 @@ func (c *cli) targetFlags(cmd *cobra.Command, target *model.Target) {
 	choose := func(chosen model.Target) error {
 		// An unset shell variable must not turn one minion's value into everyone's.
 		if chosen.Kind != model.KindRoot && chosen.ID == "" {
-			return wire.Errorf(wire.Invalid, "it is empty")
+			return errs.Errorf(errs.Invalid, "it is empty")
 		}
 		if *target != (model.Target{}) {
-			return wire.Errorf(wire.Invalid, "name one target only: --root, --minion or --set")
+			return errs.Errorf(errs.Invalid, "name one target only: --root, --minion or --set")
 		}
 		*target = chosen
 		return nil

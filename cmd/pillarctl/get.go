@@ -9,8 +9,8 @@ import (
 
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
+	"pillard/saltbridge/errs"
 	"pillard/saltbridge/value"
-	"pillard/saltbridge/wire"
 	"pillard/saltbridge/yaml"
 )
 
@@ -44,7 +44,7 @@ func (c *cli) showValue(v ops.Value) {
 		_, _ = io.WriteString(c.out, yaml.Print(v.V))
 	default:
 		// A string that needs no escapes is shown bare.
-		if text, ok := v.V.(string); ok && text == wire.Printable(text) {
+		if text, ok := v.V.(string); ok && text == errs.Printable(text) {
 			c.say("%s", text)
 		} else {
 			fmt.Fprint(c.out, yaml.Print(v.V))

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"pillard/daemon/ops"
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
 func (c *cli) gpgCommand() *cobra.Command {
@@ -76,7 +76,7 @@ func (c *cli) exportKeys(ctx context.Context, home string) ([]ops.Input, error) 
 		primary = fields[0] == "sec"
 	}
 	if !found {
-		return nil, wire.Errorf(wire.NotFound, "there is no secret key in %s", home).WithHint("name the master's gpg_keydir with --homedir")
+		return nil, errs.Errorf(errs.NotFound, "there is no secret key in %s", home).WithHint("name the master's gpg_keydir with --homedir")
 	}
 	return keys, nil
 }
@@ -84,7 +84,7 @@ func (c *cli) exportKeys(ctx context.Context, home string) ([]ops.Input, error) 
 func runGPG(ctx context.Context, home string, args ...string) ([]byte, error) {
 	info, err := os.Stat(home)
 	if err != nil {
-		return nil, wire.Errorf(wire.NotFound, "can't read the key folder: %v", err).WithHint("name the master's gpg_keydir with --homedir")
+		return nil, errs.Errorf(errs.NotFound, "can't read the key folder: %v", err).WithHint("name the master's gpg_keydir with --homedir")
 	}
 	cmd := exec.CommandContext(ctx, "gpg", append([]string{"--homedir", home, "--batch", "--no-tty", "--no-armor", "--pinentry-mode", "error"}, args...)...)
 	// Files and an agent that root left in the folder would lock the master's user out.

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/term"
 
 	"pillard/daemon/formats"
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
 // No more is read than the daemon takes in one frame, unless its limits were raised.
@@ -27,7 +27,7 @@ func (c *cli) readFile(path string) ([]byte, error) {
 	}
 	data, err := io.ReadAll(io.LimitReader(f, maxInput+1))
 	if len(data) > maxInput {
-		return nil, wire.Errorf(wire.TooLarge, "the input is larger than the limit of %d MiB", maxInput>>20)
+		return nil, errs.Errorf(errs.TooLarge, "the input is larger than the limit of %d MiB", maxInput>>20)
 	}
 	return data, err
 }
@@ -47,7 +47,7 @@ func (c *cli) readSecret(name string, exact bool) ([]byte, error) {
 		return c.readValue(exact)
 	}
 	var typed [2][]byte
-	for i, prompt := range []string{"Value of " + wire.Printable(name), "Again"} {
+	for i, prompt := range []string{"Value of " + errs.Printable(name), "Again"} {
 		fmt.Fprintf(c.errOut, "%s: ", prompt)
 		var err error
 		typed[i], err = term.ReadPassword(int(c.in.Fd()))
@@ -56,7 +56,7 @@ func (c *cli) readSecret(name string, exact bool) ([]byte, error) {
 		}
 	}
 	if !bytes.Equal(typed[0], typed[1]) {
-		return nil, wire.Errorf(wire.Invalid, "the two entries differ, so nothing was stored").WithHint("a secret of several lines must come from a file: < FILE")
+		return nil, errs.Errorf(errs.Invalid, "the two entries differ, so nothing was stored").WithHint("a secret of several lines must come from a file: < FILE")
 	}
 	return typed[0], nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"pillard/daemon/ops"
+	"pillard/saltbridge/errs"
 	"pillard/saltbridge/sls"
 	"pillard/saltbridge/wire"
 )
@@ -31,7 +32,7 @@ The exit code is %d if a secret is found, and else %d if a file or secret could 
 func (c *cli) leaks(paths []string) (err error) {
 	for _, path := range paths {
 		if _, err := os.Stat(path); err != nil {
-			return wire.Errorf(wire.NotFound, "can't search %s: %v", path, errors.Unwrap(err))
+			return errs.Errorf(errs.NotFound, "can't search %s: %v", path, errors.Unwrap(err))
 		}
 	}
 	if len(paths) == 0 {
@@ -95,7 +96,7 @@ func (c *cli) usualPlaces() ([]string, error) {
 		paths = append(paths, matches...)
 	}
 	if len(paths) == 0 {
-		return nil, wire.Errorf(wire.NotFound, "none of %s exists", strings.Join(patterns, ", ")).WithHint("name the folders to search")
+		return nil, errs.Errorf(errs.NotFound, "none of %s exists", strings.Join(patterns, ", ")).WithHint("name the folders to search")
 	}
 	return paths, nil
 }

@@ -2,7 +2,7 @@
 //
 // Results go to standard output, and notes, progress and errors to standard
 // error. An error is one line, then a hint, and is printed only by run. Text
-// from the daemon reaches a terminal only through wire.Printable. A secret is
+// from the daemon reaches a terminal only through errs.Printable. A secret is
 // never read from the command line.
 package main
 
@@ -21,6 +21,7 @@ import (
 	"pillard/cmd/internal/release"
 	"pillard/daemon/nodump"
 	"pillard/daemon/ops"
+	"pillard/saltbridge/errs"
 	"pillard/saltbridge/wire"
 )
 
@@ -81,16 +82,16 @@ func run(args []string) int {
 	if code, said := errors.AsType[exitError](err); said || err == nil {
 		return int(code)
 	}
-	failure := wire.AsError(err)
+	failure := errs.From(err)
 	if !c.started {
 		failure = usageError(cmd, failure)
 	} else if errors.Is(err, fs.ErrPermission) && failure.Hint == "" && os.Geteuid() != 0 {
 		failure.Hint = "run it as root, with sudo"
 	}
 	fmt.Fprint(c.errOut, failure.Report("pillarctl"))
-	return cmp.Or(map[wire.Code]int{
-		wire.Invalid: exitUsage, wire.TooLarge: exitUsage, wire.NotFound: exitNotFound, wire.Denied: exitDenied,
-		wire.Conflict: exitConflict, wire.Unavailable: exitUnavailable, wire.Uncertain: exitUncertain,
+	return cmp.Or(map[errs.Code]int{
+		errs.Invalid: exitUsage, errs.TooLarge: exitUsage, errs.NotFound: exitNotFound, errs.Denied: exitDenied,
+		errs.Conflict: exitConflict, errs.Unavailable: exitUnavailable, errs.Uncertain: exitUncertain,
 	}[failure.Code], exitFailed)
 }
 

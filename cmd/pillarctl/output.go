@@ -18,7 +18,8 @@ import (
 
 	"pillard/daemon/ops"
 	"pillard/saltbridge/budget"
-	"pillard/saltbridge/pyjson"
+	"pillard/saltbridge/errs"
+	"pillard/saltbridge/py/pyjson"
 	"pillard/saltbridge/value"
 	"pillard/saltbridge/wire"
 	"pillard/saltbridge/yaml"
@@ -61,7 +62,7 @@ func (c *cli) print(result any, human func()) error {
 
 // say prints one line of a result.
 func (c *cli) say(format string, args ...any) {
-	fmt.Fprintln(c.out, wire.Printable(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(c.out, errs.Printable(fmt.Sprintf(format, args...)))
 }
 
 // note prints remarks beside a result, after what has been said so far.
@@ -70,7 +71,7 @@ func (c *cli) note(notes ...string) {
 		_ = buffered.Flush() // print reports a failure
 	}
 	for _, note := range notes {
-		fmt.Fprintln(c.errOut, "note:", wire.Printable(note))
+		fmt.Fprintln(c.errOut, "note:", errs.Printable(note))
 	}
 }
 
@@ -80,7 +81,7 @@ func (c *cli) table(rows ...[]any) {
 	for _, row := range rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			cells[i] = wire.Printable(fmt.Sprint(cell))
+			cells[i] = errs.Printable(fmt.Sprint(cell))
 		}
 		fmt.Fprintln(w, strings.TrimRight(strings.Join(cells, "\t"), "\t"))
 	}
@@ -186,7 +187,7 @@ func (c *cli) progress(more bool, format string, args ...any) {
 	}
 	fmt.Fprint(c.errOut, "\r\x1b[K")
 	if more {
-		fmt.Fprint(c.errOut, wire.Printable(fmt.Sprintf(format, args...)))
+		fmt.Fprint(c.errOut, errs.Printable(fmt.Sprintf(format, args...)))
 	}
 }
 

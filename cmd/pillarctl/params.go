@@ -10,7 +10,7 @@ import (
 
 	"pillard/daemon/formats"
 	"pillard/daemon/ops"
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
 const varPrefix = "PILLARD_VAR_"
@@ -40,7 +40,7 @@ func (c *cli) readParams(p paramFlags) (params []ops.Param, err error) {
 	for _, path := range p.files {
 		format, err := formats.OfFile(path)
 		if err != nil {
-			return nil, wire.Errorf(wire.Invalid, "%v", err).WithHint("end its name with .yaml, .json, .tfvars or .env")
+			return nil, errs.Errorf(errs.Invalid, "%v", err).WithHint("end its name with .yaml, .json, .tfvars or .env")
 		}
 		text, err := c.readFile(path)
 		if err != nil {
@@ -51,10 +51,10 @@ func (c *cli) readParams(p paramFlags) (params []ops.Param, err error) {
 	for _, entry := range p.vars {
 		name, text, ok := strings.Cut(entry, "=")
 		if !ok {
-			return nil, wire.Errorf(wire.Invalid, "--var takes KEY=VALUE")
+			return nil, errs.Errorf(errs.Invalid, "--var takes KEY=VALUE")
 		}
 		if slices.Contains(p.secrets, name) {
-			return nil, wire.Errorf(wire.Invalid, "%s is given by both --var and --secret-var", name)
+			return nil, errs.Errorf(errs.Invalid, "%s is given by both --var and --secret-var", name)
 		}
 		params = append(params, ops.Param{Name: name, Text: ops.Input(text)})
 	}
@@ -71,7 +71,7 @@ func (c *cli) readSecrets(p paramFlags) (texts [][]byte, err error) {
 	case slices.ContainsFunc(p.secrets, func(name string) bool { return strings.Contains(name, "=") }):
 		return nil, secretInArguments().WithHint("give --secret-var only its key; treat that value as exposed")
 	case p.ephemeral && len(p.secrets) == 0:
-		return nil, wire.Errorf(wire.Invalid, "only a secret parameter can be ephemeral").WithHint("add --secret-var KEY")
+		return nil, errs.Errorf(errs.Invalid, "only a secret parameter can be ephemeral").WithHint("add --secret-var KEY")
 	case len(p.secrets) < 2 || isTerminal(c.in):
 		for _, name := range p.secrets {
 			text, err := c.readSecret(name, p.exact)
@@ -90,7 +90,7 @@ func (c *cli) readSecrets(p paramFlags) (texts [][]byte, err error) {
 		texts = append(texts, formats.TrimSecret(line))
 	}
 	if len(texts) != len(p.secrets) {
-		return nil, wire.Errorf(wire.Invalid, "%d secrets are named, and standard input has %d lines", len(p.secrets), len(texts)).
+		return nil, errs.Errorf(errs.Invalid, "%d secrets are named, and standard input has %d lines", len(p.secrets), len(texts)).
 			WithHint("give one line for each, in their order; a secret of several lines must be the only one")
 	}
 	return texts, nil

@@ -11,7 +11,7 @@ import (
 
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
 func (c *cli) projectCommand() *cobra.Command {
@@ -39,7 +39,7 @@ func (c *cli) projectWrite(verb, short string, op ops.Op[ops.ProjectRequest, ops
 		Example: fmt.Sprintf("  pillarctl project %s shop --match 'shop-*' 'db[12].example.com'", verb),
 		RunE: func(_ *cobra.Command, args []string) error {
 			if len(args) > 1 && req.Match == nil {
-				return wire.Errorf(wire.Invalid, "globs come after --match")
+				return errs.Errorf(errs.Invalid, "globs come after --match")
 			}
 			req.Name, req.Match = args[0], append(req.Match, args[1:]...)
 			return change(c, op, req)

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"pillard/daemon/ops"
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
 const stdinRule = `A value from standard input keeps its bytes, with one exception: the line break
@@ -27,8 +27,8 @@ func (c *cli) settingFlags(cmd *cobra.Command, s *setting) *cobra.Command {
 	return c.recordFlags(cmd, &s.RecordRequest)
 }
 
-func secretInArguments() *wire.Error {
-	return wire.Errorf(wire.Invalid, "a secret can't be an argument, where ps and the shell's history show it").
+func secretInArguments() *errs.Error {
+	return errs.Errorf(errs.Invalid, "a secret can't be an argument, where ps and the shell's history show it").
 		WithHint("leave it out to be asked for it, or send it to standard input; treat that value as exposed")
 }
 
@@ -57,7 +57,7 @@ func noValue(name, why, hint string) error {
 	if before, _, joined := strings.Cut(name, "="); joined {
 		name, why, hint = before, "", "put a space between the name and the value, and not ="
 	}
-	return wire.Errorf(wire.Invalid, "%s needs a value%s", name, why).WithHint("%s", hint)
+	return errs.Errorf(errs.Invalid, "%s needs a value%s", name, why).WithHint("%s", hint)
 }
 
 func (c *cli) setCommand() *cobra.Command {

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"pillard/daemon/ops"
+	"pillard/saltbridge/errs"
 	"pillard/saltbridge/master"
-	"pillard/saltbridge/wire"
 )
 
 func (c *cli) setupCommand() *cobra.Command {
@@ -58,7 +58,7 @@ With --undo, the master gets its own config back.`,
 
 func (c *cli) planSetup(options master.Options) (*master.Plan, error) {
 	state, err := call(c, ops.Status, ops.None{})
-	options.Unasked = err != nil && wire.AsError(err).Code == wire.Unavailable
+	options.Unasked = err != nil && errs.From(err).Code == errs.Unavailable
 	if options.Unasked {
 		c.note(err.Error() + "; start it and run setup again before you restart the master")
 	} else if err != nil {
@@ -86,7 +86,7 @@ func (c *cli) confirmAndApply(plan *master.Plan, result *setupResult, yes bool, 
 	c.showFileChanges(plan)
 	c.note(plan.Warnings...)
 	if result.Changed && !yes && !c.agrees("Make these changes?") {
-		return wire.Errorf(wire.Failed, "nothing was changed").WithHint("answer yes at a terminal, or add --yes")
+		return errs.Errorf(errs.Failed, "nothing was changed").WithHint("answer yes at a terminal, or add --yes")
 	}
 	if err := apply(); err != nil {
 		return fmt.Errorf("not all changes were made, so run setup again once this is mended: %w", err)
@@ -123,11 +123,11 @@ func (c *cli) showFileChanges(plan *master.Plan) {
 			continue
 		}
 		for line := range strings.Lines(change.Diff() + "\n") {
-			fmt.Fprintln(out, wire.Printable(strings.TrimRight(line, "\r\n")))
+			fmt.Fprintln(out, errs.Printable(strings.TrimRight(line, "\r\n")))
 		}
 	}
 	if modules > 0 {
-		fmt.Fprintf(out, "Python files to write in %s: %d\n", wire.Printable(plan.Modules), modules)
+		fmt.Fprintf(out, "Python files to write in %s: %d\n", errs.Printable(plan.Modules), modules)
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"pillard/daemon/ops"
-	"pillard/saltbridge/verify"
+	"pillard/saltbridge/master/verify"
 )
 
 func (c *cli) statsCommand() *cobra.Command {

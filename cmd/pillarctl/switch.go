@@ -11,11 +11,11 @@ import (
 
 	"pillard/daemon/ops"
 	"pillard/daemon/watch"
-	"pillard/saltbridge/doctor"
+	"pillard/saltbridge/errs"
 	"pillard/saltbridge/master"
+	"pillard/saltbridge/master/doctor"
+	"pillard/saltbridge/master/verify"
 	"pillard/saltbridge/sls"
-	"pillard/saltbridge/verify"
-	"pillard/saltbridge/wire"
 )
 
 // takeOver moves the master's pillar_roots to the daemon. The daemon gets them first, and leaves
@@ -33,7 +33,7 @@ func (c *cli) takeOver(ctx context.Context, options master.Options, python strin
 	options.Socket, options.User, options.Renders = c.socket, strconv.Itoa(state.UID), true
 	local := watch.Inspect(salt.Roots)
 	if options.TakeOver = local.Files > 0; !options.TakeOver && !state.Renders {
-		return wire.Errorf(wire.NotFound, "the master's pillar_roots hold no file, so there is nothing to take over").
+		return errs.Errorf(errs.NotFound, "the master's pillar_roots hold no file, so there is nothing to take over").
 			WithHint("connect it with plain pillarctl setup")
 	}
 	options.MasterUser = state.MasterUser
@@ -82,10 +82,10 @@ func reachesDaemon(ctx context.Context, probe doctor.Salt, user string) error {
 	case err != nil:
 		return err
 	case len(outcome.NotLoaded) > 0:
-		return wire.Errorf(wire.Failed, "Salt can't load %s as the user %s, so the master's files were put back", outcome.NotLoaded[0], user).
+		return errs.Errorf(errs.Failed, "Salt can't load %s as the user %s, so the master's files were put back", outcome.NotLoaded[0], user).
 			WithHint("name a folder that it can read with --modules")
 	case outcome.Refused != "":
-		return wire.Errorf(wire.Failed, "the master could not call pillard, so its files were put back: %s", outcome.Refused)
+		return errs.Errorf(errs.Failed, "the master could not call pillard, so its files were put back: %s", outcome.Refused)
 	}
 	return nil
 }
@@ -95,12 +95,12 @@ func (c *cli) planDaemon(state ops.State, salt doctor.Settings, local watch.Insp
 	var req ops.InspectRequest
 	for _, env := range salt.Roots {
 		if i := slices.IndexFunc(env.Paths, func(path string) bool { return !filepath.IsAbs(path) }); i >= 0 {
-			return nil, wire.Errorf(wire.Invalid, "%s in the master's pillar_roots is a relative path", env.Paths[i]).WithHint("make it absolute")
+			return nil, errs.Errorf(errs.Invalid, "%s in the master's pillar_roots is a relative path", env.Paths[i]).WithHint("make it absolute")
 		}
 		req.Roots = append(req.Roots, ops.Root{Env: env.Name, Paths: env.Paths})
 	}
 	if _, all := watch.Shared(ops.Envs(state.Roots), pathsOf(salt.Roots)); salt.Connected && state.Renders && !all {
-		return nil, wire.Errorf(wire.Conflict, "pillard renders other roots for this master already, which a take-over would drop").
+		return nil, errs.Errorf(errs.Conflict, "pillard renders other roots for this master already, which a take-over would drop").
 			WithHint("keep all the roots in one of the two configs")
 	}
 	sight, err := call(c, ops.Inspect, req)
@@ -108,9 +108,9 @@ func (c *cli) planDaemon(state ops.State, salt doctor.Settings, local watch.Insp
 	case err != nil:
 		return nil, err
 	case len(sight.Unreadable) > 0:
-		return nil, wire.Errorf(wire.Denied, "the daemon can't read %s, so nothing was changed", sight.Unreadable[0]).WithHint("%s", sight.Fix)
+		return nil, errs.Errorf(errs.Denied, "the daemon can't read %s, so nothing was changed", sight.Unreadable[0]).WithHint("%s", sight.Fix)
 	case sight.Files < local.Files:
-		return nil, wire.Errorf(wire.Denied, "the daemon sees %d of the %d files in the master's pillar_roots, so nothing was changed", sight.Files, local.Files).
+		return nil, errs.Errorf(errs.Denied, "the daemon sees %d of the %d files in the master's pillar_roots, so nothing was changed", sight.Files, local.Files).
 			WithHint("%s", sight.Fix)
 	}
 	var masterUser string
@@ -146,7 +146,7 @@ func (c *cli) verifySwitch(ctx context.Context, options verify.Options, roots []
 	}
 	for _, options.Env = range envs {
 		report, err := c.verify(ctx, options)
-		if err != nil && wire.AsError(err).Code == wire.NotFound {
+		if err != nil && errs.From(err).Code == errs.NotFound {
 			c.note("the master has accepted no minion, so there is no pillar to compare")
 			return nil
 		} else if err != nil {
@@ -176,7 +176,7 @@ func (c *cli) masterKeys(ctx context.Context, home string) ([]ops.Input, error) 
 		return nil, nil
 	}
 	keys, err := c.exportKeys(ctx, home)
-	if err != nil && wire.AsError(err).Code == wire.NotFound {
+	if err != nil && errs.From(err).Code == errs.NotFound {
 		return nil, nil
 	}
 	if len(keys) > 0 {

@@ -12,7 +12,7 @@ import (
 
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
 func (c *cli) taskCommand() *cobra.Command {
@@ -38,10 +38,10 @@ standard input, and several take a line each.`,
   pillarctl task run deploy --project shop --secret-var db:password --save-for-template`,
 		RunE: func(_ *cobra.Command, args []string) (err error) {
 			if len(args) > 1 && (len(req.Minions) == 0 || len(params.vars)+len(params.secrets) > 0 && !c.allKnown(args[1:])) {
-				return wire.Errorf(wire.Invalid, "too many arguments").WithHint("give --minion once for each minion, and quote a value that has spaces")
+				return errs.Errorf(errs.Invalid, "too many arguments").WithHint("give --minion once for each minion, and quote a value that has spaces")
 			}
 			if len(req.Minions) == 0 && req.Project == "" {
-				return wire.Errorf(wire.Invalid, "a task needs minions to run on").WithHint("add --minion ID or --project NAME")
+				return errs.Errorf(errs.Invalid, "a task needs minions to run on").WithHint("add --minion ID or --project NAME")
 			}
 			req.Template, req.Minions = args[0], append(req.Minions, args[1:]...)
 			if req.Params, err = c.readParams(params); err != nil {
@@ -99,9 +99,9 @@ func (c *cli) follow(task *model.Task, wait bool) error {
 	results := []*model.Result{}
 	for answered := time.Now(); ; {
 		view, err := call(c, ops.TaskShow, ops.TaskRequest{ID: task.ID, After: len(results), Wait: wait})
-		if err != nil && wait && wire.AsError(err).Code == wire.Unavailable {
+		if err != nil && wait && errs.From(err).Code == errs.Unavailable {
 			if time.Since(answered) > restartPatience {
-				return wire.AsError(err).WithHint("the task may go on; see it with: pillarctl task show %s --wait", task.ID)
+				return errs.From(err).WithHint("the task may go on; see it with: pillarctl task show %s --wait", task.ID)
 			}
 			c.disconnect()
 			time.Sleep(100 * time.Millisecond)

@@ -8,7 +8,7 @@ import (
 
 	"pillard/daemon/formats"
 	"pillard/daemon/ops"
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
 func fileFormatFlag(cmd *cobra.Command, format *string, fallback string) {
@@ -28,7 +28,7 @@ FILE may be - for standard input.`,
 			if req.Format == "" {
 				format, err := formats.OfFile(args[0])
 				if err != nil {
-					return wire.Errorf(wire.Invalid, "%v", err).WithHint("name it with --format")
+					return errs.Errorf(errs.Invalid, "%v", err).WithHint("name it with --format")
 				}
 				req.Format = string(format)
 			}

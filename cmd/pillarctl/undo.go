@@ -7,15 +7,15 @@ import (
 
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
+	"pillard/saltbridge/errs"
 	"pillard/saltbridge/master"
-	"pillard/saltbridge/wire"
 )
 
 // undo disconnects the master. It needs no daemon, since a broken one is a reason to run it.
 func (c *cli) undo(configDir string, yes bool) error {
 	state, err := call(c, ops.Status, ops.None{})
 	asked := err == nil
-	if !asked && wire.AsError(err).Code != wire.Unavailable {
+	if !asked && errs.From(err).Code != errs.Unavailable {
 		return err
 	}
 	plan, planErr := master.Disconnect(configDir, ops.Envs(state.Roots))

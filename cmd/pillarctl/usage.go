@@ -8,13 +8,13 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
-func usageError(cmd *cobra.Command, failure *wire.Error) *wire.Error {
+func usageError(cmd *cobra.Command, failure *errs.Error) *errs.Error {
 	// The flag parser quotes a whole argument that begins with a dash, which may be a secret.
 	if strings.HasPrefix(failure.Message, "unknown shorthand flag") || strings.HasPrefix(failure.Message, "bad flag syntax") {
-		return wire.Errorf(wire.Invalid, "an argument begins with a dash, and is not an option of %s", cmd.CommandPath()).
+		return errs.Errorf(errs.Invalid, "an argument begins with a dash, and is not an option of %s", cmd.CommandPath()).
 			WithHint("put the options first, then --, then a value that begins with a dash")
 	}
 	// It quotes the value of --secret=VALUE too.
@@ -26,7 +26,7 @@ func usageError(cmd *cobra.Command, failure *wire.Error) *wire.Error {
 			failure.Hint = "did you mean --" + near + "?"
 		}
 	}
-	if failure.Code = wire.Invalid; failure.Hint == "" {
+	if failure.Code = errs.Invalid; failure.Hint == "" {
 		failure.Hint = fmt.Sprintf("see %s --help", cmd.CommandPath())
 	}
 	return failure
@@ -40,7 +40,7 @@ func parent(use, short string, children ...*cobra.Command) *cobra.Command {
 			if len(args) == 0 {
 				return nil
 			}
-			err := wire.Errorf(wire.Invalid, "there is no command %q", args[0])
+			err := errs.Errorf(errs.Invalid, "there is no command %q", args[0])
 			if hint := elsewhere(args[0]); hint != "" && !cmd.HasParent() {
 				err.Hint = hint
 			} else if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
@@ -98,7 +98,7 @@ func takes(least, most int) cobra.PositionalArgs {
 		} else if len(args) <= most {
 			return nil
 		}
-		return wire.Errorf(wire.Invalid, "%s", problem).WithHint("usage: %s", cmd.UseLine())
+		return errs.Errorf(errs.Invalid, "%s", problem).WithHint("usage: %s", cmd.UseLine())
 	}
 }
 

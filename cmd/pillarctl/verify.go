@@ -14,9 +14,9 @@ import (
 
 	"pillard/daemon/ops"
 	"pillard/daemon/watch"
+	"pillard/saltbridge/errs"
+	"pillard/saltbridge/master/verify"
 	"pillard/saltbridge/sls"
-	"pillard/saltbridge/verify"
-	"pillard/saltbridge/wire"
 )
 
 func (c *cli) verifyCommand() *cobra.Command {
@@ -65,7 +65,7 @@ func (c *cli) verify(ctx context.Context, options verify.Options) (*verify.Repor
 	}
 	report, err := verify.Run(ctx, options)
 	if errors.Is(err, verify.ErrNoMinions) {
-		return nil, wire.Errorf(wire.NotFound, "%v", err).WithHint("list them with: salt-key --list accepted; or name an ID in full")
+		return nil, errs.Errorf(errs.NotFound, "%v", err).WithHint("list them with: salt-key --list accepted; or name an ID in full")
 	}
 	return report, err
 }

@@ -7,7 +7,7 @@ import (
 
 	"pillard/daemon/api"
 	"pillard/daemon/store"
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
 func etcdCommand(configFile *string) *cobra.Command {
@@ -22,7 +22,7 @@ func etcdCommand(configFile *string) *cobra.Command {
 				return err
 			}
 			if needsEtcd && r.config.Etcd == nil {
-				return wire.Errorf(wire.Invalid, "%s has no etcd", r.config.File).WithHint("add it, as in etcd: {endpoints: [https://etcd1.example.com:2379]}")
+				return errs.Errorf(errs.Invalid, "%s has no etcd", r.config.File).WithHint("add it, as in etcd: {endpoints: [https://etcd1.example.com:2379]}")
 			}
 			offline, err := r.takeOffline()
 			if err != nil {

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"pillard/daemon/envelope"
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
 func initCommand(configFile *string) *cobra.Command {
@@ -26,11 +26,11 @@ func (r *rescue) initStore(configFile string) error {
 		return err
 	}
 	if r.config.Etcd != nil {
-		return wire.Errorf(wire.Invalid, "with etcd, a master gets its store from there").WithHint("start the daemon")
+		return errs.Errorf(errs.Invalid, "with etcd, a master gets its store from there").WithHint("start the daemon")
 	}
 	keys, err := envelope.LoadKeyring(r.config.KeyFile)
 	if errors.Is(err, fs.ErrNotExist) {
-		return wire.Errorf(wire.NotFound, "the key file %s does not exist", r.config.KeyFile).WithHint("start the daemon, which makes both key and store")
+		return errs.Errorf(errs.NotFound, "the key file %s does not exist", r.config.KeyFile).WithHint("start the daemon, which makes both key and store")
 	}
 	if err != nil {
 		return err

@@ -18,6 +18,7 @@ import (
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
 	"pillard/daemon/store"
+	"pillard/saltbridge/errs"
 	"pillard/saltbridge/wire"
 )
 
@@ -125,7 +126,7 @@ func (r *rig) killAtWork(all []*counter, rotating bool, after time.Duration) (wr
 				err = step(c)
 				begun()
 			}
-			if wire.AsError(err).Code != wire.Unavailable {
+			if errs.From(err).Code != errs.Unavailable {
 				r.Errorf("a write failed: %v", err)
 			}
 		})

@@ -12,7 +12,7 @@ import (
 	"pillard/cmd/internal/release"
 	"pillard/daemon/config"
 	"pillard/daemon/nodump"
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
 // version is set by the linker.
@@ -35,7 +35,7 @@ read its config again.`,
 	root.AddCommand(initCommand(&configFile), restoreCommand(&configFile), recoverCommand(&configFile), etcdCommand(&configFile), manual.Command(8, manualEnd))
 
 	if err := root.ExecuteContext(context.Background()); err != nil {
-		fmt.Fprint(os.Stderr, wire.AsError(err).Report("pillard"))
+		fmt.Fprint(os.Stderr, errs.From(err).Report("pillard"))
 		os.Exit(1)
 	}
 }

@@ -16,7 +16,7 @@ import (
 	"pillard/daemon/config"
 	"pillard/daemon/envelope"
 	"pillard/daemon/store"
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
 // A rescue is work on the files of a daemon that is stopped.
@@ -39,7 +39,7 @@ func (r *rescue) keyFileFlag(cmd *cobra.Command) *cobra.Command {
 	return cmd
 }
 
-func say(format string, args ...any) { fmt.Println(wire.Printable(fmt.Sprintf(format, args...))) }
+func say(format string, args ...any) { fmt.Println(errs.Printable(fmt.Sprintf(format, args...))) }
 
 func sayKept(kept string) {
 	if kept != "" {
@@ -69,12 +69,12 @@ func (r *rescue) findKeys(escrow []byte) (err error) {
 	r.keys = r.found
 	switch {
 	case r.recoveryKey == "" && errors.Is(err, fs.ErrNotExist):
-		return wire.Errorf(wire.NotFound, "the key file %s does not exist", r.config.KeyFile).
+		return errs.Errorf(errs.NotFound, "the key file %s does not exist", r.config.KeyFile).
 			WithHint("put it back from your copy, or use --recovery-key")
 	case r.recoveryKey == "", errors.Is(err, fs.ErrPermission):
 		return err
 	case len(escrow) == 0:
-		return wire.Errorf(wire.NotFound, "there is no recovery copy of the keys, because the daemon had no recovery_key").
+		return errs.Errorf(errs.NotFound, "there is no recovery copy of the keys, because the daemon had no recovery_key").
 			WithHint("put the key file back from your copy")
 	}
 	recovered, err := envelope.Recover(escrow, r.recoveryKey)

@@ -10,7 +10,7 @@ import (
 
 	"pillard/daemon/api"
 	"pillard/daemon/store"
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
 func restoreCommand(configFile *string) *cobra.Command {
@@ -21,7 +21,7 @@ func restoreCommand(configFile *string) *cobra.Command {
 			if len(args) == 1 {
 				return nil
 			}
-			return wire.Errorf(wire.Invalid, "name one backup").WithHint("usage: %s", cmd.UseLine())
+			return errs.Errorf(errs.Invalid, "name one backup").WithHint("usage: %s", cmd.UseLine())
 		},
 		Long: `Check a backup, or with - standard input, from end to end, and then make it the store.
 The daemon must be stopped. The store that it replaces is kept beside it. With

@@ -163,8 +163,8 @@ func (r *rig) pillar(minion string) map[string]string {
 	for key, v := range pillar.(*value.Dict).All() {
 		got[fmt.Sprint(key)] = fmt.Sprint(v)
 	}
-	if errs, _ := answer.(*value.Dict).Get("errors"); value.Truth(errs) {
-		got["_errors"] = fmt.Sprint(errs.(*value.List).Items...)
+	if failures, _ := answer.(*value.Dict).Get("errors"); value.Truth(failures) {
+		got["_errors"] = fmt.Sprint(failures.(*value.List).Items...)
 	}
 	return got
 }

@@ -14,6 +14,7 @@ import (
 	"pillard/daemon/config"
 	"pillard/daemon/ops"
 	"pillard/daemon/server"
+	"pillard/saltbridge/errs"
 	"pillard/saltbridge/wire"
 )
 
@@ -29,7 +30,7 @@ func listen(path string) (*net.UnixListener, error) {
 	}
 	want, _ := os.Stat(path)
 	if got, _ := os.Stat(l.Addr().String()); want == nil || !os.SameFile(want, got) {
-		return nil, wire.Errorf(wire.Invalid, "the config's socket is %s, but systemd listens on %s", path, l.Addr()).
+		return nil, errs.Errorf(errs.Invalid, "the config's socket is %s, but systemd listens on %s", path, l.Addr()).
 			WithHint("give pillard.socket's ListenStream= the same path")
 	}
 	return l, nil
@@ -40,7 +41,7 @@ func needCredential(cfg *config.Config) error {
 	if _, err := os.Stat(cfg.KeyFile); cfg.KeyCredential == "" || err == nil {
 		return nil
 	}
-	return wire.Errorf(wire.NotFound, "the key is the systemd credential %s, and this process was not given it", cfg.KeyCredential).
+	return errs.Errorf(errs.NotFound, "the key is the systemd credential %s, and this process was not given it", cfg.KeyCredential).
 		WithHint("add LoadCredentialEncrypted=%s:FILE to pillard.service; init, restore and recover take --key-file", cfg.KeyCredential)
 }
 

@@ -10,9 +10,9 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"pillard/daemon/ledger/etcdtest"
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
+	"pillard/daemon/store/etcdtest"
 	"pillard/saltbridge/livetest"
 	"pillard/saltbridge/wire"
 )

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"pillard/daemon/ledger/etcdtest"
+	"pillard/daemon/store/etcdtest"
 	"pillard/saltbridge/livetest"
 )
 

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"pillard/daemon/ledger/etcdtest"
+	"pillard/daemon/store/etcdtest"
 	"pillard/saltbridge/livetest"
 )
 

@@ -13,9 +13,10 @@ import (
 
 	"github.com/anishathalye/porcupine"
 
-	"pillard/daemon/ledger/etcdtest"
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
+	"pillard/daemon/store/etcdtest"
+	"pillard/saltbridge/errs"
 	"pillard/saltbridge/livetest"
 	"pillard/saltbridge/wire"
 )
@@ -87,7 +88,7 @@ func (c *client) do(daemon int, in step, asPillar bool, epoch time.Time) (out ou
 			_ = c.conns[daemon].Close()
 			c.conns[daemon] = nil
 		}
-		if c.failed++; in.mark == "" || !hungUp && wire.AsError(err).Code != wire.Uncertain {
+		if c.failed++; in.mark == "" || !hungUp && errs.From(err).Code != errs.Uncertain {
 			return out, err
 		}
 		out.unknown, op.Return = true, math.MaxInt64
@@ -109,7 +110,7 @@ func send(conn *wire.Client, in step, asPillar bool) (out outcome, err error) {
 			text += strings.Repeat(" ", padding)
 		}
 		_, err = ops.Set.Call(conn, ops.SetRequest{RecordRequest: ops.RecordRequest{Address: at, IfVersion: in.ifVersion}, Text: ops.Input(text)})
-		if err != nil && wire.AsError(err).Code == wire.Conflict {
+		if err != nil && errs.From(err).Code == errs.Conflict {
 			return outcome{conflict: true}, nil
 		}
 	case asPillar:
@@ -126,7 +127,7 @@ func send(conn *wire.Client, in step, asPillar bool) (out outcome, err error) {
 		var record ops.Record
 		if record, err = ops.Get.Call(conn, at); err == nil {
 			out.register = register{record.Value.V.(string), record.Version}
-		} else if wire.AsError(err).Code == wire.NotFound {
+		} else if errs.From(err).Code == errs.NotFound {
 			err = nil
 		}
 	}
@@ -174,7 +175,7 @@ func TestHistoryIsLinearizableUnderFaults(t *testing.T) {
 					daemon = rand.IntN(len(s.daemons))
 				}
 				out, err := c.do(daemon, in, rand.IntN(2) == 0, epoch)
-				if err != nil && !slices.Contains([]wire.Code{wire.Unavailable, wire.Uncertain}, wire.AsError(err).Code) {
+				if err != nil && !slices.Contains([]errs.Code{errs.Unavailable, errs.Uncertain}, errs.From(err).Code) {
 					t.Errorf("%+v: %v", in, err)
 				}
 				versions[in.minion] = max(versions[in.minion], out.version)

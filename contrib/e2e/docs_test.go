@@ -20,7 +20,8 @@ var (
 
 func eachPage(t *testing.T, check func(t *testing.T, path, text string)) {
 	pages, _ := filepath.Glob("../../docs/*.md")
-	for _, path := range append(pages, "../../README.md") {
+	more, _ := filepath.Glob("../../docs/*/*.md")
+	for _, path := range slices.Concat(pages, more, []string{"../../README.md"}) {
 		text, err := os.ReadFile(path)
 		if err != nil {
 			t.Fatal(err)

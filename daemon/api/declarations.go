@@ -9,7 +9,7 @@ import (
 	"pillard/daemon/ops"
 	"pillard/daemon/resolve"
 	"pillard/daemon/store"
-	"pillard/saltbridge/pyjson"
+	"pillard/saltbridge/py/pyjson"
 )
 
 // Only admins declare: whoever sets a schema can test guesses at a secret with it.

@@ -15,8 +15,8 @@ import (
 	"pillard/daemon/ops"
 	"pillard/daemon/store"
 	"pillard/daemon/watch"
+	"pillard/saltbridge/errs"
 	"pillard/saltbridge/sls"
-	"pillard/saltbridge/wire"
 )
 
 func (a *API) diagnoseOps() {
@@ -78,7 +78,7 @@ func (c *call) diagnoseStore(found *findings) {
 	kept, _ := fs.Glob(os.DirFS(c.config.StateDir), store.ReplacedGlob) // The pattern is well formed.
 	for _, name := range kept {
 		path := filepath.Join(c.config.StateDir, name)
-		found.add(ops.CheckStore, "once you are sure of the restore: rm "+wire.ShellWord(path),
+		found.add(ops.CheckStore, "once you are sure of the restore: rm "+errs.ShellWord(path),
 			"%s was kept by a restore, and still holds any secret that has been erased since", path)
 	}
 }
@@ -86,7 +86,7 @@ func (c *call) diagnoseStore(found *findings) {
 func (c *call) diagnoseModes(found *findings) {
 	loose := func(path string, bits fs.FileMode, chmod, what string) {
 		if info, err := os.Stat(path); err == nil && info.Mode()&bits != 0 && info.Mode()&fs.ModeSticky == 0 {
-			found.add(ops.CheckPermissions, "chmod "+chmod+" "+wire.ShellWord(path), "other users may %s, %s (mode %04o)", what, path, info.Mode().Perm())
+			found.add(ops.CheckPermissions, "chmod "+chmod+" "+errs.ShellWord(path), "other users may %s, %s (mode %04o)", what, path, info.Mode().Perm())
 		}
 	}
 	// systemd grants a credential by an ACL, which shows as the group's bits.

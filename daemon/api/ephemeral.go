@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"pillard/daemon/model"
+	"pillard/saltbridge/errs"
 	"pillard/saltbridge/value"
-	"pillard/saltbridge/wire"
 )
 
 // ephemerals holds the values that the store must not, by their records' IDs.
@@ -100,5 +100,5 @@ func (a *API) lostError(r *model.Record) error {
 			r.Address, r.Ephemeral.Daemon)
 	}
 	return fmt.Errorf("the ephemeral secret %s %s: supply it again with pillarctl rotate %s %s, or remove it",
-		r.Address, why, wire.ShellWord(r.Name), placeFlags(r.Address))
+		r.Address, why, errs.ShellWord(r.Name), placeFlags(r.Address))
 }

@@ -10,7 +10,7 @@ import (
 	"pillard/daemon/ops"
 	"pillard/daemon/repeat"
 	"pillard/daemon/store"
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
 // startSharing adds what only several masters need.
@@ -117,7 +117,7 @@ func (c *call) diagnoseSharing(found *findings) *ops.Sharing {
 		if replica.Stale {
 			effect = "answers may be stale"
 		}
-		failure := wire.AsError(replica.Failure)
+		failure := errs.From(replica.Failure)
 		found.add(ops.CheckEtcd, cmp.Or(failure.Hint, "see the daemon's log"), "writes are refused and %s, because %s", effect, failure.Message)
 	}
 	if s.TreesDiffer {

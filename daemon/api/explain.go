@@ -12,6 +12,7 @@ import (
 	"pillard/daemon/ops"
 	"pillard/daemon/resolve"
 	"pillard/daemon/store"
+	"pillard/saltbridge/errs"
 	"pillard/saltbridge/sls"
 	"pillard/saltbridge/value"
 	"pillard/saltbridge/wire"
@@ -25,7 +26,7 @@ func (a *API) explainOps() {
 func readsMinion(c *call, req ops.MinionRequest) error {
 	// Other grains would match the files that are meant for other teams' minions.
 	if req.Grains != nil && !c.Admin {
-		return wire.Errorf(wire.Denied, "%s is not an admin, and only admins may supply grains", c.Name)
+		return errs.Errorf(errs.Denied, "%s is not an admin, and only admins may supply grains", c.Name)
 	}
 	return c.need(model.Read, model.OnMinion(req.Minion))
 }
@@ -112,7 +113,7 @@ func (c *call) render(req ops.MinionRequest) (ops.Value, error) {
 	}
 	outcome := s.stack.Resolve(s.inputNow())
 	if len(outcome.Errors) > 0 {
-		return ops.Value{}, wire.Errorf(wire.Failed, "the pillar of %s has errors: %s", req.Minion, strings.Join(s.errors(s.base, outcome), "; ")).
+		return ops.Value{}, errs.Errorf(errs.Failed, "the pillar of %s has errors: %s", req.Minion, strings.Join(s.errors(s.base, outcome), "; ")).
 			WithHint("the minion gets _errors and runs no states until they are mended")
 	}
 	return ops.Value{V: outcome.Pillar}, nil

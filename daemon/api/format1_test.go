@@ -26,9 +26,9 @@ var makeFormat = flag.String("make-format", "", "write a store, key file and bac
 
 const format1 = "../../testdata/format1"
 
-func succeed(t *testing.T, errs ...error) {
+func succeed(t *testing.T, failures ...error) {
 	t.Helper()
-	if err := errors.Join(errs...); err != nil {
+	if err := errors.Join(failures...); err != nil {
 		t.Fatal(err)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"pillard/daemon/ops"
 	"pillard/daemon/resolve"
 	"pillard/daemon/store"
+	"pillard/saltbridge/errs"
 	"pillard/saltbridge/sls"
 	"pillard/saltbridge/wire"
 )
@@ -66,12 +67,12 @@ func Call[Req, Res any](ctx context.Context, a *API, who Caller, op ops.Op[Req, 
 func (a *API) Serve(ctx context.Context, who Caller, op string, args wire.Raw) (any, error) {
 	operation, ok := a.operations[op]
 	if !ok {
-		return nil, wire.Errorf(wire.Protocol, "pillard %s has no operation %.64q", a.version, op).
+		return nil, errs.Errorf(errs.Protocol, "pillard %s has no operation %.64q", a.version, op).
 			WithHint("restart pillard, if it was upgraded")
 	}
 	req, err := operation.decode(args)
 	if err != nil {
-		return nil, wire.Errorf(wire.Protocol, "the arguments of %s don't fit pillard %s", op, a.version).
+		return nil, errs.Errorf(errs.Protocol, "the arguments of %s don't fit pillard %s", op, a.version).
 			WithHint("after an upgrade, run pillarctl setup, and restart pillard and the master")
 	}
 	return a.run(ctx, who, op, req)
@@ -94,7 +95,7 @@ func (c *call) contain(err *error) {
 		cause = fmt.Sprintf("%T", cause)
 	}
 	c.log.Error("internal error", "op", c.op, "cause", cause, "stack", string(debug.Stack()))
-	*err = wire.Errorf(wire.Failed, "pillard failed on an internal error").WithHint("its log has the details; please report them")
+	*err = errs.Errorf(errs.Failed, "pillard failed on an internal error").WithHint("its log has the details; please report them")
 }
 
 // look points the call at the store as it is now.
@@ -111,7 +112,7 @@ func (c *call) look() error {
 
 // check records a rule's refusal.
 func (c *call) check(verdict error) error {
-	if refusal, ok := errors.AsType[*wire.Error](verdict); ok && refusal.Code == wire.Denied {
+	if refusal, ok := errors.AsType[*errs.Error](verdict); ok && refusal.Code == errs.Denied {
 		c.journal.record(c.newEvent(model.EventRefusal, refusal.Message))
 	}
 	return verdict

@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"pillard/daemon/ops"
+	"pillard/saltbridge/errs"
 	"pillard/saltbridge/sls"
-	"pillard/saltbridge/wire"
 )
 
 // mayHandBack says whether Salt may help. A hand-back runs with the master's rights,
@@ -31,7 +31,7 @@ func (s *subject) compileWithSalt(req ops.MinionRequest) error {
 		return err
 	}
 	if end.Loan == nil {
-		return wire.Errorf(wire.Failed, "the Salt master's engine can't compile for %s: %s", s.minion.ID, strings.Join(end.Errors, "; "))
+		return errs.Errorf(errs.Failed, "the Salt master's engine can't compile for %s: %s", s.minion.ID, strings.Join(end.Errors, "; "))
 	}
 	defer end.Loan.Return()
 	s.request.Salt, s.master.Options = end.Loan.Salt, end.Loan.Options

@@ -9,16 +9,16 @@ import (
 
 	"pillard/daemon/model"
 	"pillard/daemon/store"
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
-func invalid(format string, args ...any) *wire.Error {
-	return wire.Errorf(wire.Invalid, format, args...)
+func invalid(format string, args ...any) *errs.Error {
+	return errs.Errorf(errs.Invalid, format, args...)
 }
 
 // notFound suggests the nearest of names, if one is near enough to have been meant.
-func notFound(name string, names iter.Seq[string], format string, args ...any) *wire.Error {
-	err := wire.Errorf(wire.NotFound, format, args...)
+func notFound(name string, names iter.Seq[string], format string, args ...any) *errs.Error {
+	err := errs.Errorf(errs.NotFound, format, args...)
 	best, lower := max(2, len(name)/4)+1, strings.ToLower(name)
 	for other := range names {
 		if max(len(other)-len(name), len(name)-len(other)) >= best {
@@ -50,9 +50,9 @@ func (c *call) mistyped(id string) []string {
 
 // placeFlags returns the options that name a record's place to pillarctl.
 func placeFlags(at model.Address) string {
-	text := strings.TrimSpace("--" + at.Target.Kind + " " + wire.ShellWord(at.Target.ID))
+	text := strings.TrimSpace("--" + at.Target.Kind + " " + errs.ShellWord(at.Target.ID))
 	if at.Env != model.BaseEnv {
-		text += " --env " + wire.ShellWord(at.Env)
+		text += " --env " + errs.ShellWord(at.Env)
 	}
 	return text
 }
@@ -76,7 +76,7 @@ func firstAndMore(items []string) string {
 func shellWords(words []string) string {
 	quoted := make([]string, len(words))
 	for i, word := range words {
-		quoted[i] = wire.ShellWord(word)
+		quoted[i] = errs.ShellWord(word)
 	}
 	return strings.Join(quoted, " ")
 }

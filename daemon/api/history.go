@@ -8,7 +8,7 @@ import (
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
 	"pillard/daemon/store"
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
 func (a *API) historyOps() {
@@ -84,8 +84,8 @@ func (c *call) rollback(req ops.RollbackRequest) (ops.Change, error) {
 		return !r.Deleted && (r.Version == req.To || req.To == 0 && r != current)
 	})
 	if i < 0 {
-		return ops.Change{}, wire.Errorf(wire.NotFound, "%s has no such version to go back to", at).
-			WithHint("see those that are kept with: pillarctl history %s %s", wire.ShellWord(at.Name), placeFlags(at))
+		return ops.Change{}, errs.Errorf(errs.NotFound, "%s has no such version to go back to", at).
+			WithHint("see those that are kept with: pillarctl history %s %s", errs.ShellWord(at.Name), placeFlags(at))
 	}
 	r := *all[i]
 	return c.save(&r, current, fmt.Sprintf("restored version %d of", r.Version))

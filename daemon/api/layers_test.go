@@ -9,8 +9,8 @@ import (
 	"pillard/daemon/config"
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
+	"pillard/saltbridge/errs"
 	"pillard/saltbridge/value"
-	"pillard/saltbridge/wire"
 )
 
 var (
@@ -83,7 +83,7 @@ environment 1 "declared" from declaration of environment. ` + beats + `1 (declar
 	}
 	apitest.Do(r, ops.VarsetDetach, ops.AttachRequest{Name: "policy", Reach: inWeb})
 	mustHave(t, story(apitest.Do(r, ops.Explain, about("web2", ""))), "the set whose name sorts first wins: stage")
-	apitest.Refused(r, ops.Explain, about("web1", "envronmnt"), wire.NotFound, "did you mean environment?")
+	apitest.Refused(r, ops.Explain, about("web1", "envronmnt"), errs.NotFound, "did you mean environment?")
 }
 
 func TestStoreOnlyModeKnowsSaltsKeysAndNotItsValues(t *testing.T) {
@@ -118,14 +118,14 @@ properties:
 	mustHave(t, errors(), "the required key db has no value")
 	r.Expect("db1", "{}")
 
-	apitest.Refused(r, ops.Set, apitest.Plain(root, "db:port", "'80'"), wire.Invalid, "db:port breaks the schema of db: its type must be integer, not string")
-	apitest.Refused(r, ops.Set, apitest.Plain(web1, "db", "{port: 70000}"), wire.Invalid, "at most 65535")
+	apitest.Refused(r, ops.Set, apitest.Plain(root, "db:port", "'80'"), errs.Invalid, "db:port breaks the schema of db: its type must be integer, not string")
+	apitest.Refused(r, ops.Set, apitest.Plain(web1, "db", "{port: 70000}"), errs.Invalid, "at most 65535")
 	_, err := apitest.Try(r, apitest.Admin(), ops.Set, apitest.Secret(web1, "db:password", "canary"))
 	mustHave(t, fmt.Sprint(err), "at least 12")
 	mustLack(t, fmt.Sprint(err), "canary")
 	apitest.Do(r, ops.Set, apitest.Plain(model.OnMinion("db1"), "db:port", "anything"))
 	apitest.Do(r, ops.Set, apitest.Plain(r.Varset("loose", "", false, model.Reach{}), "db:port", "x"))
-	apitest.Refused(r, ops.VarsetAttach, ops.AttachRequest{Name: "loose", Reach: everyone}, wire.Invalid, "breaks the schema")
+	apitest.Refused(r, ops.VarsetAttach, ops.AttachRequest{Name: "loose", Reach: everyone}, errs.Invalid, "breaks the schema")
 
 	// One layer need not be whole, but the merged value must.
 	apitest.Do(r, ops.Set, apitest.Plain(root, "db:port", "80"))
@@ -134,10 +134,10 @@ properties:
 	r.Expect("web1", `{"db": {"port": 80, "password": "long-enough-now"}}`)
 
 	d.Default = new("{port: none}")
-	apitest.Refused(r, ops.Declare, d, wire.Invalid, "the default: db:port breaks")
+	apitest.Refused(r, ops.Declare, d, errs.Invalid, "the default: db:port breaks")
 	for _, schema := range []string{`{"type": "nothing"}`, `{"$ref": "file://` + r.WriteFiles("x", map[string]string{"s.json": "{}"}) + `/s.json"}`} {
 		d.Default, d.Schema = nil, &schema
-		apitest.Refused(r, ops.Declare, d, wire.Invalid, "the schema can't be used")
+		apitest.Refused(r, ops.Declare, d, errs.Invalid, "the schema can't be used")
 	}
 }
 
@@ -147,13 +147,13 @@ func TestAProjectsSetStaysInItsProject(t *testing.T) {
 	r.Team("db", "db*")
 	apitest.Do(r, ops.Set, apitest.Plain(r.Varset("s", "web", false, model.Reach{Minions: []string{"web1"}}), "a", "1"))
 	for _, reach := range []model.Reach{everyone, {Projects: []string{"db"}}, {Minions: []string{"db1"}}} {
-		apitest.Refused(r, ops.VarsetAttach, ops.AttachRequest{Name: "s", Reach: reach}, wire.Invalid, "belongs to project web")
+		apitest.Refused(r, ops.VarsetAttach, ops.AttachRequest{Name: "s", Reach: reach}, errs.Invalid, "belongs to project web")
 	}
 	r.Expect("web1", `{"a": 1}`)
 	apitest.Do(r, ops.ProjectUpdate, ops.ProjectRequest{Name: "web", Match: []string{"web[!1]"}})
 	r.Expect("web1", `{}`)
-	apitest.Refused(r, ops.ProjectRemove, ops.Removal{Name: "web"}, wire.Conflict, "used by set s")
-	apitest.Refused(r, ops.VarsetRemove, ops.VarsetRemoval{Removal: ops.Removal{Name: "s"}}, wire.Conflict, "holds 1 values")
+	apitest.Refused(r, ops.ProjectRemove, ops.Removal{Name: "web"}, errs.Conflict, "used by set s")
+	apitest.Refused(r, ops.VarsetRemove, ops.VarsetRemoval{Removal: ops.Removal{Name: "s"}}, errs.Conflict, "holds 1 values")
 	apitest.Do(r, ops.VarsetRemove, ops.VarsetRemoval{Removal: ops.Removal{Name: "s"}, Force: true})
 	r.Varset("s", "db", false, model.Reach{Projects: []string{"db"}})
 	r.Expect("db1", `{}`)
@@ -179,7 +179,7 @@ func TestATeamSeesNothingOfAnotherProject(t *testing.T) {
 	team := apitest.Member("web")
 	_, missing := apitest.Try(r, team, ops.Get, apitest.At(ours, "colour"))
 	seen := shown(t, []any{
-		wire.AsError(missing),
+		errs.From(missing),
 		apitest.DoAs(r, team, ops.Set, dry(apitest.Plain(ours, "size", "ours"))),
 		apitest.DoAs(r, team, ops.Set, apitest.Plain(ours, "colour", "ours")),
 		apitest.DoAs(r, team, ops.List, ops.ListRequest{}),
@@ -236,11 +236,11 @@ func TestPlans(t *testing.T) {
 	checkout := ops.PlanRequest{Roots: map[string][]string{"": {r.WriteFiles("checkout", files)}}}
 	plan := apitest.Do(r, ops.PlanRoots, checkout)
 	expect(&plan, `[web1] [{packager <nil> "apt"} {pkg "apt" <nil>}] 0 unplanned [py1] unchanged 2`)
-	apitest.Refused(r, ops.PlanRoots, ops.PlanRequest{Roots: map[string][]string{"": {r.Dir + "/nowhere"}}}, wire.Invalid, "can't read")
+	apitest.Refused(r, ops.PlanRoots, ops.PlanRequest{Roots: map[string][]string{"": {r.Dir + "/nowhere"}}}, errs.Invalid, "can't read")
 
 	r.WriteFiles("pillar", files)
 	expect(apitest.Do(r, ops.Set, dry(apitest.Plain(root, "port", "1"))).Plan, "unplanned [py1] unchanged 3")
-	apitest.Refused(r, ops.Render, ops.MinionRequest{Minion: "py1"}, wire.Unavailable, "without Salt")
+	apitest.Refused(r, ops.Render, ops.MinionRequest{Minion: "py1"}, errs.Unavailable, "without Salt")
 }
 
 func TestAudit(t *testing.T) {

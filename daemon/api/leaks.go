@@ -10,7 +10,7 @@ import (
 	"pillard/daemon/ops"
 	"pillard/daemon/redact"
 	"pillard/daemon/store"
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
 // A search tells whether a file holds a secret, so it would confirm a guess.
@@ -21,7 +21,7 @@ const maxLeaks = 100_000
 func (c *call) leaks(req ops.LeaksRequest) (ops.LeakReport, error) {
 	report := ops.LeakReport{Leaks: []ops.Leak{}}
 	if c.Peer == nil {
-		return report, wire.Errorf(wire.Unavailable, "a search for leaks needs pillarctl to read the files")
+		return report, errs.Errorf(errs.Unavailable, "a search for leaks needs pillarctl to read the files")
 	}
 	// No search without its record.
 	if err := c.store.Update(c.ctx, func(tx *store.Tx) error {

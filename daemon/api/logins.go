@@ -14,7 +14,7 @@ import (
 	"pillard/daemon/logins"
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
 // A Door is the loopback port that links lead to.
@@ -57,11 +57,11 @@ func (c *call) link(ops.None) (ops.Link, error) {
 	c.doorway.mu.Lock()
 	defer c.doorway.mu.Unlock()
 	if c.doorway.door == nil {
-		return ops.Link{}, wire.Errorf(wire.Unavailable, "the web interface is not running")
+		return ops.Link{}, errs.Errorf(errs.Unavailable, "the web interface is not running")
 	}
 	address, err := c.doorway.door.Open()
 	if err != nil {
-		return ops.Link{}, wire.Errorf(wire.Unavailable, "can't open a port for the web interface: %v", err).
+		return ops.Link{}, errs.Errorf(errs.Unavailable, "can't open a port for the web interface: %v", err).
 			WithHint("choose another link_port under web in the config, or remove that key")
 	}
 	token, expires := c.issue(logins.Unused, c.config.Web.LinkTime, c.config.Web.LinkTime)
@@ -75,7 +75,7 @@ func (a *API) Redeem(ctx context.Context, token string) (string, error) {
 	who, _, ok := a.LoggedIn(logins.Unused, token)
 	if !ok {
 		c := &call{API: a, Caller: Caller{Name: "a browser"}, ctx: ctx, op: "login"}
-		return "", c.check(wire.Errorf(wire.Denied, "this link has been used, or has expired"))
+		return "", c.check(errs.Errorf(errs.Denied, "this link has been used, or has expired"))
 	}
 	return a.LogIn(ctx, who, logins.ByLink)
 }
@@ -111,7 +111,7 @@ func (c *call) endLogins(req ops.LoginEndRequest) (ops.Change, error) {
 		return named && c.ownsLogin(l)
 	})
 	if len(ended) == 0 && req.Name != "" {
-		return ops.Change{}, wire.Errorf(wire.NotFound, "there is no login of %.120q, and none with that ID", req.Name).
+		return ops.Change{}, errs.Errorf(errs.NotFound, "there is no login of %.120q, and none with that ID", req.Name).
 			WithHint("see them with: pillarctl ui list")
 	}
 	change := ops.Change{Summary: "there was no login to end", Changed: len(ended) > 0}

@@ -4,7 +4,7 @@ import (
 	"os"
 	"testing"
 
-	"pillard/daemon/ledger/etcdtest"
+	"pillard/daemon/store/etcdtest"
 )
 
 func TestMain(m *testing.M) { os.Exit(etcdtest.BothModes(m)) }

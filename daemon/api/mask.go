@@ -3,7 +3,7 @@ package api
 import (
 	"pillard/daemon/ops"
 	"pillard/daemon/store"
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
 // Only the master may ask, since the answer tells whether a guess at a secret is right.
@@ -11,7 +11,7 @@ func (a *API) maskOps() { read(a, ops.Mask, masters, (*call).mask) }
 
 func (c *call) mask(req ops.Packed) (ops.Packed, error) {
 	if c.unmaskable[req.JID] {
-		return ops.Packed{}, wire.Errorf(wire.Failed, "%s", cantMask)
+		return ops.Packed{}, errs.Errorf(errs.Failed, "%s", cantMask)
 	}
 	known, err := c.knownSecrets()
 	if err != nil {

@@ -12,7 +12,7 @@ import (
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
 	"pillard/daemon/store"
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
 const (
@@ -142,11 +142,11 @@ func expect(e ops.Expect, what string, written model.Stamp) error {
 	case e.IfWritten == nil || e.IfWritten.Equal(written.Time):
 		return nil
 	case e.IfWritten.IsZero():
-		return wire.Errorf(wire.Conflict, "%s exists", what)
+		return errs.Errorf(errs.Conflict, "%s exists", what)
 	case written.Time.IsZero():
-		return wire.Errorf(wire.Conflict, "%s has been removed meanwhile", what)
+		return errs.Errorf(errs.Conflict, "%s has been removed meanwhile", what)
 	}
-	return wire.Errorf(wire.Conflict, "%s has been changed meanwhile, by %s", what, written.Author).WithHint("read it again, then repeat the change")
+	return errs.Errorf(errs.Conflict, "%s has been changed meanwhile, by %s", what, written.Author).WithHint("read it again, then repeat the change")
 }
 
 func sortedSet(items []string) []string { return slices.Compact(slices.Sorted(slices.Values(items))) }

@@ -8,6 +8,7 @@ import (
 	"pillard/daemon/model"
 	"pillard/daemon/resolve"
 	"pillard/daemon/store"
+	"pillard/saltbridge/errs"
 	"pillard/saltbridge/sls"
 	"pillard/saltbridge/value"
 	"pillard/saltbridge/wire"
@@ -86,6 +87,6 @@ func handBackPlaces(base *sls.Result) string {
 }
 
 func (c *call) needsSalt(minion string, base *sls.Result) error {
-	return wire.Errorf(wire.Unavailable, "the pillar of %s can't be compiled without Salt (%s)", minion, c.whySalt(base)).
-		WithHint("pillarctl explain %s shows the rest of it", wire.ShellWord(minion))
+	return errs.Errorf(errs.Unavailable, "the pillar of %s can't be compiled without Salt (%s)", minion, c.whySalt(base)).
+		WithHint("pillarctl explain %s shows the rest of it", errs.ShellWord(minion))
 }

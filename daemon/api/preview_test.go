@@ -7,7 +7,7 @@ import (
 	"pillard/daemon/apitest"
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
 func TestOneJobsEnvironmentIsNotTheMinions(t *testing.T) {
@@ -40,7 +40,7 @@ func TestRenderFailsOnALostSecretAsTheMinionDoes(t *testing.T) {
 	apitest.Do(r, ops.Render, minion)
 	r.Stop()
 	r.Start()
-	apitest.Refused(r, ops.Render, minion, wire.Failed, "token on set tokens was lost")
+	apitest.Refused(r, ops.Render, minion, errs.Failed, "token on set tokens was lost")
 	foreign := shown(t, apitest.DoAs(r, apitest.Member("shop"), ops.Explain, ops.ExplainRequest{MinionRequest: minion}))
 	mustHave(t, foreign, "must be supplied again")
 	mustLack(t, foreign, "tokens")
@@ -57,7 +57,7 @@ func TestMistypedMinionsAreNamed(t *testing.T) {
 			t.Errorf("%s: %q", id, notes)
 		}
 	}
-	apitest.Refused(r, ops.ProjectCreate, ops.ProjectRequest{Name: "p", Match: []string{"web*,db*"}}, wire.Invalid, "not a list")
+	apitest.Refused(r, ops.ProjectCreate, ops.ProjectRequest{Name: "p", Match: []string{"web*,db*"}}, errs.Invalid, "not a list")
 }
 
 func TestWritesSayWhatMaySurprise(t *testing.T) {

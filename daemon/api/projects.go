@@ -10,8 +10,8 @@ import (
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
 	"pillard/daemon/store"
-	"pillard/saltbridge/pyre"
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
+	"pillard/saltbridge/py/pyre"
 )
 
 func (a *API) projectOps() {
@@ -44,7 +44,7 @@ func (c *call) putProject(p model.Project) {
 
 func (c *call) createProject(req ops.ProjectRequest) (ops.Change, error) {
 	if c.index.Project(req.Name) != nil {
-		return ops.Change{}, wire.Errorf(wire.Conflict, "project %s exists", req.Name).WithHint("change it with: pillarctl project update %s", req.Name)
+		return ops.Change{}, errs.Errorf(errs.Conflict, "project %s exists", req.Name).WithHint("change it with: pillarctl project update %s", req.Name)
 	}
 	if err := checkGroupName("project", req.Name); err != nil {
 		return ops.Change{}, err
@@ -102,7 +102,7 @@ func (c *call) removeProject(req ops.Removal) (ops.Change, error) {
 		users = append(users, "the declaration of "+name)
 	}
 	if len(users) > 0 {
-		return ops.Change{}, wire.Errorf(wire.Conflict, "project %s is used by %s", req.Name, strings.Join(users, ", ")).
+		return ops.Change{}, errs.Errorf(errs.Conflict, "project %s is used by %s", req.Name, strings.Join(users, ", ")).
 			WithHint("remove or detach those first")
 	}
 	store.Projects().Delete(c.tx, req.Name)

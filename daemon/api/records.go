@@ -10,6 +10,7 @@ import (
 	"pillard/daemon/ops"
 	"pillard/daemon/resolve"
 	"pillard/daemon/store"
+	"pillard/saltbridge/errs"
 	"pillard/saltbridge/value"
 	"pillard/saltbridge/wire"
 )
@@ -26,7 +27,7 @@ func (c *call) current(req ops.RecordRequest) (model.Address, *model.Record, err
 		if old != nil {
 			state = fmt.Sprintf("is at version %d, written by %s", version, old.Author)
 		}
-		err = wire.Errorf(wire.Conflict, "%s %s, and version %d was expected", at, state, *req.IfVersion).
+		err = errs.Errorf(errs.Conflict, "%s %s, and version %d was expected", at, state, *req.IfVersion).
 			WithHint("read it again, then repeat the change")
 	}
 	return at, old, err
@@ -43,8 +44,8 @@ func (c *call) existing(req ops.RecordRequest) (*model.Record, error) {
 
 func (c *call) noRecord(at model.Address) error {
 	if outer, _ := c.holder(at); outer != nil {
-		return wire.Errorf(wire.NotFound, "%s is no record of its own, but part of the value of %s", at, outer.Name).
-			WithHint("change that one; see it with: pillarctl get %s %s", wire.ShellWord(outer.Name), placeFlags(at))
+		return errs.Errorf(errs.NotFound, "%s is no record of its own, but part of the value of %s", at, outer.Name).
+			WithHint("change that one; see it with: pillarctl get %s %s", errs.ShellWord(outer.Name), placeFlags(at))
 	}
 	err := notFound(at.Name, lastParts(store.Records().Scan(c.view, at.Target.Kind, at.Target.ID, at.Env), nil), "there is no %s", at)
 	for row := range store.Records().Scan(c.view) {
@@ -124,14 +125,14 @@ func (c *call) admit(r *model.Record) error {
 		return fmt.Errorf("%s: %w", r.Name, err)
 	}
 	if _, err := wire.Decode(data, c.config.Limits.Depth-len(model.Path(r.Name))); err != nil {
-		return wire.Errorf(wire.TooLarge, "the name and value nest deeper than the limit depth (%d)", c.config.Limits.Depth)
+		return errs.Errorf(errs.TooLarge, "the name and value nest deeper than the limit depth (%d)", c.config.Limits.Depth)
 	}
 	return c.index.Admit(r)
 }
 
 func (c *call) checkSize(size int) error {
 	if limit := c.config.Limits.ValueBytes; size > int(limit) {
-		return wire.Errorf(wire.TooLarge, "the value is larger than the limit value_bytes (%s)", limit)
+		return errs.Errorf(errs.TooLarge, "the value is larger than the limit value_bytes (%s)", limit)
 	}
 	return nil
 }
@@ -185,7 +186,7 @@ func (c *call) spareSecrets(at model.Address) error {
 	for r := range c.around(at) {
 		secret, ok := c.atHand(r).(value.Secret)
 		if _, isDict := secret.Reveal().(*value.Dict); ok && !isDict {
-			return wire.Errorf(wire.Conflict, "%s would replace the secret %s, and secrets can't be edited", at.Name, r.Address).
+			return errs.Errorf(errs.Conflict, "%s would replace the secret %s, and secrets can't be edited", at.Name, r.Address).
 				WithHint("choose another name, or remove the secret first")
 		}
 	}

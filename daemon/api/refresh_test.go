@@ -15,8 +15,8 @@ import (
 	"pillard/daemon/config"
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
+	"pillard/saltbridge/errs"
 	"pillard/saltbridge/value"
-	"pillard/saltbridge/wire"
 )
 
 // A fleetRig has minions that hold current pillar.
@@ -243,7 +243,7 @@ func TestTheEngineNamesTheMinionsAndTheirGrains(t *testing.T) {
 	second := apitest.Master()
 	second.Peer = &askCounter{}
 	_, err := apitest.Try(r.Rig, second, ops.EngineServe, ops.None{})
-	failsWith(t, err, wire.Conflict, "another master's engine")
+	failsWith(t, err, errs.Conflict, "another master's engine")
 }
 
 type askCounter struct{ asks int }
@@ -261,10 +261,10 @@ func TestOnlyAnAdminsLookAtAKnownMinionIsHandedBack(t *testing.T) {
 	r.Team("team", "m*", model.Write)
 	r.WriteFiles("pillar", map[string]string{"all.sls": "#!py\n"})
 	for _, req := range []ops.MinionRequest{{Minion: "m1", Grains: new("{}")}, {Minion: "unknown"}} {
-		apitest.Refused(r.Rig, ops.Render, req, wire.Unavailable, "without Salt")
+		apitest.Refused(r.Rig, ops.Render, req, errs.Unavailable, "without Salt")
 	}
 	_, err := apitest.Try(r.Rig, apitest.Member("team"), ops.Render, ops.MinionRequest{Minion: "m1"})
-	failsWith(t, err, wire.Unavailable, "without Salt")
+	failsWith(t, err, errs.Unavailable, "without Salt")
 	dry := apitest.Plain(model.Root(), "a", "1")
 	dry.DryRun = true
 	apitest.Do(r.Rig, ops.Set, dry)

@@ -10,7 +10,7 @@ import (
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
 	"pillard/daemon/refs"
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
 func (a *API) reloadOps() {
@@ -54,8 +54,8 @@ func (a *API) Reload() (ops.Reloaded, error) {
 	if err != nil {
 		a.reloadFailed.Store(1)
 		a.log.Error("the config was not reloaded, and the old one stays in force", "error", err)
-		refusal := wire.AsError(fmt.Errorf("the old config stays in force: %w", err))
-		refusal.Code = wire.Invalid
+		refusal := errs.From(fmt.Errorf("the old config stays in force: %w", err))
+		refusal.Code = errs.Invalid
 		return ops.Reloaded{}, refusal
 	}
 	if newRoots {

@@ -8,8 +8,8 @@ import (
 	"pillard/daemon/ops"
 	"pillard/daemon/resolve"
 	"pillard/daemon/store"
+	"pillard/saltbridge/errs"
 	"pillard/saltbridge/value"
-	"pillard/saltbridge/wire"
 )
 
 func (a *API) rightsOps() { read(a, ops.Rights, members, (*call).rights) }
@@ -30,7 +30,7 @@ func admins[Req any](c *call, _ Req) error {
 	if c.Admin {
 		return nil
 	}
-	return wire.Errorf(wire.Denied, "%s is not an admin, and only admins may use %s", c.Name, c.op).
+	return errs.Errorf(errs.Denied, "%s is not an admin, and only admins may use %s", c.Name, c.op).
 		WithHint("run it as root, or as a member of the config's admin_group")
 }
 
@@ -38,7 +38,7 @@ func masters[Req any](c *call, _ Req) error {
 	if c.Master {
 		return nil
 	}
-	return wire.Errorf(wire.Denied, "%s is not the Salt master's user", c.Name).
+	return errs.Errorf(errs.Denied, "%s is not the Salt master's user", c.Name).
 		WithHint("if the master runs as %s, add 'master_user: %[1]s' to pillard's config and run pillarctl reload", c.Name)
 }
 
@@ -52,7 +52,7 @@ func members[Req any](c *call, _ Req) error {
 			return nil
 		}
 	}
-	return wire.Errorf(wire.Denied, "%s has no role in pillard", c.Name).
+	return errs.Errorf(errs.Denied, "%s has no role in pillard", c.Name).
 		WithHint("run it with sudo, or have an admin give your group rights with pillarctl project grant; a Salt master's user belongs in the config as master_user")
 }
 
@@ -95,7 +95,7 @@ func (c *call) need(right model.Right, target model.Target) error {
 	if len(target.Kind)+len(target.ID) <= maxName {
 		c.event.Target = target
 	}
-	return wire.Errorf(wire.Denied, "%s may not %s %s", c.Name, right, target).
+	return errs.Errorf(errs.Denied, "%s may not %s %s", c.Name, right, target).
 		WithHint("a team has rights on its project's sets and minions; see yours with: pillarctl project list")
 }
 
@@ -122,7 +122,7 @@ func (c *call) mayWriteKey(r *model.Record) error {
 	}
 	for _, key := range keys {
 		if key == "schedule" || key == "beacons" || key == "mine_functions" {
-			return wire.Errorf(wire.Denied, "%s is not an admin, and only admins may write %s: a minion runs what its pillar has there", c.Name, key)
+			return errs.Errorf(errs.Denied, "%s is not an admin, and only admins may write %s: a minion runs what its pillar has there", c.Name, key)
 		}
 	}
 	return nil

@@ -6,7 +6,7 @@ import (
 	"pillard/daemon/apitest"
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
 func TestATeamCannotHaveItsMinionsRunFunctions(t *testing.T) {
@@ -27,7 +27,7 @@ func TestATeamCannotHaveItsMinionsRunFunctions(t *testing.T) {
 		refusals = append(refusals, err)
 	}
 	for _, err := range refusals {
-		failsWith(t, err, wire.Denied, "only admins may write")
+		failsWith(t, err, errs.Denied, "only admins may write")
 	}
 	for name, text := range map[string]string{"master": "db1", "master:host": "schedule"} {
 		apitest.DoAs(r, team, ops.Set, apitest.Plain(model.OnMinion("web2"), name, text))

@@ -9,7 +9,7 @@ import (
 	"pillard/daemon/apitest"
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
 // A permit says which roles get past the gate with one request.
@@ -161,7 +161,7 @@ func TestEveryOperationAgainstEveryRole(t *testing.T) {
 		untested = slices.DeleteFunc(untested, func(op string) bool { return op == p.op })
 		for role, who := range callers {
 			err := p.try(r, who)
-			refused := err != nil && wire.AsError(err).Code == wire.Denied
+			refused := err != nil && errs.From(err).Code == errs.Denied
 			if allowed := slices.Contains(strings.Fields(p.roles), role); refused == allowed {
 				t.Errorf("%s is for %q, but %s got: %v", p.op, p.roles, role, err)
 			}

@@ -9,8 +9,8 @@ import (
 	"pillard/daemon/generate"
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
+	"pillard/saltbridge/errs"
 	"pillard/saltbridge/value"
-	"pillard/saltbridge/wire"
 )
 
 // writesValue keeps references for admins: one reads with the daemon's rights.
@@ -18,7 +18,7 @@ func writesValue(c *call, req ops.SetRequest) error {
 	if err := writesPlace(c, req); err != nil || req.Ref == "" || c.Admin {
 		return err
 	}
-	return wire.Errorf(wire.Denied, "%s is not an admin, and only admins may make references", c.Name)
+	return errs.Errorf(errs.Denied, "%s is not an admin, and only admins may make references", c.Name)
 }
 
 func checkSecretOptions(req ops.SetRequest) error {
@@ -153,8 +153,8 @@ func (a *API) secretState(r *model.Record) ops.SecretState {
 }
 
 func notEditable(at model.Address) error {
-	return wire.Errorf(wire.Conflict, "%s is a secret, and secrets can't be edited", at).
-		WithHint("replace it with: pillarctl rotate %s %s", wire.ShellWord(at.Name), placeFlags(at))
+	return errs.Errorf(errs.Conflict, "%s is a secret, and secrets can't be edited", at).
+		WithHint("replace it with: pillarctl rotate %s %s", errs.ShellWord(at.Name), placeFlags(at))
 }
 
 func secretNeedsTarget(p ops.Place) error {

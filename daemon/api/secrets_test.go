@@ -8,7 +8,7 @@ import (
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
 	"pillard/daemon/store"
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
 func TestOnlyAdminsMakeReferences(t *testing.T) {
@@ -20,7 +20,7 @@ func TestOnlyAdminsMakeReferences(t *testing.T) {
 	for op, name := range map[ops.Op[ops.SetRequest, ops.Change]]string{ops.Set: "new", ops.Rotate: "old"} {
 		req := apitest.Secret(web1, name, "")
 		req.Ref = "file://local/pw"
-		if _, err := apitest.Try(r, team, op, req); err == nil || wire.AsError(err).Code != wire.Denied {
+		if _, err := apitest.Try(r, team, op, req); err == nil || errs.From(err).Code != errs.Denied {
 			t.Errorf("%s by a team: %v", op, err)
 		}
 		apitest.Do(r, op, req)
@@ -31,7 +31,7 @@ func TestAnEphemeralSecretFollowsTheRulesOfOthers(t *testing.T) {
 	r, web1 := apitest.New(t), model.OnMinion("web1")
 	req := apitest.Secret(web1, "TOKEN", "with\x00nul")
 	req.Ephemeral, req.Category = true, ops.CategoryEnv
-	apitest.Refused(r, ops.Set, req, wire.Invalid, "without NUL")
+	apitest.Refused(r, ops.Set, req, errs.Invalid, "without NUL")
 	req.Text = ops.Input("fine")
 	apitest.Do(r, ops.Set, req)
 	r.Expect("web1", `{"pillard_env": {"TOKEN": "fine"}}`)
@@ -49,15 +49,15 @@ func TestASecretThatIsSetAgainIsNotTakenForTheRemovedOne(t *testing.T) {
 	if left, err := store.History().All(r.Store.Last()); err != nil || len(left) != 1 || !left[0].Deleted || left[0].Value.V != nil {
 		t.Fatalf("the history holds %v, %v; want only a mark", left, err)
 	}
-	apitest.Refused(r, ops.Rollback, ops.RollbackRequest{RecordRequest: ops.RecordRequest{Address: at}}, wire.NotFound, "no such version")
+	apitest.Refused(r, ops.Rollback, ops.RollbackRequest{RecordRequest: ops.RecordRequest{Address: at}}, errs.NotFound, "no such version")
 
 	again := apitest.Secret(web1, "pw", "second")
 	again.IfVersion = new(0)
 	apitest.Do(r, ops.Set, again)
 	stale := apitest.Secret(web1, "pw", "third")
 	stale.IfVersion = new(1)
-	apitest.Refused(r, ops.Rotate, stale, wire.Conflict, "is at version 3")
-	apitest.Refused(r, ops.Remove, stale.RecordRequest, wire.Conflict, "is at version 3")
+	apitest.Refused(r, ops.Rotate, stale, errs.Conflict, "is at version 3")
+	apitest.Refused(r, ops.Remove, stale.RecordRequest, errs.Conflict, "is at version 3")
 	r.Expect("web1", `{"pw": "second"}`)
 }
 

@@ -11,7 +11,7 @@ import (
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
 	"pillard/daemon/store"
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
 func TestHealthWaitsForAWriteThatIsStuck(t *testing.T) {
@@ -53,7 +53,7 @@ func TestATreeIsRenderedOnceOrTheRequestFails(t *testing.T) {
 		}
 	}
 	for rig, req := range map[*apitest.Rig]ops.PillarRequest{r: {Minion: "m", SaltRoots: []string{root}}, apitest.New(t): {Minion: "m", Renders: true}} {
-		if _, err := apitest.Try(rig, apitest.Master(), ops.Pillar, req); err == nil || wire.AsError(err).Code != wire.Conflict {
+		if _, err := apitest.Try(rig, apitest.Master(), ops.Pillar, req); err == nil || errs.From(err).Code != errs.Conflict {
 			t.Errorf("%+v gave %v", req, err)
 		}
 	}

@@ -11,8 +11,8 @@ import (
 	"pillard/daemon/ops"
 	"pillard/daemon/resolve"
 	"pillard/daemon/store"
+	"pillard/saltbridge/errs"
 	"pillard/saltbridge/value"
-	"pillard/saltbridge/wire"
 )
 
 const maxParams = 1000
@@ -58,7 +58,7 @@ func (c *call) readParams(t *model.Template, given []ops.Param) (params []param,
 			}
 			params = append(slices.DeleteFunc(params, func(weaker param) bool { return p.covers(weaker.name) }), p)
 			if len(params) > maxParams {
-				return nil, wire.Errorf(wire.TooLarge, "a task takes at most %d parameters", maxParams)
+				return nil, errs.Errorf(errs.TooLarge, "a task takes at most %d parameters", maxParams)
 			}
 		}
 	}
@@ -129,8 +129,8 @@ func (c *call) saveDefault(p param, target model.Target, reach model.Reach) erro
 			continue
 		}
 		if template, _ := target.Saved(); row.Secret() && !secret {
-			return wire.Errorf(wire.Conflict, "the saved default %s is a secret, and a plain value can't replace it", name).
-				WithHint("give it with --secret-var, or first remove it with pillarctl template forget %s %s", template, wire.ShellWord(name))
+			return errs.Errorf(errs.Conflict, "the saved default %s is a secret, and a plain value can't replace it", name).
+				WithHint("give it with --secret-var, or first remove it with pillarctl template forget %s %s", template, errs.ShellWord(name))
 		}
 		if old, err := row.Open(); err == nil && name == p.name {
 			version = old.Version + 1

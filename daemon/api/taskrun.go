@@ -15,7 +15,7 @@ import (
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
 	"pillard/daemon/store"
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
 // A run is a request for a task that has been checked.
@@ -35,7 +35,7 @@ func runsTasks(c *call, _ ops.RunRequest) error {
 	if c.Admin {
 		return nil
 	}
-	return wire.Errorf(wire.Denied, "%s may not run tasks", c.Name).WithHint("an admin can give a group the right run with pillarctl project grant")
+	return errs.Errorf(errs.Denied, "%s may not run tasks", c.Name).WithHint("an admin can give a group the right run with pillarctl project grant")
 }
 
 func (c *call) runTask(req ops.RunRequest) (started ops.Started, err error) {
@@ -81,12 +81,12 @@ func (c *call) checkRun(req ops.RunRequest) (r run, err error) {
 		return r, nil
 	}
 	if req.Save {
-		return r, wire.Errorf(wire.Denied, "%s may not write in project %s, which saving defaults needs", c.Name, projects[0])
+		return r, errs.Errorf(errs.Denied, "%s may not write in project %s, which saving defaults needs", c.Name, projects[0])
 	}
 	// A variable such as LD_PRELOAD would turn the right to run one state into the right to run anything.
 	for _, p := range r.params {
 		if model.Within(p.name, model.EnvKey) && len(r.template.Params) == 0 {
-			return r, wire.Errorf(wire.Denied, "%s may not write in project %s, which setting environment variables needs", c.Name, projects[0])
+			return r, errs.Errorf(errs.Denied, "%s may not write in project %s, which setting environment variables needs", c.Name, projects[0])
 		}
 	}
 	return r, nil
@@ -153,13 +153,13 @@ func (c *call) minionsOf(project string, ids []string) ([]string, error) {
 		ids = slices.Collect(lastParts(store.Minions().Scan(c.view), holds))
 	}
 	if len(ids) == 0 {
-		return nil, wire.Errorf(wire.NotFound, "no known minion is in project %s", project).WithHint("see them with: pillarctl minions")
+		return nil, errs.Errorf(errs.NotFound, "no known minion is in project %s", project).WithHint("see them with: pillarctl minions")
 	}
 	return ids, nil
 }
 
 func (c *call) mayNotRun(t *model.Template, where string) error {
-	return wire.Errorf(wire.Denied, "%s may not run template %s %.200s", c.Name, t.Name, where).
+	return errs.Errorf(errs.Denied, "%s may not run template %s %.200s", c.Name, t.Name, where).
 		WithHint("that needs the right run in a project that the template names; see pillarctl template show %s", t.Name)
 }
 

@@ -9,7 +9,7 @@ import (
 	"pillard/daemon/ops"
 	"pillard/daemon/resolve"
 	"pillard/daemon/store"
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
 func (a *API) taskOps() {
@@ -31,7 +31,7 @@ func (c *call) scopeOf(req ops.PillarRequest) (resolve.Scope, error) {
 		return scope, err
 	}
 	if task == nil || seat == nil || task.Status != model.Running || time.Now().After(task.Deadline) {
-		refusal := wire.Errorf(wire.NotFound, "no task with this ID is running for minion %s", req.Minion)
+		refusal := errs.Errorf(errs.NotFound, "no task with this ID is running for minion %s", req.Minion)
 		c.about(model.OnMinion(req.Minion))
 		c.journal.record(c.newEvent(model.EventRefusal, refusal.Message))
 		return scope, refusal
@@ -44,7 +44,7 @@ func (c *call) scopeOf(req ops.PillarRequest) (resolve.Scope, error) {
 func (c *call) findTask(id string) (*model.Task, error) {
 	task, err := store.Tasks().Get(c.view, id)
 	if err == nil && (task == nil || !c.may(model.Read, task.Project)) {
-		err = wire.Errorf(wire.NotFound, "there is no task %.120q", id).WithHint("see the tasks with: pillarctl task list")
+		err = errs.Errorf(errs.NotFound, "there is no task %.120q", id).WithHint("see the tasks with: pillarctl task list")
 	}
 	return task, err
 }
@@ -119,12 +119,12 @@ func (c *call) tasks(req ops.TaskListRequest) (ops.TaskPage, error) {
 func (c *call) removeTask(req ops.TaskRemoval) (ops.Change, error) {
 	change := ops.Change{Summary: "removed task " + req.Name}
 	switch task, err := c.findTask(req.Name); {
-	case err != nil && wire.AsError(err).Code == wire.Damaged:
+	case err != nil && errs.From(err).Code == errs.Damaged:
 		// Removal is how a damaged task is mended.
 	case err != nil:
 		return ops.Change{}, err
 	case task.Open() && !req.Force:
-		return ops.Change{}, wire.Errorf(wire.Conflict, "task %s is %s", task.ID, task.Status).WithHint("wait until it has ended, or add --force")
+		return ops.Change{}, errs.Errorf(errs.Conflict, "task %s is %s", task.ID, task.Status).WithHint("wait until it has ended, or add --force")
 	case task.Status == model.Running:
 		change.Notes = []string{fmt.Sprintf("a state that has begun goes on; stop it with: salt '*' saltutil.term_job %s", task.JID)}
 	}

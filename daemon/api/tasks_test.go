@@ -14,8 +14,8 @@ import (
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
 	"pillard/daemon/store"
+	"pillard/saltbridge/errs"
 	"pillard/saltbridge/value"
-	"pillard/saltbridge/wire"
 )
 
 // A taskRig has the projects shop and bank, whose teams may write and run the template deploy.
@@ -78,7 +78,7 @@ func (r *taskRig) gets(task, minion, pillar string) {
 func (r *taskRig) getsNothing(task, minion string) {
 	r.T.Helper()
 	_, err := apitest.Try(r.Rig, apitest.Master(), ops.Pillar, ops.PillarRequest{Minion: minion, Task: task})
-	failsWith(r.T, err, wire.NotFound, "no task with this ID is running")
+	failsWith(r.T, err, errs.NotFound, "no task with this ID is running")
 }
 
 func (r *taskRig) succeed(task string, minions ...string) {
@@ -95,9 +95,9 @@ func (r *taskRig) ended(task string) ops.TaskView {
 	}
 }
 
-func failsWith(t testing.TB, err error, code wire.Code, text string) {
+func failsWith(t testing.TB, err error, code errs.Code, text string) {
 	t.Helper()
-	if err == nil || wire.AsError(err).Code != code || !strings.Contains(wire.AsError(err).Report(""), text) {
+	if err == nil || errs.From(err).Code != code || !strings.Contains(errs.From(err).Report(""), text) {
 		t.Errorf("got the error %v; want %s with %q", err, code, text)
 	}
 }
@@ -139,9 +139,9 @@ func TestAnIDServesItsOwnMinionsUntilEachHasAResult(t *testing.T) {
 	r.succeed(task, "shop1", "shop1", "bank1")
 	r.getsNothing(task, "shop1")
 	r.gets(task, "shop2", `{"a": "1"}`)
-	apitest.Refused(r.Rig, ops.Set, apitest.Plain(model.InTask(task), "a", "2"), wire.Invalid, "can't be edited by hand")
-	apitest.Refused(r.Rig, ops.TaskRemove, ops.TaskRemoval{Removal: ops.Removal{Name: task}}, wire.Conflict, "is running")
-	apitest.Refused(r.Rig, ops.TemplateRemove, ops.Removal{Name: "deploy"}, wire.Conflict, "in use")
+	apitest.Refused(r.Rig, ops.Set, apitest.Plain(model.InTask(task), "a", "2"), errs.Invalid, "can't be edited by hand")
+	apitest.Refused(r.Rig, ops.TaskRemove, ops.TaskRemoval{Removal: ops.Removal{Name: task}}, errs.Conflict, "is running")
+	apitest.Refused(r.Rig, ops.TemplateRemove, ops.Removal{Name: "deploy"}, errs.Conflict, "in use")
 	r.succeed(task, "shop2")
 	r.getsNothing(task, "shop2")
 	if view := r.ended(task); view.Status != model.Succeeded || len(view.Results) != 2 {
@@ -166,13 +166,13 @@ func TestSavedDefaultsStayInTheirProject(t *testing.T) {
 		strings.Contains(ours+shown(admin), "-secret") || strings.Contains(ours, "stray") || strings.Contains(theirs, "shop") {
 		t.Errorf("shop sees %s\nand bank sees %s", ours, theirs)
 	}
-	apitest.Refused(r.Rig, ops.TaskRun, saving(deploy("shop1", "token=plain")), wire.Conflict, "is a secret")
-	apitest.Refused(r.Rig, ops.ProjectRemove, ops.Removal{Name: "shop"}, wire.Conflict, "template deploy")
+	apitest.Refused(r.Rig, ops.TaskRun, saving(deploy("shop1", "token=plain")), errs.Conflict, "is a secret")
+	apitest.Refused(r.Rig, ops.ProjectRemove, ops.Removal{Name: "shop"}, errs.Conflict, "template deploy")
 
 	r.Team("ones", "*1")
 	apitest.Do(r.Rig, ops.TemplateUpdate, ops.TemplateRequest{Name: "deploy", Projects: &[]string{"shop", "ones"}})
 	both := deploy("shop1")
-	apitest.Refused(r.Rig, ops.TaskRun, both, wire.Invalid, "--project")
+	apitest.Refused(r.Rig, ops.TaskRun, both, errs.Invalid, "--project")
 	both.Project = "ones"
 	r.gets(r.start(admin, both), "shop1", `{}`)
 
@@ -204,24 +204,24 @@ func TestARunIsRefusedWhole(t *testing.T) {
 	}
 	for text, c := range map[string]struct {
 		req  ops.RunRequest
-		code wire.Code
+		code errs.Code
 	}{
-		"on minion bank1":        {deploy("shop1 bank1"), wire.Denied},
-		"on minion stray":        {deploy("stray"), wire.Denied},
-		"in project bank":        {ops.RunRequest{Template: "deploy", Project: "bank"}, wire.Denied},
-		"is not in project shop": {ops.RunRequest{Template: "deploy", Project: "shop", Minions: []string{"bank1"}}, wire.Invalid},
-		"saving defaults":        {saving(deploy("shop1", "a=1")), wire.Denied},
-		"environment variables":  {deploy("shop1", "pillard_env:LD_PRELOAD=x"), wire.Denied},
-		"no template":            {of("private", deploy("shop1")), wire.NotFound},
-		"is a pattern":           {deploy("shop*"), wire.Invalid},
-		"needs minions":          {deploy(""), wire.Invalid},
-		"_errors is reserved":    {deploy("shop1", "_errors="), wire.Invalid},
-		"task is reserved":       {deploy("shop1", "pillard_task=x"), wire.Invalid},
-		"is empty":               {deploy("shop1", "!a="), wire.Invalid},
-		"integer":                {deploy("shop1", "a=1", "n=x"), wire.Invalid},
-		"no parameter db:host":   {of("narrow", deploy("shop1", "db:host=x")), wire.Invalid},
-		"no parameter db\n":      {file("db: {port: 1, host: x}"), wire.Invalid},
-		"v.yaml":                 {file("db: ["), wire.Invalid},
+		"on minion bank1":        {deploy("shop1 bank1"), errs.Denied},
+		"on minion stray":        {deploy("stray"), errs.Denied},
+		"in project bank":        {ops.RunRequest{Template: "deploy", Project: "bank"}, errs.Denied},
+		"is not in project shop": {ops.RunRequest{Template: "deploy", Project: "shop", Minions: []string{"bank1"}}, errs.Invalid},
+		"saving defaults":        {saving(deploy("shop1", "a=1")), errs.Denied},
+		"environment variables":  {deploy("shop1", "pillard_env:LD_PRELOAD=x"), errs.Denied},
+		"no template":            {of("private", deploy("shop1")), errs.NotFound},
+		"is a pattern":           {deploy("shop*"), errs.Invalid},
+		"needs minions":          {deploy(""), errs.Invalid},
+		"_errors is reserved":    {deploy("shop1", "_errors="), errs.Invalid},
+		"task is reserved":       {deploy("shop1", "pillard_task=x"), errs.Invalid},
+		"is empty":               {deploy("shop1", "!a="), errs.Invalid},
+		"integer":                {deploy("shop1", "a=1", "n=x"), errs.Invalid},
+		"no parameter db:host":   {of("narrow", deploy("shop1", "db:host=x")), errs.Invalid},
+		"no parameter db\n":      {file("db: {port: 1, host: x}"), errs.Invalid},
+		"v.yaml":                 {file("db: ["), errs.Invalid},
 	} {
 		_, err := apitest.Try(r.Rig, apitest.Member("runner"), ops.TaskRun, c.req)
 		failsWith(t, err, c.code, text)
@@ -233,7 +233,7 @@ func TestARunIsRefusedWhole(t *testing.T) {
 	allowed.Params = append(allowed.Params, ops.Param{Name: "unrelated", Text: ops.Input("x"), Ambient: true})
 	r.gets(r.start(apitest.Member("runner"), allowed), "shop1", `{"db": {"port": 1}}`)
 	for _, state := range []string{"", "app.sls", "test=True", "a b", "*"} {
-		apitest.Refused(r.Rig, ops.TemplateCreate, ops.TemplateRequest{Name: "bad", State: &state}, wire.Invalid, "can't name a state")
+		apitest.Refused(r.Rig, ops.TemplateCreate, ops.TemplateRequest{Name: "bad", State: &state}, errs.Invalid, "can't name a state")
 	}
 }
 
@@ -265,7 +265,7 @@ func TestResultsAreMaskedBoundedAndPrivate(t *testing.T) {
 	bank := apitest.Member("bank")
 	for _, id := range []string{task, wide} {
 		_, err := apitest.Try(r.Rig, bank, ops.TaskShow, ops.TaskRequest{ID: id})
-		failsWith(t, err, wire.NotFound, "there is no task")
+		failsWith(t, err, errs.NotFound, "there is no task")
 	}
 	seen := asJSON([]any{
 		apitest.DoAs(r.Rig, bank, ops.TaskList, ops.TaskListRequest{}), apitest.DoAs(r.Rig, bank, ops.List, ops.ListRequest{}),
@@ -300,7 +300,7 @@ func TestARestartStartsNoTaskAgain(t *testing.T) {
 		t.Errorf("the task is %s", shown)
 	}
 	_, err := apitest.Try(r.Rig, apitest.Master(), ops.Mask, ops.Packed{Data: r.Pack("passing-secret"), JID: view.JID})
-	failsWith(t, err, wire.Failed, "can't mask")
+	failsWith(t, err, errs.Failed, "can't mask")
 }
 
 func TestNoTaskRunsForEver(t *testing.T) {
@@ -309,7 +309,7 @@ func TestNoTaskRunsForEver(t *testing.T) {
 	req.Timeout = 2 * time.Second
 	late, orphan := r.start(apitest.Admin(), req), r.start(apitest.Admin(), deploy("shop2"))
 	r.engine.Close()
-	apitest.Refused(r.Rig, ops.TaskRun, req, wire.Unavailable, "no Salt engine")
+	apitest.Refused(r.Rig, ops.TaskRun, req, errs.Unavailable, "no Salt engine")
 	for task, why := range map[string]string{late: "timeout of 2s", orphan: "engine has been away"} {
 		if view := r.ended(task); view.Status != model.Failed || view.NoAnswer != 1 || !strings.Contains(asJSON(view.Results), why) {
 			t.Errorf("want %q in %s", why, asJSON(view))

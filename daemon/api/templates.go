@@ -12,7 +12,7 @@ import (
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
 	"pillard/daemon/store"
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
 func (a *API) templateOps() {
@@ -51,7 +51,7 @@ func (c *call) findTemplate(name string) (model.Template, error) {
 
 func (c *call) createTemplate(req ops.TemplateRequest) (ops.Change, error) {
 	if _, exists := store.Templates().Find(c.view, req.Name); exists {
-		return ops.Change{}, wire.Errorf(wire.Conflict, "template %s exists", req.Name).WithHint("change it with: pillarctl template update %s", req.Name)
+		return ops.Change{}, errs.Errorf(errs.Conflict, "template %s exists", req.Name).WithHint("change it with: pillarctl template update %s", req.Name)
 	}
 	if err := checkGroupName("template", req.Name); err != nil {
 		return ops.Change{}, err
@@ -103,7 +103,7 @@ func (c *call) removeTemplate(req ops.Removal) (ops.Change, error) {
 	}
 	for _, task := range openTasks(c.view) {
 		if task.Template == req.Name {
-			return ops.Change{}, wire.Errorf(wire.Conflict, "template %s is in use by task %s", req.Name, task.ID).WithHint("wait until that has ended")
+			return ops.Change{}, errs.Errorf(errs.Conflict, "template %s is in use by task %s", req.Name, task.ID).WithHint("wait until that has ended")
 		}
 	}
 	removed := 0
@@ -161,7 +161,7 @@ func (c *call) forgetDefaults(req ops.ForgetRequest) (ops.Change, error) {
 	c.about(target)
 	saved := slices.Collect(lastParts(store.Records().Scan(c.view, target.Kind, target.ID), nil))
 	if len(saved) == 0 {
-		return ops.Change{}, wire.Errorf(wire.NotFound, "template %s has no saved defaults for %s", req.Name, whose(req.Project)).
+		return ops.Change{}, errs.Errorf(errs.NotFound, "template %s has no saved defaults for %s", req.Name, whose(req.Project)).
 			WithHint("see them with pillarctl template show %s, and name their project with --project", req.Name)
 	}
 	if len(req.Keys) == 0 {
@@ -194,7 +194,7 @@ func (c *call) templates(ops.None) ([]*model.Template, error) {
 		t, err := c.findTemplate(row.Last())
 		if err == nil {
 			list = append(list, &t)
-		} else if wire.AsError(err).Code != wire.NotFound {
+		} else if errs.From(err).Code != errs.NotFound {
 			return nil, err
 		}
 	}

@@ -10,9 +10,9 @@ import (
 	"pillard/daemon/ops"
 	"pillard/daemon/resolve"
 	"pillard/daemon/store"
-	"pillard/saltbridge/pyjson"
+	"pillard/saltbridge/errs"
+	"pillard/saltbridge/py/pyjson"
 	"pillard/saltbridge/value"
-	"pillard/saltbridge/wire"
 )
 
 func (a *API) transferOps() {
@@ -37,7 +37,7 @@ func (c *call) importFile(req ops.ImportRequest) (ops.Change, error) {
 		return ops.Change{}, err
 	}
 	if limit := c.config.Limits.ImportBytes; len(req.Text) > int(limit) {
-		return ops.Change{}, wire.Errorf(wire.TooLarge, "nothing was imported: the file is larger than the limit import_bytes (%s)", limit)
+		return ops.Change{}, errs.Errorf(errs.TooLarge, "nothing was imported: the file is larger than the limit import_bytes (%s)", limit)
 	}
 	var values *value.Dict
 	format, err := formats.Named(req.Format)
@@ -130,7 +130,7 @@ func (in *importer) record(at model.Address, v value.Value) error {
 		return invalid("the file has %s twice", at.Name)
 	}
 	if limit := in.config.Limits.ImportValues; len(in.seen) == limit {
-		return wire.Errorf(wire.TooLarge, "the file has more values than the limit import_values (%d)", limit)
+		return errs.Errorf(errs.TooLarge, "the file has more values than the limit import_values (%d)", limit)
 	}
 	in.seen[at.Name] = true
 	old, err := store.Records().Get(in.view, at.Key()...)

@@ -4,8 +4,8 @@ import (
 	"io"
 
 	"pillard/daemon/ops"
+	"pillard/saltbridge/errs"
 	"pillard/saltbridge/value"
-	"pillard/saltbridge/wire"
 )
 
 // An upload reads the caller's files in turn, asking for their pieces as it needs them.
@@ -21,7 +21,7 @@ func (u *upload) peek() (string, error) {
 		answer, err := u.Peer.Ask(u.ctx, ops.AskPieces, nil)
 		if err != nil {
 			// Not wrapped: a caller that hangs up must not look like the end of a file.
-			return "", wire.Errorf(wire.Unavailable, "can't get the files to search: %v", err)
+			return "", errs.Errorf(errs.Unavailable, "can't get the files to search: %v", err)
 		}
 		if list, ok := answer.(*value.List); ok {
 			u.pieces = list.Items
@@ -37,7 +37,7 @@ func (u *upload) peek() (string, error) {
 			return name, nil
 		}
 	}
-	return "", wire.Errorf(wire.Protocol, "a piece of a file is not a name and bytes")
+	return "", errs.Errorf(errs.Protocol, "a piece of a file is not a name and bytes")
 }
 
 // next starts the next file.

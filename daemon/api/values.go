@@ -10,8 +10,8 @@ import (
 	"pillard/daemon/ops"
 	"pillard/daemon/resolve"
 	"pillard/daemon/store"
+	"pillard/saltbridge/errs"
 	"pillard/saltbridge/value"
-	"pillard/saltbridge/wire"
 )
 
 func (a *API) valueOps() {
@@ -118,14 +118,14 @@ func (c *call) seal(req ops.RecordRequest) (ops.Change, error) {
 	}
 	change, err := c.save(r, old, "sealed")
 	change.Notes = append(change.Notes, fmt.Sprintf(
-		"it has been in clear, and may be in caches and exports: replace it with pillarctl rotate %s %s", wire.ShellWord(r.Name), placeFlags(r.Address)))
+		"it has been in clear, and may be in caches and exports: replace it with pillarctl rotate %s %s", errs.ShellWord(r.Name), placeFlags(r.Address)))
 	return change, err
 }
 
 func (c *call) remove(req ops.RecordRequest) (ops.Change, error) {
 	at, old, err := c.current(req)
 	switch {
-	case err != nil && wire.AsError(err).Code == wire.Damaged:
+	case err != nil && errs.From(err).Code == errs.Damaged:
 		// Removal is how a damaged record is mended.
 	case err != nil:
 		return ops.Change{}, err

@@ -13,6 +13,7 @@ import (
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
 	"pillard/daemon/store"
+	"pillard/saltbridge/errs"
 	"pillard/saltbridge/value"
 	"pillard/saltbridge/wire"
 )
@@ -123,12 +124,12 @@ func TestASecretReachesOnlyTheMaster(t *testing.T) {
 	mustHave(t, shown(t, results), value.Mask)
 	mustLack(t, fmt.Sprintf("%v %#v", structured, structured), "canary", "0x63")
 
-	apitest.Refused(r, ops.Set, apitest.Plain(web1, "pw", "x"), wire.Conflict, "pillarctl rotate pw --minion web1")
-	apitest.Refused(r, ops.Set, apitest.Secret(web1, "pw", "x"), wire.Conflict, "can't be edited")
-	apitest.Refused(r, ops.Rollback, ops.RollbackRequest{RecordRequest: ops.RecordRequest{Address: at}, To: 1}, wire.Conflict, "can't be edited")
-	apitest.Refused(r, ops.Import, ops.ImportRequest{Place: at.Place, Format: "yaml", Text: ops.Input("pw: x")}, wire.Conflict, "can't be edited")
-	apitest.Refused(r, ops.Set, apitest.Secret(model.Target{}, "new", "x"), wire.Invalid, "must name its target")
-	apitest.Refused(r, ops.Set, apitest.Secret(root, "new", ""), wire.Invalid, "is empty")
+	apitest.Refused(r, ops.Set, apitest.Plain(web1, "pw", "x"), errs.Conflict, "pillarctl rotate pw --minion web1")
+	apitest.Refused(r, ops.Set, apitest.Secret(web1, "pw", "x"), errs.Conflict, "can't be edited")
+	apitest.Refused(r, ops.Rollback, ops.RollbackRequest{RecordRequest: ops.RecordRequest{Address: at}, To: 1}, errs.Conflict, "can't be edited")
+	apitest.Refused(r, ops.Import, ops.ImportRequest{Place: at.Place, Format: "yaml", Text: ops.Input("pw: x")}, errs.Conflict, "can't be edited")
+	apitest.Refused(r, ops.Set, apitest.Secret(model.Target{}, "new", "x"), errs.Invalid, "must name its target")
+	apitest.Refused(r, ops.Set, apitest.Secret(root, "new", ""), errs.Invalid, "is empty")
 }
 
 func TestRotationIsNeverSilent(t *testing.T) {
@@ -143,8 +144,8 @@ func TestRotationIsNeverSilent(t *testing.T) {
 		t.Errorf("got %+v", change)
 	}
 	apitest.Do(r, ops.Set, apitest.Plain(web1, "plain", "1"))
-	apitest.Refused(r, ops.Rotate, apitest.Secret(web1, "plain", "x"), wire.Invalid, "not a secret")
-	apitest.Refused(r, ops.Rotate, apitest.Secret(web1, "pww", "x"), wire.NotFound, "did you mean pw?")
+	apitest.Refused(r, ops.Rotate, apitest.Secret(web1, "plain", "x"), errs.Invalid, "not a secret")
+	apitest.Refused(r, ops.Rotate, apitest.Secret(web1, "pww", "x"), errs.NotFound, "did you mean pw?")
 }
 
 func TestHistoryRollbackAndExpectedVersions(t *testing.T) {
@@ -154,12 +155,12 @@ func TestHistoryRollbackAndExpectedVersions(t *testing.T) {
 		req := apitest.Plain(root, "a", fmt.Sprint(n*10))
 		req.IfVersion = new(n - 1)
 		apitest.Do(r, ops.Set, req)
-		apitest.Refused(r, ops.Set, req, wire.Conflict, fmt.Sprintf("is at version %d", n))
+		apitest.Refused(r, ops.Set, req, errs.Conflict, fmt.Sprintf("is at version %d", n))
 	}
 	if again := apitest.Do(r, ops.Set, apitest.Plain(root, "a", "60")); again.Changed || again.Version != 6 {
 		t.Errorf("the same value again gave %+v", again)
 	}
-	apitest.Refused(r, ops.Rollback, ops.RollbackRequest{RecordRequest: record, To: 2}, wire.NotFound, "no such version")
+	apitest.Refused(r, ops.Rollback, ops.RollbackRequest{RecordRequest: record, To: 2}, errs.NotFound, "no such version")
 	apitest.Do(r, ops.Rollback, ops.RollbackRequest{RecordRequest: record, To: 3})
 	r.Expect("web1", `{"a": 30}`)
 	apitest.Do(r, ops.Remove, record)
@@ -190,10 +191,10 @@ func TestBadWritesAreRefusedByCause(t *testing.T) {
 		"a: line ":             apitest.Plain(root, "a", "{"),
 		"can't be edited by h": apitest.Plain(model.Target{Kind: model.KindTask, ID: "x"}, "a", "1"),
 	} {
-		apitest.Refused(r, ops.Set, req, wire.Invalid, want)
+		apitest.Refused(r, ops.Set, req, errs.Invalid, want)
 	}
-	apitest.Refused(r, ops.Set, apitest.Secret(root, "a", strings.Repeat("x", 4<<20+1)), wire.TooLarge, "value_bytes")
-	apitest.Refused(r, ops.Set, apitest.Plain(root, strings.Repeat("a:", 200)+"a", "1"), wire.TooLarge, "depth")
+	apitest.Refused(r, ops.Set, apitest.Secret(root, "a", strings.Repeat("x", 4<<20+1)), errs.TooLarge, "value_bytes")
+	apitest.Refused(r, ops.Set, apitest.Plain(root, strings.Repeat("a:", 200)+"a", "1"), errs.TooLarge, "depth")
 	r.Expect("web1", "{}")
 	apitest.Do(r, ops.Set, apitest.Secret(root, "a", strings.Repeat("x", 4<<20)))
 }
@@ -204,7 +205,7 @@ func TestImportIsWholeAndExportReadsBack(t *testing.T) {
 		return ops.ImportRequest{Format: format, Text: ops.Input(text)}
 	}
 	apitest.Do(r, ops.Set, apitest.Plain(root, "db:host", "old"))
-	apitest.Refused(r, ops.Import, file("yaml", "a: 1\n_errors: 2"), wire.Invalid, "nothing was imported")
+	apitest.Refused(r, ops.Import, file("yaml", "a: 1\n_errors: 2"), errs.Invalid, "nothing was imported")
 	r.Expect("web1", `{"db": {"host": "old"}}`)
 	apitest.Do(r, ops.Import, file("yaml", "\ufeff# note\r\n\r\ndb: {host: new, port: 5}\r\nmode: '0644'\r\n"))
 	apitest.Do(r, ops.Import, file("tfvars", "zones = [\"a\", \"b\"]\n"))
@@ -227,7 +228,7 @@ func TestImportIsWholeAndExportReadsBack(t *testing.T) {
 func TestImportLimits(t *testing.T) {
 	r := apitest.New(t, func(c *config.Config) { c.Limits.ImportBytes, c.Limits.ImportValues = 20, 2 })
 	for text, limit := range map[string]string{"{a: 1, b: 2, c: 3}": "import_values", "a: " + strings.Repeat("x", 18): "import_bytes"} {
-		apitest.Refused(r, ops.Import, ops.ImportRequest{Format: "yaml", Text: ops.Input(text)}, wire.TooLarge, limit)
+		apitest.Refused(r, ops.Import, ops.ImportRequest{Format: "yaml", Text: ops.Input(text)}, errs.TooLarge, limit)
 	}
 	r.Expect("web1", "{}")
 	apitest.Do(r, ops.Import, ops.ImportRequest{Format: "yaml", Text: ops.Input("{a: 1, b: 2}")})

@@ -9,7 +9,7 @@ import (
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
 	"pillard/daemon/store"
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
 func (a *API) varsetOps() {
@@ -17,7 +17,7 @@ func (a *API) varsetOps() {
 		if c.may(model.Write, req.Project) {
 			return nil
 		}
-		return wire.Errorf(wire.Denied, "%s may make sets only for a project in which it has the right to write", c.Name).
+		return errs.Errorf(errs.Denied, "%s may make sets only for a project in which it has the right to write", c.Name).
 			WithHint("name that project with --project")
 	}, (*call).createSet)
 	write(a, ops.VarsetUpdate, func(c *call, req ops.VarsetRequest) error { return c.writesSet(req.Name) }, (*call).updateSet)
@@ -45,7 +45,7 @@ func (c *call) findSet(name string) (model.Set, error) {
 	}
 	visible := func(other string) bool { return c.may(model.Read, c.owners(model.InSet(other))...) }
 	err := notFound(name, lastParts(store.Sets().Scan(c.view), visible), "there is no set %.120q", name)
-	err.Hint = cmp.Or(err.Hint, "make it with: pillarctl varset create "+wire.ShellWord(name))
+	err.Hint = cmp.Or(err.Hint, "make it with: pillarctl varset create "+errs.ShellWord(name))
 	return model.Set{}, err
 }
 
@@ -60,7 +60,7 @@ func (c *call) createSet(req ops.VarsetRequest) (ops.Change, error) {
 	}
 	// A damaged set counts too: its records would pass to the new owner.
 	if _, taken := store.Sets().Find(c.view, req.Name); taken {
-		return ops.Change{}, wire.Errorf(wire.Conflict, "the name %s is taken by another set", req.Name)
+		return ops.Change{}, errs.Errorf(errs.Conflict, "the name %s is taken by another set", req.Name)
 	}
 	c.event.Target = model.InSet(req.Name)
 	if req.Project != "" {
@@ -106,7 +106,7 @@ func (c *call) removeSet(req ops.VarsetRemoval) (ops.Change, error) {
 	}
 	values := store.Records().Delete(c.tx, model.KindSet, req.Name)
 	if values > 0 && !req.Force {
-		return ops.Change{}, wire.Errorf(wire.Conflict, "set %s holds %d values, which would be lost with their history", req.Name, values).
+		return ops.Change{}, errs.Errorf(errs.Conflict, "set %s holds %d values, which would be lost with their history", req.Name, values).
 			WithHint("add --force to remove them too")
 	}
 	store.History().Delete(c.tx, model.KindSet, req.Name)
@@ -189,7 +189,7 @@ func (c *call) detach(req ops.AttachRequest) (ops.Change, error) {
 	}
 	was := set.Attached
 	if stray := (model.Reach{All: req.All && !was.All, Projects: without(req.Projects, was.Projects), Minions: without(req.Minions, was.Minions)}); !stray.Empty() {
-		return ops.Change{}, wire.Errorf(wire.NotFound, "set %s is not attached to %s", set.Name, stray).WithHint("it is attached to %s", was)
+		return ops.Change{}, errs.Errorf(errs.NotFound, "set %s is not attached to %s", set.Name, stray).WithHint("it is attached to %s", was)
 	}
 	set.Attached = model.Reach{All: was.All && !req.All, Projects: without(was.Projects, req.Projects), Minions: without(was.Minions, req.Minions)}
 	c.putSet(set)

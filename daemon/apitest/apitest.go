@@ -11,11 +11,12 @@ import (
 
 	"pillard/daemon/api"
 	"pillard/daemon/config"
-	"pillard/daemon/ledger/etcdtest"
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
 	"pillard/daemon/store"
-	"pillard/saltbridge/pyjson"
+	"pillard/daemon/store/etcdtest"
+	"pillard/saltbridge/errs"
+	"pillard/saltbridge/py/pyjson"
 	"pillard/saltbridge/sls"
 	"pillard/saltbridge/value"
 	"pillard/saltbridge/wire"
@@ -115,13 +116,13 @@ func Do[Req, Res any](r *Rig, op ops.Op[Req, Res], req Req) Res {
 }
 
 // Refused fails the test unless an admin's operation gives an error with a code and a text.
-func Refused[Req, Res any](r *Rig, op ops.Op[Req, Res], req Req, code wire.Code, text string) {
+func Refused[Req, Res any](r *Rig, op ops.Op[Req, Res], req Req, code errs.Code, text string) {
 	r.T.Helper()
 	_, err := Try(r, Admin(), op, req)
 	if err == nil {
 		r.T.Fatalf("%s succeeded; want the error %q", op, text)
 	}
-	if got := wire.AsError(err); got.Code != code || !strings.Contains(got.Report(""), text) {
+	if got := errs.From(err); got.Code != code || !strings.Contains(got.Report(""), text) {
 		r.T.Fatalf("%s gave %s%s; want %s with %q", op, got.Code, got.Report(""), code, text)
 	}
 }

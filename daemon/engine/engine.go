@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"pillard/daemon/ops"
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
 // How long an engine may take to connect and report.
@@ -90,7 +90,7 @@ func (l *Link) Alive() bool { return l != nil && l.Send(ops.Order{}) == nil }
 
 // Gone is the error of work that an engine left unfinished.
 func Gone() error {
-	return wire.Errorf(wire.Unavailable, "the Salt master's engine has gone").WithHint("try again once the master is back")
+	return errs.Errorf(errs.Unavailable, "the Salt master's engine has gone").WithHint("try again once the master is back")
 }
 
 // Expect makes Await wait for an engine that is on its way.
@@ -137,7 +137,7 @@ func (e *Line) Await(ctx context.Context) (*Link, error) {
 		}
 		wait := time.Until(expected)
 		if wait <= 0 || !e.Pause(ctx, news, wait) {
-			return nil, wire.Errorf(wire.Unavailable, "no Salt engine is connected to pillard").
+			return nil, errs.Errorf(errs.Unavailable, "no Salt engine is connected to pillard").
 				WithHint("start the Salt master; if it is running, run pillarctl setup and restart it")
 		}
 	}
@@ -152,7 +152,7 @@ func (e *Line) Attach(ctx context.Context, note func(body any) error) (*Link, er
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if alive || e.link != nil && e.link != old {
-		return nil, wire.Errorf(wire.Conflict, "another master's engine is connected to this pillard").WithHint("give each master its own pillard")
+		return nil, errs.Errorf(errs.Conflict, "another master's engine is connected to this pillard").WithHint("give each master its own pillard")
 	}
 	l := &Link{note: note}
 	l.ctx, l.end = context.WithCancel(ctx)

@@ -8,8 +8,8 @@ import (
 
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
+	"pillard/saltbridge/errs"
 	"pillard/saltbridge/sls"
-	"pillard/saltbridge/wire"
 )
 
 // An Outcome ends an errand: with the errors of a compile in the engine, or with a loan.
@@ -53,7 +53,7 @@ func (e *Line) Errand(ctx context.Context, l *Link, limit time.Duration, m *mode
 	case outcome := <-ended:
 		return outcome, nil
 	case <-time.After(limit):
-		return Outcome{}, wire.Errorf(wire.Unavailable, "the Salt master's engine did not compile the pillar of %s in %s", m.ID, limit)
+		return Outcome{}, errs.Errorf(errs.Unavailable, "the Salt master's engine did not compile the pillar of %s in %s", m.ID, limit)
 	case <-l.ctx.Done():
 	case <-ctx.Done():
 	}

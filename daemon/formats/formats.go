@@ -18,7 +18,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"pillard/saltbridge/budget"
-	"pillard/saltbridge/pyjson"
+	"pillard/saltbridge/py/pyjson"
 	"pillard/saltbridge/value"
 	"pillard/saltbridge/yaml"
 )

@@ -7,7 +7,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
 
-	"pillard/saltbridge/pyjson"
+	"pillard/saltbridge/py/pyjson"
 	"pillard/saltbridge/value"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
 
-	"pillard/saltbridge/pyjson"
+	"pillard/saltbridge/py/pyjson"
 	"pillard/saltbridge/value"
 )
 

@@ -15,7 +15,7 @@ const (
 	PlanRoots Op[PlanRequest, Plan] = "plan"
 )
 
-// A PillarRequest is what the master knows of one request. docs/protocol.md describes it.
+// A PillarRequest is what the master knows of one request. docs/dev/protocol.md describes it.
 type PillarRequest struct {
 	Minion  string `json:"minion"`
 	Grains  Input  `json:"grains"`

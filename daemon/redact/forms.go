@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"pillard/saltbridge/budget"
-	"pillard/saltbridge/pyjson"
+	"pillard/saltbridge/py/pyjson"
 	"pillard/saltbridge/value"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"pillard/daemon/model"
 	"pillard/daemon/store"
-	"pillard/saltbridge/pyre"
+	"pillard/saltbridge/py/pyre"
 )
 
 // Minions choose their environment, so what is remembered by it is bounded.

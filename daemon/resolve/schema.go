@@ -12,8 +12,8 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 
 	"pillard/daemon/model"
+	"pillard/saltbridge/errs"
 	"pillard/saltbridge/value"
-	"pillard/saltbridge/wire"
 )
 
 // A Schema is a compiled JSON Schema.
@@ -34,7 +34,7 @@ func CompileSchema(text string) (*Schema, error) {
 		compiled, err = compiler.Compile(name)
 	}
 	if err != nil {
-		return nil, wire.Errorf(wire.Invalid, "the schema can't be used: %s", strings.Join(strings.Fields(err.Error()), " "))
+		return nil, errs.Errorf(errs.Invalid, "the schema can't be used: %s", strings.Join(strings.Fields(err.Error()), " "))
 	}
 	return &Schema{compiled}, nil
 }
@@ -58,7 +58,7 @@ func (s *Schema) Validate(name string, v value.Value, partial bool) error {
 	if c.secretKeys {
 		where = where[:1]
 	}
-	return wire.Errorf(wire.Invalid, "%s breaks the schema of %s: %s", strings.Join(where, model.Separator), name, rule(failure.ErrorKind)).
+	return errs.Errorf(errs.Invalid, "%s breaks the schema of %s: %s", strings.Join(where, model.Separator), name, rule(failure.ErrorKind)).
 		WithHint("see the schema with: pillarctl declarations")
 }
 

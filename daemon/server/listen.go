@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
 // Listen makes the socket, in place of one that a crash left behind. Anyone may
@@ -20,14 +20,14 @@ func Listen(path string) (*net.UnixListener, error) {
 	}
 	if info, err := os.Lstat(path); err == nil {
 		if info.Mode().Type() != fs.ModeSocket {
-			return nil, wire.Errorf(wire.Conflict, "%s exists, and is not a socket", path)
+			return nil, errs.Errorf(errs.Conflict, "%s exists, and is not a socket", path)
 		}
 		c, err := net.Dial("unix", path)
 		if err == nil {
 			_ = c.Close()
 		}
 		if !errors.Is(err, syscall.ECONNREFUSED) {
-			return nil, wire.Errorf(wire.Conflict, "another pillard is serving the socket %s", path).
+			return nil, errs.Errorf(errs.Conflict, "another pillard is serving the socket %s", path).
 				WithHint("stop it first, or give this one a socket of its own")
 		}
 		if err := os.Remove(path); err != nil {

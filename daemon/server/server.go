@@ -13,6 +13,7 @@ import (
 
 	"pillard/daemon/api"
 	"pillard/daemon/config"
+	"pillard/saltbridge/errs"
 	"pillard/saltbridge/value"
 	"pillard/saltbridge/wire"
 )
@@ -79,7 +80,7 @@ func (s *Server) serve(ctx, accepting context.Context, c *net.UnixConn) {
 	if err == nil && !who.Admin && !who.Master {
 		defer s.count(who.Name, -1)
 		if s.count(who.Name, 1) > maxPerUser {
-			err = wire.Errorf(wire.Unavailable, "%s has more than %d connections open", who.Name, maxPerUser)
+			err = errs.Errorf(errs.Unavailable, "%s has more than %d connections open", who.Name, maxPerUser)
 		}
 	}
 	who.Peer = p
@@ -102,7 +103,7 @@ func (s *Server) serve(ctx, accepting context.Context, c *net.UnixConn) {
 	}
 	if err != nil {
 		s.Log.Debug("closing a connection", "caller", who.Name, "error", err)
-		if refusal, ok := errors.AsType[*wire.Error](err); ok {
+		if refusal, ok := errors.AsType[*errs.Error](err); ok {
 			_ = p.Send(wire.KindError, refusal)
 		}
 	}
@@ -173,7 +174,7 @@ func (p *peer) reply(result any, err error) error {
 			return err
 		}
 	}
-	return p.Send(wire.KindError, wire.AsError(err))
+	return p.Send(wire.KindError, errs.From(err))
 }
 
 // Note implements api.Peer.
@@ -208,7 +209,7 @@ func (p *peer) Ask(ctx context.Context, op string, args value.Value) (value.Valu
 		// An answer wraps the value that it carries.
 		return wire.Decode(body, p.limits.Depth+8)
 	}
-	return nil, wire.Failure(body)
+	return nil, wire.DecodeError(body)
 }
 
 func (p *peer) exchange(ctx context.Context, ask any) (string, wire.Raw, error) {
@@ -220,7 +221,7 @@ func (p *peer) exchange(ctx context.Context, ask any) (string, wire.Raw, error) 
 	stop := context.AfterFunc(ctx, func() { _ = p.SetReadDeadline(time.Now()) })
 	err := p.Await()
 	if !stop() {
-		return "", nil, wire.Errorf(wire.Unavailable, "Salt did not finish what was handed back within the limit render_time (%s)", p.limits.RenderTime)
+		return "", nil, errs.Errorf(errs.Unavailable, "Salt did not finish what was handed back within the limit render_time (%s)", p.limits.RenderTime)
 	}
 	if err != nil {
 		return "", nil, err

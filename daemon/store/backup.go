@@ -14,6 +14,7 @@ import (
 
 	"pillard/daemon/envelope"
 	"pillard/daemon/ops"
+	"pillard/saltbridge/errs"
 	"pillard/saltbridge/wire"
 )
 
@@ -98,7 +99,7 @@ func NewBackupReader(name string, r io.Reader) (*BackupReader, error) {
 	format, _ := strconv.Atoi(strings.TrimSuffix(number, "\n"))
 	switch {
 	case !isBackup:
-		return nil, wire.Errorf(wire.Invalid, "%s is not a pillard backup", name).
+		return nil, errs.Errorf(errs.Invalid, "%s is not a pillard backup", name).
 			WithHint("name a file that pillarctl backup wrote, and unpack it first if it was compressed")
 	case format > BackupFormat:
 		return nil, b.newer(format, BackupFormat)
@@ -110,12 +111,12 @@ func NewBackupReader(name string, r io.Reader) (*BackupReader, error) {
 }
 
 func (b *BackupReader) newer(has, reads int) error {
-	return wire.Errorf(wire.Invalid, "the backup %s has format %d, from a newer pillard; this one reads format %d", b.name, has, reads).
+	return errs.Errorf(errs.Invalid, "the backup %s has format %d, from a newer pillard; this one reads format %d", b.name, has, reads).
 		WithHint("restore it with the newer pillard")
 }
 
 func (b *BackupReader) damaged(cause string) error {
-	return wire.Errorf(wire.Damaged, "the backup %s is damaged: %s", b.name, cause).WithHint("nothing was changed; use another copy of it")
+	return errs.Errorf(errs.Damaged, "the backup %s is damaged: %s", b.name, cause).WithHint("nothing was changed; use another copy of it")
 }
 
 // frame allocates as the bytes arrive, since the length is not yet known to be true.
@@ -178,7 +179,7 @@ func (b *BackupReader) piece(keys *envelope.Keyring) (*piece, error) {
 		return nil, err
 	}
 	if id := envelope.SealedBy(sealed); !keys.Has(id) {
-		return nil, wire.Errorf(wire.Invalid, "the backup %s needs key %s, which the key file lacks", b.name, id).
+		return nil, errs.Errorf(errs.Invalid, "the backup %s needs key %s, which the key file lacks", b.name, id).
 			WithHint("put back the key file of the store that it was made of, or use --recovery-key; if it is that file, the backup is damaged")
 	}
 	var p piece

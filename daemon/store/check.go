@@ -11,7 +11,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"pillard/daemon/envelope"
-	"pillard/daemon/ledger"
+	"pillard/daemon/store/etcdstore"
 )
 
 // Len counts the rows of all tables.
@@ -60,7 +60,7 @@ func (s *Store) CheckEtcd(ctx context.Context) error {
 		return nil
 	}
 	for {
-		if _, err := s.replica.ledger.Fetch(ctx, &ledger.Head{}, s.replica.keyer(ctx)); !errors.Is(err, ledger.ErrAgain) {
+		if _, err := s.replica.ledger.Fetch(ctx, &etcdstore.Head{}, s.replica.keyer(ctx)); !errors.Is(err, etcdstore.ErrAgain) {
 			return err
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
 // checks lets requests share one question to etcd. A request never takes the
@@ -78,8 +78,8 @@ func (r *replica) check(ctx context.Context) error {
 	case ctx.Err() != nil, r.store.file == nil:
 	case err == nil && before != nil:
 		r.log.Info("the replica is in step with etcd again")
-	case err != nil && (before == nil || wire.AsError(before).Hint != wire.AsError(err).Hint):
-		r.log.Error("etcd does not confirm the replica", "error", err, "hint", wire.AsError(err).Hint)
+	case err != nil && (before == nil || errs.From(before).Hint != errs.From(err).Hint):
+		r.log.Error("etcd does not confirm the replica", "error", err, "hint", errs.From(err).Hint)
 	}
 	return err
 }

@@ -17,7 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"pillard/daemon/envelope"
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
 // Format is the version of the store's file.
@@ -62,12 +62,12 @@ func lockDir(stateDir string) (*os.File, error) {
 }
 
 func inUse(path string) error {
-	return wire.Errorf(wire.Conflict, "another pillard is using the store in %s", path).
+	return errs.Errorf(errs.Conflict, "another pillard is using the store in %s", path).
 		WithHint("stop it first, or give this one a state_dir of its own")
 }
 
 func unreadable(path string, cause any) error {
-	return wire.Errorf(wire.Damaged, "the store %s is damaged: %v", path, cause).
+	return errs.Errorf(errs.Damaged, "the store %s is damaged: %v", path, cause).
 		WithHint("it was left as it is; restore a backup with: pillard --config FILE restore BACKUP")
 }
 
@@ -152,7 +152,7 @@ func checkFormat(path string, tx *bolt.Tx) error {
 	}
 	switch {
 	case format > Format:
-		return wire.Errorf(wire.Invalid, "the store %s has format %d, from a newer pillard; this one reads format %d", path, format, Format).
+		return errs.Errorf(errs.Invalid, "the store %s has format %d, from a newer pillard; this one reads format %d", path, format, Format).
 			WithHint("it was left as it is; install the newer pillard again")
 	case format != Format:
 		return unreadable(path, "it has no format version")
@@ -196,7 +196,7 @@ func (f *file) position() (data []byte) {
 func (f *file) commit(changes Changes) error {
 	if err := f.db.Update(func(tx *bolt.Tx) error { return putRows(tx, changes) }); err != nil {
 		f.torn = true
-		return wire.Errorf(wire.Failed, "the store can't be written, so nothing was changed: %v", err).
+		return errs.Errorf(errs.Failed, "the store can't be written, so nothing was changed: %v", err).
 			WithHint("check the free space and health of the disk that holds %s", f.db.Path())
 	}
 	return nil

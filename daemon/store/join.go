@@ -11,8 +11,9 @@ import (
 
 	"pillard/daemon/config"
 	"pillard/daemon/envelope"
-	"pillard/daemon/ledger"
 	"pillard/daemon/model"
+	"pillard/daemon/store/etcdstore"
+	"pillard/saltbridge/errs"
 	"pillard/saltbridge/wire"
 )
 
@@ -54,9 +55,9 @@ func newReplica(c *config.Config, log *slog.Logger, version string) (*replica, e
 	if r.mailbox, err = envelope.NewMailbox(); err != nil {
 		return nil, err
 	}
-	r.head.Store(&ledger.Head{})
+	r.head.Store(&etcdstore.Head{})
 	r.self.Store(&model.Peer{Name: c.Name(), Version: version, Mailbox: r.mailbox.Address(), FixedKey: c.KeyCredential != ""})
-	r.ledger, err = ledger.Dial(c.Etcd)
+	r.ledger, err = etcdstore.Dial(c.Etcd)
 	return r, err
 }
 
@@ -75,9 +76,9 @@ func (r *replica) loadFile() error {
 		return nil
 	}
 	if err := r.store.load(r.path); err != nil {
-		if refusal, ok := errors.AsType[*wire.Error](err); ok && refusal.Code == wire.Damaged {
+		if refusal, ok := errors.AsType[*errs.Error](err); ok && refusal.Code == errs.Damaged {
 			refusal.Hint = "it was left as it is; if etcd has the store, set this file aside with: pillard etcd pull"
-		} else if ok && refusal.Code != wire.Conflict {
+		} else if ok && refusal.Code != errs.Conflict {
 			refusal.Hint += "; a master that is running has the same key file"
 		}
 		return err
@@ -89,7 +90,7 @@ func (r *replica) loadFile() error {
 	}
 	var at position
 	if err := wire.Unmarshal(data, &at); err != nil || at.Head == nil {
-		return wire.Errorf(wire.Damaged, "the replica %s does not say where it stands", r.path).WithHint("set it aside with: pillard etcd pull")
+		return errs.Errorf(errs.Damaged, "the replica %s does not say where it stands", r.path).WithHint("set it aside with: pillard etcd pull")
 	}
 	// A state_dir that was copied to another machine is another peer.
 	if r.checks.confirmed = at.Confirmed; at.Name == r.self.Load().Name {
@@ -107,7 +108,7 @@ func (r *replica) join(ctx context.Context) error {
 		return r.joinAnew(ctx)
 	}
 	if r.head.Load().Seq == 0 {
-		return wire.Errorf(wire.Conflict, "%s is a single master's store, and not a replica of the one in etcd", r.path).
+		return errs.Errorf(errs.Conflict, "%s is a single master's store, and not a replica of the one in etcd", r.path).
 			WithHint("move it into an empty etcd with: pillard etcd push; or set it aside and use etcd's with: pillard etcd pull")
 	}
 	if err := r.check(ctx); errors.Is(err, errLacksKey) {
@@ -149,7 +150,7 @@ func (r *replica) copyAnew(ctx context.Context) (err error) {
 }
 
 // found makes an empty store in etcd, unless another daemon is quicker.
-func (r *replica) found(ctx context.Context, empty *ledger.Head) error {
+func (r *replica) found(ctx context.Context, empty *etcdstore.Head) error {
 	keys := r.keys.Load()
 	if r.store.NewKey, r.store.NewStore = keys == nil, true; keys == nil {
 		keys = envelope.NewKeyring()
@@ -164,7 +165,7 @@ func (r *replica) found(ctx context.Context, empty *ledger.Head) error {
 		return err
 	}
 	_, err := turn.Commit(ctx, r.write(ctx, founding(keys), empty, true))
-	if errors.Is(err, ledger.ErrAgain) {
+	if errors.Is(err, etcdstore.ErrAgain) {
 		r.store.NewStore, err = false, nil
 	}
 	return err

@@ -10,8 +10,8 @@ import (
 
 	"pillard/daemon/config"
 	"pillard/daemon/envelope"
-	"pillard/daemon/ledger"
-	"pillard/saltbridge/wire"
+	"pillard/daemon/store/etcdstore"
+	"pillard/saltbridge/errs"
 )
 
 func offlineReplica(c *config.Config) (*replica, error) {
@@ -31,12 +31,12 @@ func (o *Offline) Push(ctx context.Context, c *config.Config, force bool, also f
 		return nil, err
 	}
 	if r.store.file == nil {
-		return nil, wire.Errorf(wire.NotFound, "there is no store in %s", c.StateDir).WithHint("run it on the master that has the store")
+		return nil, errs.Errorf(errs.NotFound, "there is no store in %s", c.StateDir).WithHint("run it on the master that has the store")
 	}
 	var tx *Tx
-	d, err := r.settle(ctx, func(found *ledger.Head) (*Tx, error) {
+	d, err := r.settle(ctx, func(found *etcdstore.Head) (*Tx, error) {
 		if own := r.head.Load(); !force && !own.Includes(found) {
-			return nil, wire.Errorf(wire.Conflict, "etcd is not empty: it has writes that this master lacks, up to %s", found).
+			return nil, errs.Errorf(errs.Conflict, "etcd is not empty: it has writes that this master lacks, up to %s", found).
 				WithHint("use etcd's store with: pillard etcd pull; or replace it, and lose those writes, by adding --force")
 		}
 		tx = r.store.begin()
@@ -49,14 +49,14 @@ func (o *Offline) Push(ctx context.Context, c *config.Config, force bool, also f
 	}
 	tx.changes[positionKey] = r.position(d.Head, time.Now())
 	if err := r.store.file.commit(tx.changes); err != nil {
-		return nil, wire.Errorf(wire.Failed, "etcd has the store now, but %s can't be written", r.path).WithHint("make room on its disk, and run: pillard etcd pull")
+		return nil, errs.Errorf(errs.Failed, "etcd has the store now, but %s can't be written", r.path).WithHint("make room on its disk, and run: pillard etcd pull")
 	}
 	return tx.View, nil
 }
 
 // sealForAll moves tx to the later of etcd's key and the replica's. That undoes no rotation,
 // and passes over a key that a failed rotation has left in this master's key file alone.
-func (r *replica) sealForAll(tx *Tx, found *ledger.Head) {
+func (r *replica) sealForAll(tx *Tx, found *etcdstore.Head) {
 	inUse := []envelope.KeyID{found.KeyID()}
 	if own := r.store.Last(); own != nil && own.Len() > 0 {
 		inUse = append(inUse, own.kek)
@@ -67,7 +67,7 @@ func (r *replica) sealForAll(tx *Tx, found *ledger.Head) {
 }
 
 // settle replaces all that etcd has with the rows of what makeTx returns, in one write.
-func (r *replica) settle(ctx context.Context, makeTx func(found *ledger.Head) (*Tx, error)) (*ledger.Delta, error) {
+func (r *replica) settle(ctx context.Context, makeTx func(found *etcdstore.Head) (*Tx, error)) (*etcdstore.Delta, error) {
 	turn := r.ledger.Begin()
 	defer turn.End()
 	for tries := 1; ; tries++ {
@@ -89,7 +89,7 @@ func (r *replica) settle(ctx context.Context, makeTx func(found *ledger.Head) (*
 			r.markKeys()
 			return d, nil
 		}
-		if !errors.Is(err, ledger.ErrAgain) || tries == maxTries {
+		if !errors.Is(err, etcdstore.ErrAgain) || tries == maxTries {
 			return nil, notMade(err)
 		}
 	}
@@ -115,7 +115,7 @@ func (o *Offline) RestoreAs(ctx context.Context, c *config.Config, b *Backup) (k
 	case loaded && r.head.Load().Seq > 0:
 		_ = r.catchUp(ctx)
 	}
-	d, err := r.settle(ctx, func(found *ledger.Head) (*Tx, error) {
+	d, err := r.settle(ctx, func(found *etcdstore.Head) (*Tx, error) {
 		err := b.Amend(func(tx *Tx) {
 			r.sealForAll(tx, found)
 			Peers().Delete(tx) // Each running daemon announces itself again.
@@ -147,8 +147,8 @@ func (o *Offline) Pull(ctx context.Context, c *config.Config) (view *View, kept 
 	r.keys.Store(keys)
 	r.store.view.Store(emptyView(keys))
 	// If it is this master that doubted etcd, its word outlasts it by a few seconds.
-	for deadline := time.Now().Add(ledger.DoubtLasts); ; time.Sleep(followEvery / 4) {
-		if err = r.catchUp(ctx); !errors.Is(err, ledger.ErrDoubted) || time.Now().After(deadline) {
+	for deadline := time.Now().Add(etcdstore.DoubtLasts); ; time.Sleep(followEvery / 4) {
+		if err = r.catchUp(ctx); !errors.Is(err, etcdstore.ErrDoubted) || time.Now().After(deadline) {
 			break
 		}
 	}
@@ -171,7 +171,7 @@ func (o *Offline) Leave(keyFile string) (*View, error) {
 	}
 	defer func() { _ = s.file.close() }() // The commit is synced, and the lock is o's.
 	if s.file.position() == nil {
-		return nil, wire.Errorf(wire.Invalid, "%s is a single master's store already", path)
+		return nil, errs.Errorf(errs.Invalid, "%s is a single master's store already", path)
 	}
 	tx := s.begin()
 	Peers().Delete(tx)

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"pillard/daemon/envelope"
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
 // ReplacedGlob matches, in state_dir, the stores that a restore has replaced.
@@ -26,7 +26,7 @@ type Offline struct {
 // TakeOffline locks a state_dir.
 func TakeOffline(stateDir string) (*Offline, error) {
 	lock, err := lockDir(stateDir)
-	if refusal, ok := errors.AsType[*wire.Error](err); ok && refusal.Code == wire.Conflict {
+	if refusal, ok := errors.AsType[*errs.Error](err); ok && refusal.Code == errs.Conflict {
 		refusal.Hint = "stop it first: systemctl stop pillard.socket pillard.service"
 	}
 	return &Offline{lock}, err
@@ -40,7 +40,7 @@ func (o *Offline) path() string { return filepath.Join(o.lock.Name(), FileName) 
 // Init makes an empty store, where there is none.
 func (o *Offline) Init(keys *envelope.Keyring) error {
 	if !absent(o.path()) {
-		return wire.Errorf(wire.Conflict, "the store %s exists, and was left as it is", o.path())
+		return errs.Errorf(errs.Conflict, "the store %s exists, and was left as it is", o.path())
 	}
 	return createEmpty(o.path(), keys)
 }

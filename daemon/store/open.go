@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 
 	"pillard/daemon/envelope"
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
 // FileName is the store's name in state_dir.
@@ -37,7 +37,7 @@ func Open(stateDir, keyFile string) (*Store, error) {
 	}
 	s.file.lock = lock
 	if s.file.position() != nil {
-		return nil, errors.Join(wire.Errorf(wire.Invalid, "the store in %s is a replica of one in etcd, but the config has no etcd", stateDir).
+		return nil, errors.Join(errs.Errorf(errs.Invalid, "the store in %s is a replica of one in etcd, but the config has no etcd", stateDir).
 			WithHint("put etcd back in the config; or, to go on alone from the replica, run: pillard etcd leave"), s.Close())
 	}
 	return s, nil
@@ -64,7 +64,7 @@ func (s *Store) firstStart(path string) error {
 	case err != nil:
 		return err
 	case !sealedBy(first, keys):
-		return wire.Errorf(wire.NotFound, "the key file %s exists, but its store %s does not", s.keyFile, path).
+		return errs.Errorf(errs.NotFound, "the key file %s exists, but its store %s does not", s.keyFile, path).
 			WithHint("mount its disk, or correct state_dir or etcd in the config; if it is lost, run: pillard --config FILE restore BACKUP; " +
 				"or, to go on with no stored values: pillard --config FILE init")
 	}
@@ -101,7 +101,7 @@ func createEmpty(path string, keys *envelope.Keyring) error {
 func (s *Store) load(path string) error {
 	keys, err := envelope.LoadKeyring(s.keyFile)
 	if errors.Is(err, fs.ErrNotExist) {
-		return wire.Errorf(wire.NotFound, "the store %s exists, but its key file %s does not", path, s.keyFile).
+		return errs.Errorf(errs.NotFound, "the store %s exists, but its key file %s does not", path, s.keyFile).
 			WithHint("put the key file back from your backup, or with a recovery key run: pillard recover --recovery-key FILE")
 	}
 	if err != nil {
@@ -112,7 +112,7 @@ func (s *Store) load(path string) error {
 		return err
 	}
 	if !keys.Has(view.kek) {
-		return wire.Errorf(wire.Invalid, "%s is not the key file of the store %s, which needs key %s", s.keyFile, path, view.kek).
+		return errs.Errorf(errs.Invalid, "%s is not the key file of the store %s, which needs key %s", s.keyFile, path, view.kek).
 			WithHint("put the store's own key file there, as it was after the last key rotation")
 	}
 	if !view.marked() {

@@ -14,15 +14,16 @@ import (
 
 	"pillard/daemon/config"
 	"pillard/daemon/envelope"
-	"pillard/daemon/ledger"
 	"pillard/daemon/model"
+	"pillard/daemon/store/etcdstore"
+	"pillard/saltbridge/errs"
 	"pillard/saltbridge/wire"
 )
 
 // A replica keeps a Store in step with etcd.
 type replica struct {
 	store  *Store
-	ledger *ledger.Ledger
+	ledger *etcdstore.Ledger
 	config *config.Etcd
 	log    *slog.Logger
 	path   string
@@ -31,7 +32,7 @@ type replica struct {
 	mailbox *envelope.Mailbox
 
 	// head is stored after the view that it stands for.
-	head atomic.Pointer[ledger.Head]
+	head atomic.Pointer[etcdstore.Head]
 	// keys only gain keys, under keying.
 	keys   atomic.Pointer[envelope.Keyring]
 	keying sync.Mutex
@@ -49,14 +50,14 @@ type replica struct {
 
 // A position is what a replica's file says of itself.
 type position struct {
-	ID   string       `json:"id"`
-	Name string       `json:"name"`
-	Head *ledger.Head `json:"head"`
+	ID   string          `json:"id"`
+	Name string          `json:"name"`
+	Head *etcdstore.Head `json:"head"`
 	// Confirmed is a time at which nothing was newer.
 	Confirmed time.Time `json:"confirmed"`
 }
 
-func (r *replica) position(head *ledger.Head, confirmed time.Time) []byte {
+func (r *replica) position(head *etcdstore.Head, confirmed time.Time) []byte {
 	data, _ := wire.Marshal(position{r.id, r.self.Load().Name, head, confirmed}) // It is plain data.
 	return data
 }
@@ -67,7 +68,7 @@ func (r *replica) catchUp(ctx context.Context) error {
 	for {
 		base := r.head.Load()
 		d, err := r.ledger.Fetch(ctx, base, keyer)
-		if d == nil && !errors.Is(err, ledger.ErrAgain) {
+		if d == nil && !errors.Is(err, etcdstore.ErrAgain) {
 			return err
 		}
 		// The lock also waits out this daemon's own write, if that is what came between.
@@ -84,7 +85,7 @@ func (r *replica) catchUp(ctx context.Context) error {
 }
 
 // replay needs store.writing. It leaves alone the rows that only moved to another pack.
-func (r *replica) replay(d *ledger.Delta, base *ledger.Head) *Tx {
+func (r *replica) replay(d *etcdstore.Delta, base *etcdstore.Head) *Tx {
 	tx := r.store.begin()
 	tx.keys, tx.erase = r.keys.Load(), d.Head.Erased > base.Seq
 	if d.Whole {
@@ -105,7 +106,7 @@ func (r *replica) replay(d *ledger.Delta, base *ledger.Head) *Tx {
 // install needs store.writing. The disk comes first, so that after a restart
 // the replica knows of every write that it has shown to anyone. But etcd has
 // the write, so a full disk stops nothing.
-func (r *replica) install(tx *Tx, d *ledger.Delta, confirmed time.Time) {
+func (r *replica) install(tx *Tx, d *etcdstore.Delta, confirmed time.Time) {
 	if r.unsaved == nil {
 		r.unsaved = tx.changes
 	} else {
@@ -175,19 +176,19 @@ func (r *replica) update(ctx context.Context, queue bool, change func(*Tx) error
 			r.installOwn(tx, base, d, began)
 			return nil
 		}
-		if !errors.Is(err, ledger.ErrAgain) || tries == maxTries {
+		if !errors.Is(err, etcdstore.ErrAgain) || tries == maxTries {
 			return notMade(err)
 		}
 	}
 }
 
-func (r *replica) begin() (*Tx, *ledger.Head) {
+func (r *replica) begin() (*Tx, *etcdstore.Head) {
 	r.store.writing.Lock()
 	defer r.store.writing.Unlock()
 	return r.store.begin(), r.head.Load()
 }
 
-func (r *replica) installOwn(tx *Tx, base *ledger.Head, d *ledger.Delta, began time.Time) {
+func (r *replica) installOwn(tx *Tx, base *etcdstore.Head, d *etcdstore.Delta, began time.Time) {
 	r.store.writing.Lock()
 	defer r.store.writing.Unlock()
 	// A request may have fetched the write meanwhile.
@@ -197,15 +198,15 @@ func (r *replica) installOwn(tx *Tx, base *ledger.Head, d *ledger.Delta, began t
 }
 
 func notMade(err error) error {
-	if wire.AsError(err).Code == wire.Uncertain {
+	if errs.From(err).Code == errs.Uncertain {
 		return err
 	}
 	return fmt.Errorf("nothing was changed: %w", err)
 }
 
 // write describes tx to the ledger: its changes or, with whole, all its rows.
-func (r *replica) write(ctx context.Context, tx *Tx, base *ledger.Head, whole bool) *ledger.Write {
-	w := &ledger.Write{
+func (r *replica) write(ctx context.Context, tx *Tx, base *etcdstore.Head, whole bool) *etcdstore.Write {
+	w := &etcdstore.Write{
 		Base: base, Whole: whole, Keys: tx.keys, KEK: tx.kek, Handover: tx.handover, Keyer: r.keyer(context.WithoutCancel(ctx)), Erase: tx.erase,
 		Row: func(key string) []byte {
 			if row, ok := tx.rows.Get(key); ok {

@@ -7,8 +7,8 @@ import (
 	"fmt"
 
 	"pillard/daemon/envelope"
-	"pillard/daemon/ledger"
-	"pillard/saltbridge/wire"
+	"pillard/daemon/store/etcdstore"
+	"pillard/saltbridge/errs"
 )
 
 var errLacksKey = errors.New("the store in etcd needs a key that this master lacks")
@@ -22,7 +22,7 @@ func (r *replica) rotateKey(ctx context.Context, also func(tx *Tx, rewrapped int
 			switch peer, err := row.Open(); {
 			case err != nil, row.Last() == r.id, peer.Mailbox == "":
 			case peer.FixedKey && peer.Running():
-				return wire.Errorf(wire.Invalid, "the master %s has its key as a systemd credential, so it could not keep a new one", peer.Name).
+				return errs.Errorf(errs.Invalid, "the master %s has its key as a systemd credential, so it could not keep a new one", peer.Name).
 					WithHint("run it from a key file for the rotation, or stop it meanwhile")
 			default:
 				addresses = append(addresses, peer.Mailbox)
@@ -47,7 +47,7 @@ func (r *replica) rotateKey(ctx context.Context, also func(tx *Tx, rewrapped int
 }
 
 // keyer finds a key that another master has made: in the key file, where an admin may have put it, or by its hand-over.
-func (r *replica) keyer(ctx context.Context) ledger.Keyer {
+func (r *replica) keyer(ctx context.Context) etcdstore.Keyer {
 	return func(id envelope.KeyID) (*envelope.Keyring, error) {
 		if keys := r.keys.Load(); keys != nil && keys.Has(id) {
 			return keys, nil
@@ -97,7 +97,7 @@ func (r *replica) receive(ctx context.Context, keys *envelope.Keyring, id envelo
 }
 
 func (r *replica) lacksKey(id envelope.KeyID, why string) error {
-	return fmt.Errorf("%w: %w", errLacksKey, wire.Errorf(wire.Invalid, "key %s %s", id, why).
+	return fmt.Errorf("%w: %w", errLacksKey, errs.Errorf(errs.Invalid, "key %s %s", id, why).
 		WithHint("copy the key file of a master that is running to %s; if that etcd is another site's, change endpoints or prefix", r.store.keyFile))
 }
 

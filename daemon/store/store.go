@@ -15,6 +15,7 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+
 )
 
 // A Store is safe for concurrent use.
@@ -73,7 +74,7 @@ func (s *Store) Try(ctx context.Context) (*Tx, error) {
 
 // Update commits all that change writes, or nothing. It may call change more
 // than once, so change must have no other effect.
-// An error with the code wire.Uncertain leaves open which of the two it was.
+// An error with the code errs.Uncertain leaves open which of the two it was.
 func (s *Store) Update(ctx context.Context, change func(*Tx) error) error {
 	if s.replica != nil {
 		return s.replica.update(ctx, false, change)

@@ -14,10 +14,10 @@ import (
 
 	"pillard/daemon/config"
 	"pillard/daemon/envelope"
-	"pillard/daemon/ledger/etcdtest"
 	"pillard/daemon/model"
+	"pillard/daemon/store/etcdtest"
+	"pillard/saltbridge/errs"
 	"pillard/saltbridge/value"
-	"pillard/saltbridge/wire"
 )
 
 // A fixture is a store and the paths to open it again.
@@ -140,7 +140,7 @@ func TestAMovedOrRelabelledRecordFailsToOpen(t *testing.T) {
 		forged := rowData(name != "flag", data[1:])
 		f.write(func(tx *Tx) { tx.write(joinKey(Records().name, at.Key()), forged) })
 		f.reopen()
-		if _, err := Records().Get(f.now(), at.Key()...); err == nil || wire.AsError(err).Code != wire.Damaged {
+		if _, err := Records().Get(f.now(), at.Key()...); err == nil || errs.From(err).Code != errs.Damaged {
 			t.Errorf("with another %s: %v", name, err)
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/tidwall/btree"
 
 	"pillard/daemon/envelope"
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
 // A row's key is its table's name and its parts, each ended by this byte, which no part holds.
@@ -129,7 +129,7 @@ func (v *View) open(r *row) ([]byte, error) {
 }
 
 func damaged(r *row, cause error) error {
-	return wire.Errorf(wire.Damaged, "the stored %s can't be opened: %v", describe(r.key), cause).
+	return errs.Errorf(errs.Damaged, "the stored %s can't be opened: %v", describe(r.key), cause).
 		WithHint("run pillarctl check; then remove it and write it again, or restore a backup")
 }
 

@@ -5,7 +5,7 @@ import (
 
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
 func (v *visit) showAudit() error {
@@ -17,7 +17,7 @@ func (v *visit) showAudit() error {
 	var err error
 	if from := v.Form.Get("from"); from != "" {
 		if req.Until, err = time.Parse(time.RFC3339Nano, from); err != nil {
-			return wire.Errorf(wire.NotFound, "there is no such page")
+			return errs.Errorf(errs.NotFound, "there is no such page")
 		}
 	}
 	if page.Events, err = ask(v, ops.Audit, req); err != nil {

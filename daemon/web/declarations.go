@@ -6,7 +6,7 @@ import (
 
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 	"pillard/saltbridge/yaml"
 )
 
@@ -38,7 +38,7 @@ func (v *visit) showDeclarationForm() error {
 	if key := v.Form.Get("key"); key != "" {
 		i := slices.IndexFunc(all, func(d ops.Declaration) bool { return d.Name == key && d.Project == v.Form.Get("project") })
 		if i < 0 {
-			return wire.Errorf(wire.NotFound, "%.120s is not declared", key)
+			return errs.Errorf(errs.NotFound, "%.120s is not declared", key)
 		}
 		old, title = all[i], "Edit the declaration of "+key
 		v.fill("required", ticked(old.Required), "schema", old.Schema, "description", old.Description, "has_default", ticked(old.Default != nil))

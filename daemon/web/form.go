@@ -12,7 +12,7 @@ import (
 
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
 func (v *visit) readForm() error {
@@ -28,11 +28,11 @@ func (v *visit) readForm() error {
 		err = cmp.Or(err, multipartErr)
 	}
 	if _, large := errors.AsType[*http.MaxBytesError](err); large {
-		return wire.Errorf(wire.TooLarge, "the form is far larger than the limit value_bytes (%s)", v.config.Limits.ValueBytes)
+		return errs.Errorf(errs.TooLarge, "the form is far larger than the limit value_bytes (%s)", v.config.Limits.ValueBytes)
 	}
 	if err != nil {
 		// The cause may quote a part of the form.
-		return wire.Errorf(wire.Invalid, "the request can't be read")
+		return errs.Errorf(errs.Invalid, "the request can't be read")
 	}
 	v.Form, v.typed = v.r.URL.Query(), v.r.Method == http.MethodPost
 	maps.Copy(v.Form, v.r.PostForm)
@@ -81,7 +81,7 @@ func ticked(on bool) string {
 func (v *visit) number(key string) (*int, error) {
 	n, err := strconv.Atoi(v.word(key))
 	if err != nil {
-		return nil, wire.Errorf(wire.Invalid, "the %s must be a whole number", key)
+		return nil, errs.Errorf(errs.Invalid, "the %s must be a whole number", key)
 	}
 	return &n, nil
 }
@@ -98,7 +98,7 @@ func (v *visit) expectStamp(stamp model.Stamp) (overtaken bool) {
 func (v *visit) expected() (ops.Expect, error) {
 	written, err := time.Parse(time.RFC3339Nano, v.Form.Get("written"))
 	if err != nil {
-		return ops.Expect{}, wire.Errorf(wire.Invalid, "the form does not say which state it was made for")
+		return ops.Expect{}, errs.Errorf(errs.Invalid, "the form does not say which state it was made for")
 	}
 	return ops.Expect{IfWritten: &written}, nil
 }

@@ -20,18 +20,18 @@ func (v *visit) showHealth() error {
 		Allowed           ops.Allowed
 		Requests, Latency plot
 	}
-	var errs [6]error
-	page.State, errs[0] = ask(v, ops.Status, ops.None{})
-	page.Stats, errs[1] = ask(v, ops.Stats, ops.None{})
-	page.Failing, errs[2] = ask(v, ops.Minions, ops.MinionsRequest{States: []string{ops.MinionErrors}, Limit: healthRows})
-	page.Behind, errs[3] = ask(v, ops.Minions, ops.MinionsRequest{States: []string{ops.MinionBehind}, Limit: healthRows})
-	page.Secrets, errs[4] = ask(v, ops.OldSecrets, ops.OldSecretsRequest{Limit: healthRows})
+	var failures [6]error
+	page.State, failures[0] = ask(v, ops.Status, ops.None{})
+	page.Stats, failures[1] = ask(v, ops.Stats, ops.None{})
+	page.Failing, failures[2] = ask(v, ops.Minions, ops.MinionsRequest{States: []string{ops.MinionErrors}, Limit: healthRows})
+	page.Behind, failures[3] = ask(v, ops.Minions, ops.MinionsRequest{States: []string{ops.MinionBehind}, Limit: healthRows})
+	page.Secrets, failures[4] = ask(v, ops.OldSecrets, ops.OldSecretsRequest{Limit: healthRows})
 	var targets []model.Target
 	for _, r := range page.Secrets {
 		targets = append(targets, r.Target)
 	}
-	page.Allowed, errs[5] = ask(v, ops.Rights, ops.RightsRequest{Targets: targets})
-	if err := cmp.Or(errs[:]...); err != nil {
+	page.Allowed, failures[5] = ask(v, ops.Rights, ops.RightsRequest{Targets: targets})
+	if err := cmp.Or(failures[:]...); err != nil {
 		return err
 	}
 	minutes := byMinute(page.Stats)

@@ -6,7 +6,7 @@ import (
 
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
 // A node is one key of a minion's pillar.
@@ -68,7 +68,7 @@ func (v *visit) showMinion() error {
 	e, err := ask(v, ops.Explain, req)
 	if err != nil {
 		// The form with a mistyped key stays in view.
-		if req.Key == "" || wire.AsError(err).Code != wire.NotFound {
+		if req.Key == "" || errs.From(err).Code != errs.NotFound {
 			return err
 		}
 		v.fail(err)

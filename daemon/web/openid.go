@@ -12,7 +12,7 @@ import (
 	"github.com/coreos/go-oidc/v3/oidc"
 	"golang.org/x/oauth2"
 
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
 const (
@@ -68,12 +68,12 @@ func (v *visit) finishOpenID() error {
 	}
 	verifier := flow.Get("verifier")
 	if verifier == "" || subtle.ConstantTimeCompare([]byte(v.Form.Get("state")), []byte(derive("state", verifier))) == 0 {
-		v.fail(wire.Errorf(wire.Denied, "this sign-in took too long, or did not start in this browser"))
+		v.fail(errs.Errorf(errs.Denied, "this sign-in took too long, or did not start in this browser"))
 		return v.askForLogin()
 	}
 	http.SetCookie(v.w, v.flowCookie("", -time.Second))
 	if refusal := v.Form.Get("error"); refusal != "" {
-		v.fail(wire.Errorf(wire.Denied, "your provider refused the sign-in (%.60s)", refusal).WithHint("%.200s", v.Form.Get("error_description")))
+		v.fail(errs.Errorf(errs.Denied, "your provider refused the sign-in (%.60s)", refusal).WithHint("%.200s", v.Form.Get("error_description")))
 		return v.askForLogin()
 	}
 	who, groups, err := v.provider.identify(v.r.Context(), v.Form.Get("code"), verifier)
@@ -83,7 +83,7 @@ func (v *visit) finishOpenID() error {
 	token, err := v.api.LogIn(v.r.Context(), who, v.way)
 	if err != nil {
 		v.log.Warn("refused a web login", "who", who.Name, "provider_groups", groups, "error", err)
-		v.fail(wire.AsError(err).WithHint("ask an admin to map one of your groups to a team"))
+		v.fail(errs.From(err).WithHint("ask an admin to map one of your groups to a team"))
 		return v.askForLogin()
 	}
 	http.SetCookie(v.w, v.loginCookie(token))
@@ -100,6 +100,6 @@ func (v *visit) loginFailed(cause error) error {
 		cause = fmt.Errorf("the token endpoint answered %s %s", answer.Response.Status, answer.ErrorCode)
 	}
 	v.log.Warn("a web login failed", "issuer", v.provider.Issuer, "error", cause)
-	v.fail(wire.Errorf(wire.Unavailable, "the sign-in could not be completed with your provider").WithHint("pillard's log has the cause"))
+	v.fail(errs.Errorf(errs.Unavailable, "the sign-in could not be completed with your provider").WithHint("pillard's log has the cause"))
 	return v.askForLogin()
 }

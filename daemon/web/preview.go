@@ -7,9 +7,9 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"pillard/daemon/ops"
-	"pillard/saltbridge/pyjson"
+	"pillard/saltbridge/errs"
+	"pillard/saltbridge/py/pyjson"
 	"pillard/saltbridge/value"
-	"pillard/saltbridge/wire"
 	"pillard/saltbridge/yaml"
 )
 
@@ -65,7 +65,7 @@ func show(v value.Value, room int, write func(value.Value) string) preview {
 		// Control characters, and those that turn the text round, show as escapes.
 		lines := strings.Split(strings.TrimSuffix(strings.ReplaceAll(c.text(v), "\r\n", "\n"), "\n"), "\n")
 		for i, line := range lines {
-			lines[i] = wire.Printable(line)
+			lines[i] = errs.Printable(line)
 		}
 		p.Text = strings.Join(lines, "\n")
 	default:

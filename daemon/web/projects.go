@@ -7,7 +7,7 @@ import (
 
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
 func (v *visit) showProjects() error {
@@ -28,7 +28,7 @@ func (v *visit) project() (*model.Project, error) {
 	if i := slices.IndexFunc(all, func(p *model.Project) bool { return p.Name == name }); i >= 0 {
 		return all[i], nil
 	}
-	return nil, cmp.Or[error](err, wire.Errorf(wire.NotFound, "there is no project %.120q that you may see", name))
+	return nil, cmp.Or[error](err, errs.Errorf(errs.NotFound, "there is no project %.120q that you may see", name))
 }
 
 func (v *visit) showProject() error {

@@ -9,8 +9,8 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"pillard/daemon/ops"
+	"pillard/saltbridge/errs"
 	"pillard/saltbridge/value"
-	"pillard/saltbridge/wire"
 )
 
 const (
@@ -128,7 +128,7 @@ func (v *visit) draft() (*draft, error) {
 	if d, ok := v.drafts.waiting.Get(v.id + v.Form.Get(draftKey)); ok {
 		return d, nil
 	}
-	return nil, wire.Errorf(wire.NotFound, "this change is no longer waiting").WithHint("it has been saved, or it was left for too long")
+	return nil, errs.Errorf(errs.NotFound, "this change is no longer waiting").WithHint("it has been saved, or it was left for too long")
 }
 
 func (v *visit) showReview() error {

@@ -3,7 +3,7 @@ package web
 import (
 	"net/http"
 
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
 func (s *site) route() {
@@ -54,5 +54,5 @@ func (s *site) route() {
 	get("/audit", (*visit).showAudit)
 	form("/logins", (*visit).showLogins, (*visit).endLogin)
 	post("/logout", (*visit).logOut)
-	s.private.Handle("/", s.handle(func(*visit) error { return wire.Errorf(wire.NotFound, "there is no such page") }))
+	s.private.Handle("/", s.handle(func(*visit) error { return errs.Errorf(errs.NotFound, "there is no such page") }))
 }

@@ -9,7 +9,7 @@ import (
 	"pillard/daemon/formats"
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 	"pillard/saltbridge/yaml"
 )
 
@@ -84,7 +84,7 @@ func (v *visit) taskForm() (taskForm, error) {
 func (v *visit) typedParams(f taskForm) ([]param, error) {
 	names, texts, types := v.Form["param"], v.Form["text"], v.Form["type"]
 	if len(names) != len(texts) || len(names) != len(types) {
-		return nil, wire.Errorf(wire.Invalid, "each parameter needs a name, a value and a type")
+		return nil, errs.Errorf(errs.Invalid, "each parameter needs a name, a value and a type")
 	}
 	rows := make([]param, len(names))
 	for i := range rows {
@@ -144,7 +144,7 @@ func (v *visit) runTask() error {
 	// An empty list would mean the whole project, so that takes a choice of its own.
 	if v.Form.Get("reach") != "project" {
 		if req.Minions = v.lines("minions"); len(req.Minions) == 0 {
-			return wire.Errorf(wire.Invalid, "no minions are named")
+			return errs.Errorf(errs.Invalid, "no minions are named")
 		}
 	}
 	for _, p := range rows {

@@ -10,8 +10,8 @@ import (
 	"pillard/daemon/formats"
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
+	"pillard/saltbridge/errs"
 	"pillard/saltbridge/value"
-	"pillard/saltbridge/wire"
 	"pillard/saltbridge/yaml"
 )
 
@@ -59,7 +59,7 @@ func (v *visit) showEditValue() error {
 	}
 	// The link may have said Rotate, and this form would store a password as a plain value.
 	if old.Deleted && !v.typed {
-		return wire.Errorf(wire.NotFound, "%s has been removed", old.Name)
+		return errs.Errorf(errs.NotFound, "%s has been removed", old.Name)
 	}
 	page, title := valueForm{Old: old}, "Rotate "
 	text, format := "", old.Format
@@ -139,7 +139,7 @@ func (v *visit) addValue() error {
 	}
 	at := v.address()
 	if old, err := v.stored(); err == nil && !old.Deleted {
-		return wire.Errorf(wire.Conflict, "%s already exists on %s", at.Name, old.Target).WithHint("use Edit or Rotate in the list of values")
+		return errs.Errorf(errs.Conflict, "%s already exists on %s", at.Name, old.Target).WithHint("use Edit or Rotate in the list of values")
 	}
 	v.Form.Set("version", "0")
 	return v.proposeValue(ops.Set, "Add ", typed)
@@ -198,7 +198,7 @@ func (v *visit) readSecretOptions(req *ops.SetRequest) (err error) {
 	switch v.Form.Get("source") {
 	case "ref":
 		if req.Text, req.Format, req.Ref = nil, "", v.word("ref"); req.Ref == "" {
-			return wire.Errorf(wire.Invalid, "the reference is empty")
+			return errs.Errorf(errs.Invalid, "the reference is empty")
 		}
 		return nil
 	case "generate":
@@ -208,7 +208,7 @@ func (v *visit) readSecretOptions(req *ops.SetRequest) (err error) {
 	}
 	if req.Ephemeral = v.Form.Has("ephemeral"); req.Ephemeral && v.word("ttl") != "" && err == nil {
 		if req.TTL, err = time.ParseDuration(v.word("ttl")); err != nil {
-			return wire.Errorf(wire.Invalid, "the lifetime must be a time such as 30m or 12h")
+			return errs.Errorf(errs.Invalid, "the lifetime must be a time such as 30m or 12h")
 		}
 	}
 	return err

@@ -9,7 +9,7 @@ import (
 
 	"pillard/daemon/api"
 	"pillard/daemon/ops"
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
 // A visit is one request. Templates read its exported fields.
@@ -25,7 +25,7 @@ type visit struct {
 	Form url.Values
 	// typed says that Form holds a person's input, and not only the query.
 	typed   bool
-	Problem *wire.Error
+	Problem *errs.Error
 	Notice  *notice
 	Title   string
 	Page    any
@@ -51,7 +51,7 @@ func (s *site) handle(act action) http.Handler {
 			return
 		}
 		v.fail(err)
-		title := cmp.Or(map[wire.Code]string{wire.NotFound: "Not found", wire.Denied: "Not allowed"}[v.Problem.Code], "That did not work")
+		title := cmp.Or(map[errs.Code]string{errs.NotFound: "Not found", errs.Denied: "Not allowed"}[v.Problem.Code], "That did not work")
 		if err := v.render("error", title, nil); err != nil {
 			s.log.Error("can't draw a web page", "error", err)
 			http.Error(w, "pillard can't draw this page. Its log has the cause.", http.StatusInternalServerError)
@@ -66,10 +66,10 @@ func ask[Req, Res any](v *visit, op ops.Op[Req, Res], req Req) (Res, error) {
 
 // fail has the page show an error.
 func (v *visit) fail(err error) {
-	v.Problem = wire.AsError(err)
-	v.status = cmp.Or(map[wire.Code]int{
-		wire.Invalid: http.StatusUnprocessableEntity, wire.NotFound: http.StatusNotFound, wire.Denied: http.StatusForbidden,
-		wire.Conflict: http.StatusConflict, wire.TooLarge: http.StatusRequestEntityTooLarge, wire.Unavailable: http.StatusServiceUnavailable,
+	v.Problem = errs.From(err)
+	v.status = cmp.Or(map[errs.Code]int{
+		errs.Invalid: http.StatusUnprocessableEntity, errs.NotFound: http.StatusNotFound, errs.Denied: http.StatusForbidden,
+		errs.Conflict: http.StatusConflict, errs.TooLarge: http.StatusRequestEntityTooLarge, errs.Unavailable: http.StatusServiceUnavailable,
 	}[v.Problem.Code], http.StatusInternalServerError)
 }
 

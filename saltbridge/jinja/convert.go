@@ -4,7 +4,7 @@ import (
 	"math"
 	"math/big"
 
-	"pillard/saltbridge/pystr"
+	"pillard/saltbridge/py/pystr"
 	"pillard/saltbridge/value"
 )
 

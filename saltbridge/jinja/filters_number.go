@@ -8,7 +8,7 @@ import (
 	"math/big"
 	"strconv"
 
-	"pillard/saltbridge/pystr"
+	"pillard/saltbridge/py/pystr"
 	"pillard/saltbridge/value"
 )
 

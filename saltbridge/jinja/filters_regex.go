@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"pillard/saltbridge/budget"
-	"pillard/saltbridge/pyre"
+	"pillard/saltbridge/py/pyre"
 	"pillard/saltbridge/release"
 	"pillard/saltbridge/value"
 )

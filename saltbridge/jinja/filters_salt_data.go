@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"pillard/saltbridge/pystr"
+	"pillard/saltbridge/py/pystr"
 	"pillard/saltbridge/release"
 	"pillard/saltbridge/value"
 	"pillard/saltbridge/yaml"

@@ -3,8 +3,8 @@ package jinja
 import (
 	"strings"
 
-	"pillard/saltbridge/pyjson"
-	"pillard/saltbridge/pystr"
+	"pillard/saltbridge/py/pyjson"
+	"pillard/saltbridge/py/pystr"
 	"pillard/saltbridge/release"
 	"pillard/saltbridge/value"
 	"pillard/saltbridge/yaml"

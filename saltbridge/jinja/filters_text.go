@@ -6,7 +6,7 @@ import (
 	"net/url"
 	"strings"
 
-	"pillard/saltbridge/pystr"
+	"pillard/saltbridge/py/pystr"
 	"pillard/saltbridge/value"
 )
 

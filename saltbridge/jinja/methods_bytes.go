@@ -3,7 +3,7 @@ package jinja
 import (
 	"unicode/utf8"
 
-	"pillard/saltbridge/pystr"
+	"pillard/saltbridge/py/pystr"
 	"pillard/saltbridge/value"
 )
 

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"pillard/saltbridge/pystr"
+	"pillard/saltbridge/py/pystr"
 	"pillard/saltbridge/value"
 )
 

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"pillard/saltbridge/jinja/syntax"
-	"pillard/saltbridge/pyre"
+	"pillard/saltbridge/py/pyre"
 	"pillard/saltbridge/value"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"pillard/saltbridge/budget"
 	"pillard/saltbridge/jinja"
-	"pillard/saltbridge/pyjson"
+	"pillard/saltbridge/py/pyjson"
 	"pillard/saltbridge/release"
 	"pillard/saltbridge/salttest"
 	"pillard/saltbridge/value"

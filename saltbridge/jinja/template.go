@@ -9,7 +9,7 @@ import (
 	"pillard/saltbridge/budget"
 	"pillard/saltbridge/jinja/resolve"
 	"pillard/saltbridge/jinja/syntax"
-	"pillard/saltbridge/pyjson"
+	"pillard/saltbridge/py/pyjson"
 	"pillard/saltbridge/release"
 	"pillard/saltbridge/value"
 )

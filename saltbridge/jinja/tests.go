@@ -1,7 +1,7 @@
 package jinja
 
 import (
-	"pillard/saltbridge/pystr"
+	"pillard/saltbridge/py/pystr"
 	"pillard/saltbridge/value"
 )
 

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"unicode"
 
-	"pillard/saltbridge/pystr"
+	"pillard/saltbridge/py/pystr"
 	"pillard/saltbridge/value"
 )
 

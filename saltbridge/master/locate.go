@@ -4,7 +4,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
 // Locate returns the absolute path of a master's config folder. It refuses the
@@ -17,11 +17,11 @@ func Locate(dir string) (string, error) {
 	info, err := os.Stat(dir)
 	switch below := filepath.Join(dir, "salt"); {
 	case err != nil:
-		return "", wire.Errorf(wire.Failed, "no Salt configuration here: %v", err).WithHint("run this on the master, or name its config's folder with --salt-config")
+		return "", errs.Errorf(errs.Failed, "no Salt configuration here: %v", err).WithHint("run this on the master, or name its config's folder with --salt-config")
 	case !info.IsDir():
-		return "", wire.Errorf(wire.Invalid, "%s is a file, and not the folder of the master's config", dir).WithHint("did you mean --salt-config %s?", filepath.Dir(dir))
+		return "", errs.Errorf(errs.Invalid, "%s is a file, and not the folder of the master's config", dir).WithHint("did you mean --salt-config %s?", filepath.Dir(dir))
 	case !HasConfig(dir) && HasConfig(below):
-		return "", wire.Errorf(wire.Invalid, "%s has no master's config", dir).WithHint("did you mean --salt-config %s?", below)
+		return "", errs.Errorf(errs.Invalid, "%s has no master's config", dir).WithHint("did you mean --salt-config %s?", below)
 	}
 	return dir, nil
 }

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
 // Where Salt's own packages keep their Python.
@@ -33,7 +33,7 @@ func FindPython(named string) (string, error) {
 			return path, nil
 		}
 	}
-	return "", wire.Errorf(wire.Invalid, "found no salt-master on PATH").WithHint("name the Python that has Salt with --python")
+	return "", errs.Errorf(errs.Invalid, "found no salt-master on PATH").WithHint("name the Python that has Salt with --python")
 }
 
 func interpreterOf(script string) string {

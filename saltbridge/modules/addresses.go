@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"pillard/saltbridge/budget"
-	"pillard/saltbridge/pyip"
-	"pillard/saltbridge/pystr"
+	"pillard/saltbridge/py/pyip"
+	"pillard/saltbridge/py/pystr"
 	"pillard/saltbridge/value"
 )
 

@@ -3,7 +3,7 @@ package modules
 import (
 	"slices"
 
-	"pillard/saltbridge/pyre"
+	"pillard/saltbridge/py/pyre"
 	"pillard/saltbridge/value"
 	"pillard/saltbridge/yaml"
 )

@@ -2,7 +2,7 @@ package modules
 
 import (
 	"pillard/saltbridge/budget"
-	"pillard/saltbridge/pyjson"
+	"pillard/saltbridge/py/pyjson"
 	"pillard/saltbridge/value"
 )
 

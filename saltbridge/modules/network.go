@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"pillard/saltbridge/pyip"
+	"pillard/saltbridge/py/pyip"
 	"pillard/saltbridge/value"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"pillard/saltbridge/budget"
-	"pillard/saltbridge/pyre"
+	"pillard/saltbridge/py/pyre"
 )
 
 // A search finds the SLS names that match a pattern. Salt lists every file

@@ -10,8 +10,8 @@ import (
 
 	"pillard/saltbridge/budget"
 	"pillard/saltbridge/jinja"
-	"pillard/saltbridge/pyjson"
-	"pillard/saltbridge/pystr"
+	"pillard/saltbridge/py/pyjson"
+	"pillard/saltbridge/py/pystr"
 	"pillard/saltbridge/value"
 	"pillard/saltbridge/yaml"
 )

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"pillard/saltbridge/pyjson"
+	"pillard/saltbridge/py/pyjson"
 	"pillard/saltbridge/salttest"
 	"pillard/saltbridge/value"
 )

@@ -11,10 +11,10 @@ import (
 	"sync"
 	"testing"
 
+	"pillard/saltbridge/master/verify"
 	"pillard/saltbridge/salttest"
 	"pillard/saltbridge/sls"
 	"pillard/saltbridge/value"
-	"pillard/saltbridge/verify"
 	"pillard/saltbridge/wire"
 	"pillard/saltbridge/yaml"
 )

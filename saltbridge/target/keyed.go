@@ -7,8 +7,8 @@ import (
 	"sync"
 
 	"pillard/saltbridge/budget"
-	"pillard/saltbridge/pyre"
-	"pillard/saltbridge/pystr"
+	"pillard/saltbridge/py/pyre"
+	"pillard/saltbridge/py/pystr"
 	"pillard/saltbridge/release"
 	"pillard/saltbridge/value"
 	"pillard/saltbridge/yaml"

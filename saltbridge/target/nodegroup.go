@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"pillard/saltbridge/pystr"
+	"pillard/saltbridge/py/pystr"
 	"pillard/saltbridge/value"
 )
 

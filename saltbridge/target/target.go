@@ -14,9 +14,9 @@ import (
 	"strings"
 
 	"pillard/saltbridge/budget"
-	"pillard/saltbridge/pyip"
-	"pillard/saltbridge/pyre"
-	"pillard/saltbridge/pystr"
+	"pillard/saltbridge/py/pyip"
+	"pillard/saltbridge/py/pyre"
+	"pillard/saltbridge/py/pystr"
 	"pillard/saltbridge/release"
 	"pillard/saltbridge/value"
 )

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"math"
 	"net"
+
+	"pillard/saltbridge/errs"
 )
 
 // DefaultSocket is where the daemon listens unless its config says otherwise.
@@ -22,7 +24,7 @@ type Client struct {
 func Dial(socket string) (*Client, error) {
 	c, err := net.Dial("unix", socket)
 	if err != nil {
-		return nil, Errorf(Unavailable, "can't reach pillard at %s: %v", socket, errors.Unwrap(err)).
+		return nil, errs.Errorf(errs.Unavailable, "can't reach pillard at %s: %v", socket, errors.Unwrap(err)).
 			WithHint("start it (systemctl start pillard), or name its socket with --socket or PILLARD_SOCKET")
 	}
 	return &Client{conn: NewConn(c, math.MaxUint32, 0)}, nil
@@ -42,14 +44,14 @@ func (c *Client) Call(op string, args, result any) error {
 	for {
 		kind, body, err := c.conn.Receive()
 		if err != nil {
-			return Errorf(Unavailable, "pillard hung up before it answered: %v", err).
+			return errs.Errorf(errs.Unavailable, "pillard hung up before it answered: %v", err).
 				WithHint("see its log; a write may or may not have been made")
 		}
 		switch kind {
 		case KindOK:
 			return Unmarshal(body, result)
 		case KindError:
-			return Failure(body)
+			return DecodeError(body)
 		case KindAsk:
 			err = c.answer(body)
 		case KindNote:
@@ -57,7 +59,7 @@ func (c *Client) Call(op string, args, result any) error {
 				err = c.OnNote(body)
 			}
 		default:
-			err = Errorf(Protocol, "pillard sent a frame of the unknown kind %q", kind)
+			err = errs.Errorf(errs.Protocol, "pillard sent a frame of the unknown kind %q", kind)
 		}
 		if err != nil {
 			return err
@@ -71,11 +73,11 @@ func (c *Client) answer(ask Raw) error {
 		return err
 	}
 	if c.OnAsk == nil {
-		return c.conn.Send(KindError, Errorf(Unavailable, "this client is not Salt"))
+		return c.conn.Send(KindError, errs.Errorf(errs.Unavailable, "this client is not Salt"))
 	}
 	answer, err := c.OnAsk(op, args)
 	if err != nil {
-		return c.conn.Send(KindError, AsError(err))
+		return c.conn.Send(KindError, errs.From(err))
 	}
 	return c.conn.Send(KindOK, answer)
 }

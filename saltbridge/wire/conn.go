@@ -1,5 +1,5 @@
 // Package wire is pillard's protocol: msgpack in length-prefixed frames on a
-// Unix socket, as docs/protocol.md describes it. It holds both ends' framing,
+// Unix socket, as docs/dev/protocol.md describes it. It holds both ends' framing,
 // the Go client, and the msgpack form of values.
 package wire
 
@@ -8,6 +8,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"slices"
@@ -15,6 +16,8 @@ import (
 
 	"github.com/vmihailenco/msgpack/v5"
 	"github.com/vmihailenco/msgpack/v5/msgpcode"
+
+	"pillard/saltbridge/errs"
 )
 
 // Version is the protocol's version, which each request names.
@@ -63,7 +66,7 @@ func (c *Conn) deadline() time.Time {
 }
 
 func (c *Conn) tooLarge(size int) error {
-	return Errorf(TooLarge, "a message of %d bytes is past the limit frame_bytes (%d)", size, c.MaxFrame)
+	return errs.Errorf(errs.TooLarge, "a message of %d bytes is past the limit frame_bytes (%d)", size, c.MaxFrame)
 }
 
 func (c *Conn) readFrame() ([]byte, error) {
@@ -139,12 +142,12 @@ func (c *Conn) ReceiveRequest() (op string, args Raw, err error) {
 		return "", nil, err
 	}
 	if !complete(frame) {
-		return "", nil, Errorf(Protocol, "a frame is cut short, or is not msgpack")
+		return "", nil, errs.Errorf(errs.Protocol, "a frame is cut short, or is not msgpack")
 	}
 	var version int
 	args, err = split(frame, &version, &op)
 	if version != 0 && version != Version {
-		return "", nil, Errorf(Protocol, "the client speaks protocol version %d, and this pillard version %d", version, Version).
+		return "", nil, errs.Errorf(errs.Protocol, "the client speaks protocol version %d, and this pillard version %d", version, Version).
 			WithHint("install the same release of both, run pillarctl setup, and restart pillard and the master")
 	}
 	return op, args, err
@@ -190,7 +193,16 @@ func split(frame []byte, lead ...any) (Raw, error) {
 	dec.Reset(rest)
 	n, err := dec.DecodeArrayLen()
 	if errors.Join(err, dec.DecodeMulti(lead...)) != nil || n != len(lead)+1 || rest.Len() == 0 {
-		return nil, Errorf(Protocol, "a frame is not a msgpack array of %d items of the right types", len(lead)+1)
+		return nil, errs.Errorf(errs.Protocol, "a frame is not a msgpack array of %d items of the right types", len(lead)+1)
 	}
 	return frame[len(frame)-rest.Len():], nil
+}
+
+// DecodeError returns the error in the body of a KindError frame.
+func DecodeError(body Raw) error {
+	var failure errs.Error
+	if err := Unmarshal(body, &failure); err != nil {
+		return fmt.Errorf("reading an error frame: %w", err)
+	}
+	return &failure
 }

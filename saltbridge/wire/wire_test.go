@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"pillard/saltbridge/errs"
 	"pillard/saltbridge/value"
 )
 
@@ -121,7 +122,7 @@ func TestBadFramesAreNamed(t *testing.T) {
 }
 
 func TestPrintable(t *testing.T) {
-	if got := Printable("é\x1b[2J\n\u202e'\""); got != `é\x1b[2J\n\u202e'"` {
+	if got := errs.Printable("é\x1b[2J\n\u202e'\""); got != `é\x1b[2J\n\u202e'"` {
 		t.Error(got)
 	}
 }

@@ -12,7 +12,7 @@ import (
 
 	"pillard/saltbridge/budget"
 	"pillard/saltbridge/hashutil"
-	"pillard/saltbridge/pystr"
+	"pillard/saltbridge/py/pystr"
 	"pillard/saltbridge/value"
 )
 

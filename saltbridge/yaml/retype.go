@@ -7,7 +7,7 @@ import (
 	goyaml "go.yaml.in/yaml/v3"
 
 	"pillard/saltbridge/budget"
-	"pillard/saltbridge/pystr"
+	"pillard/saltbridge/py/pystr"
 	"pillard/saltbridge/value"
 )
 

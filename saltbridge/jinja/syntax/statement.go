@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"pillard/saltbridge/pystr"
+	"pillard/saltbridge/py/pystr"
 )
 
 // statements reads up to a tag with one of these names, or with none to the end.

@@ -1,4 +1,4 @@
-package ledger_test
+package etcdstore_test
 
 import (
 	"fmt"
@@ -14,11 +14,11 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"pillard/daemon/config"
-	"pillard/daemon/ledger/etcdtest"
 	"pillard/daemon/model"
 	"pillard/daemon/store"
+	"pillard/daemon/store/etcdtest"
+	"pillard/saltbridge/errs"
 	"pillard/saltbridge/value"
-	"pillard/saltbridge/wire"
 )
 
 // These tests drive the ledger through the store, its one user.
@@ -212,13 +212,13 @@ func must(t testing.TB, err error) {
 	}
 }
 
-func fails(t testing.TB, err error, code wire.Code, texts ...string) {
+func fails(t testing.TB, err error, code errs.Code, texts ...string) {
 	t.Helper()
 	if err == nil {
 		t.Fatalf("it succeeded; want %s with %q", code, texts)
 	}
 	for _, text := range texts {
-		if got := wire.AsError(err); got.Code != code || !strings.Contains(got.Report(""), text) {
+		if got := errs.From(err); got.Code != code || !strings.Contains(got.Report(""), text) {
 			t.Fatalf("got %s%s; want %s with %q", got.Code, got.Report(""), code, text)
 		}
 	}

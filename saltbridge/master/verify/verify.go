@@ -17,6 +17,7 @@ import (
 	"strings"
 	"sync"
 
+	"pillard/saltbridge/errs"
 	"pillard/saltbridge/gpg"
 	"pillard/saltbridge/master"
 	"pillard/saltbridge/sls"
@@ -126,7 +127,7 @@ func Run(ctx context.Context, o Options) (*Report, error) {
 		return nil, err
 	}
 	if !master.HasConfig(config) {
-		return nil, wire.Errorf(wire.Invalid, "%s has no master's config", config).WithHint("name its folder with --salt-config")
+		return nil, errs.Errorf(errs.Invalid, "%s has no master's config", config).WithHint("name its folder with --salt-config")
 	}
 	interpreter, err := master.FindPython(o.Python)
 	if err != nil {
@@ -201,7 +202,7 @@ func (r *run) Call(op string, raw wire.Raw) (any, error) {
 		result := r.last[get[string](args, "minion")]
 		return result == nil || len(result.HandBacks) > 0, err
 	}
-	return nil, wire.Errorf(wire.Invalid, "verify has no operation %q", op)
+	return nil, errs.Errorf(errs.Invalid, "verify has no operation %q", op)
 }
 
 func (r *run) begin(args *value.Dict) (wire.Raw, error) {

@@ -1,4 +1,4 @@
-package ledger
+package etcdstore
 
 import (
 	"cmp"
@@ -13,6 +13,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"pillard/daemon/envelope"
+	"pillard/saltbridge/errs"
 	"pillard/saltbridge/wire"
 )
 
@@ -40,7 +41,7 @@ type Write struct {
 }
 
 // Commit makes all of w, or with ErrAgain or any other error none of it. The
-// exception is an error with the code wire.Uncertain. Once the last request is sent, ctx no longer counts.
+// exception is an error with the code errs.Uncertain. Once the last request is sent, ctx no longer counts.
 func (t *Turn) Commit(ctx context.Context, w *Write) (*Delta, error) {
 	d, err := t.commit(ctx, w)
 	if refusal, ok := errors.AsType[*refusalError](err); ok {
@@ -259,6 +260,6 @@ func (t *Turn) swap(ctx context.Context, w *Write, head *Head, ops []clientv3.Op
 	}
 	// Head.Includes relies on a writer's knowing its own writes.
 	t.writer = rand.Uint64()
-	return wire.Errorf(wire.Uncertain, "it is not known whether the change was made: %v", cmp.Or(err, errors.New("etcd has no store"))).
+	return errs.Errorf(errs.Uncertain, "it is not known whether the change was made: %v", cmp.Or(err, errors.New("etcd has no store"))).
 		WithHint("it was made whole or not at all; once etcd is back, see pillarctl audit before you repeat it")
 }

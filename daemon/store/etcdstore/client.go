@@ -1,4 +1,4 @@
-package ledger
+package etcdstore
 
 import (
 	"context"
@@ -19,7 +19,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"pillard/daemon/config"
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
 // A client stays with one member until that fails. etcd's own takes them in
@@ -120,7 +120,7 @@ func (c *client) do(ctx context.Context, within time.Duration, request func(cont
 		}
 		c.current.CompareAndSwap(at, at+1)
 		if time.Now().After(deadline) {
-			return wire.Errorf(wire.Unavailable, "etcd is out of reach (%s: %s)", member.Endpoints()[0], status.Convert(err).Message()).
+			return errs.Errorf(errs.Unavailable, "etcd is out of reach (%s: %s)", member.Endpoints()[0], status.Convert(err).Message()).
 				WithHint("check that most of its members are up, and this master's network and certificates")
 		}
 		if tries%members == 0 {
@@ -173,5 +173,5 @@ func (e *refusalError) Unwrap() []error {
 	case errors.Is(e.cause, rpctypes.ErrPermissionDenied), errors.Is(e.cause, rpctypes.ErrUserEmpty):
 		hint = "the etcd user that cert_file names needs readwrite on the prefix"
 	}
-	return []error{e.cause, &wire.Error{Code: wire.Unavailable, Hint: hint}}
+	return []error{e.cause, &errs.Error{Code: errs.Unavailable, Hint: hint}}
 }

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"pillard/saltbridge/budget"
-	"pillard/saltbridge/pyre"
+	"pillard/saltbridge/py/pyre"
 	"pillard/saltbridge/salttest"
 	"pillard/saltbridge/value"
 )

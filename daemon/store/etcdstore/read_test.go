@@ -1,4 +1,4 @@
-package ledger_test
+package etcdstore_test
 
 import (
 	"strings"
@@ -8,8 +8,8 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"pillard/daemon/ledger/etcdtest"
-	"pillard/saltbridge/wire"
+	"pillard/daemon/store/etcdtest"
+	"pillard/saltbridge/errs"
 )
 
 func TestRequestsShareOnlyACheckThatBeginsAfterThem(t *testing.T) {
@@ -65,16 +65,16 @@ func TestWithoutEtcdNothingIsServedUnlessTheConfigAllowsIt(t *testing.T) {
 	lenient.start()
 	brief.start()
 	etcd.Kill()
-	fails(t, strict.look(), wire.Unavailable, "etcd is out of reach", "connection refused")
-	fails(t, brief.look(), wire.Unavailable, "etcd is out of reach")
+	fails(t, strict.look(), errs.Unavailable, "etcd is out of reach", "connection refused")
+	fails(t, brief.look(), errs.Unavailable, "etcd is out of reach")
 	lenient.has(values{"a": 1})
 	if s := lenient.Sharing(); !s.Stale || s.StaleAnswers != 1 || strict.Sharing().Stale {
 		t.Errorf("got %+v", s)
 	}
-	fails(t, lenient.write(values{"a": 2}), wire.Unavailable, "nothing was changed")
+	fails(t, lenient.write(values{"a": 2}), errs.Unavailable, "nothing was changed")
 	lenient.start().has(values{"a": 1})
-	fails(t, strict.start().look(), wire.Unavailable, "etcd is out of reach")
-	fails(t, strict.another().try(), wire.Unavailable, "etcd is out of reach")
+	fails(t, strict.start().look(), errs.Unavailable, "etcd is out of reach")
+	fails(t, strict.another().try(), errs.Unavailable, "etcd is out of reach")
 
 	etcd.Restart(t)
 	strict.recovers().set("a", 3)
@@ -129,5 +129,5 @@ func TestTLSWithClientCertificates(t *testing.T) {
 	must(t, a.write(want))
 	must(t, a.rotate())
 	a.another().start().has(want)
-	fails(t, with(serverCert, clientCert, clientKey).try(), wire.Unavailable, "permission denied", "readwrite on the prefix")
+	fails(t, with(serverCert, clientCert, clientKey).try(), errs.Unavailable, "permission denied", "readwrite on the prefix")
 }

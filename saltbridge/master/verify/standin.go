@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"sync"
 
+	"pillard/saltbridge/errs"
 	"pillard/saltbridge/python"
 	"pillard/saltbridge/sls"
 	"pillard/saltbridge/value"
@@ -80,7 +81,7 @@ func (s *StandIn) serve(ctx context.Context, conn *wire.Conn) {
 			result, err = s.handler.Call(op, args)
 		}
 		if err != nil {
-			err = conn.Send(wire.KindError, wire.AsError(err))
+			err = conn.Send(wire.KindError, errs.From(err))
 		} else {
 			err = conn.Send(wire.KindOK, result)
 		}
@@ -105,8 +106,8 @@ func (s *StandIn) pillar(ctx context.Context, conn *wire.Conn, raw wire.Raw) (wi
 	twins := listOf(result.Twins, func(paths []wire.Path) value.Value {
 		return listOf(paths, func(path wire.Path) value.Value { return value.NewList(path...) })
 	})
-	errs := listOf(result.Errors, func(message string) value.Value { return message })
-	answer, _, err := wire.Revealed(value.DictOf("pillar", result.Pillar, "twins", twins, "errors", errs, "secrets", nil))
+	failures := listOf(result.Errors, func(message string) value.Value { return message })
+	answer, _, err := wire.Revealed(value.DictOf("pillar", result.Pillar, "twins", twins, "errors", failures, "secrets", nil))
 	return answer, err
 }
 
@@ -126,7 +127,7 @@ func (s shim) Ask(_ context.Context, op string, args value.Value) (value.Value, 
 	case err != nil:
 		return nil, err
 	case kind != wire.KindOK:
-		return nil, wire.Failure(answer)
+		return nil, wire.DecodeError(answer)
 	}
 	return decodeDict(answer)
 }

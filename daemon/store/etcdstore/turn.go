@@ -1,4 +1,4 @@
-package ledger
+package etcdstore
 
 import (
 	"context"
@@ -9,7 +9,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"pillard/daemon/repeat"
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
 const (
@@ -75,7 +75,7 @@ func (t *Turn) Wait(ctx context.Context) error {
 			time.Sleep(min(time.Millisecond+time.Since(began)/8, 100*time.Millisecond))
 		}
 	}
-	return wire.Errorf(wire.Unavailable, "another master has been writing to etcd for %s", longestWait).WithHint("try again when it has finished")
+	return errs.Errorf(errs.Unavailable, "another master has been writing to etcd for %s", longestWait).WithHint("try again when it has finished")
 }
 
 func (t *Turn) queue(ctx context.Context) error {

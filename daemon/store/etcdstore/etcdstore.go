@@ -1,4 +1,4 @@
-// Package ledger keeps a set of rows in etcd, which orders the writes of several daemons.
+// Package etcdstore keeps a set of rows in etcd, which orders the writes of several daemons.
 //
 // Rows are sealed together, names and all, in packs of a few kilobytes that
 // have only a number. A pack never changes: a write drops each pack that holds
@@ -9,7 +9,7 @@
 // A reader needs neither etcd's history nor a watch. It compares the head with
 // its own, takes the packs with higher numbers, and checks the whole set
 // against the head's sum. It refuses a head that does not descend from its own.
-package ledger
+package etcdstore
 
 import (
 	"fmt"

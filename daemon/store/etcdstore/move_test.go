@@ -1,4 +1,4 @@
-package ledger_test
+package etcdstore_test
 
 import (
 	"bytes"
@@ -7,10 +7,10 @@ import (
 	"testing"
 
 	"pillard/daemon/envelope"
-	"pillard/daemon/ledger/etcdtest"
 	"pillard/daemon/store"
+	"pillard/daemon/store/etcdtest"
+	"pillard/saltbridge/errs"
 	"pillard/saltbridge/value"
-	"pillard/saltbridge/wire"
 )
 
 func TestASingleStoreMovesInAndOut(t *testing.T) {
@@ -26,12 +26,12 @@ func TestASingleStoreMovesInAndOut(t *testing.T) {
 	want := many(500, 4000, "a")
 	must(t, a.write(want))
 	a.config.Etcd, other.config.Etcd = etcd, etcd
-	fails(t, a.try(), wire.Conflict, "pillard etcd push")
+	fails(t, a.try(), errs.Conflict, "pillard etcd push")
 	must(t, a.push(false))
 	a.another().start().has(want)
 	a.start().has(want)
 
-	fails(t, other.push(false), wire.Conflict, "etcd is not empty")
+	fails(t, other.push(false), errs.Conflict, "etcd is not empty")
 	must(t, other.pull())
 	if kept, _ := filepath.Glob(filepath.Join(other.config.StateDir, store.ReplacedGlob)); len(kept) != 1 {
 		t.Errorf("what was kept is %q", kept)
@@ -40,7 +40,7 @@ func TestASingleStoreMovesInAndOut(t *testing.T) {
 
 	a.stop()
 	a.config.Etcd = nil
-	fails(t, a.try(), wire.Invalid, "is a replica", "pillard etcd leave")
+	fails(t, a.try(), errs.Invalid, "is a replica", "pillard etcd leave")
 	must(t, a.offline(func(o *store.Offline) error { _, err := o.Leave(a.config.KeyFile); return err }))
 	a.start().has(want)
 }
@@ -53,16 +53,16 @@ func TestAWipedEtcdIsNeverTakenForAnEmptyStore(t *testing.T) {
 	a.set("a", 1)
 	b.has(values{"a": 1})
 	a.wipe()
-	fails(t, a.look(), wire.Unavailable, "etcd has no store", "pillard etcd push")
-	fails(t, a.write(values{"a": 2}), wire.Unavailable, "nothing was changed")
-	fails(t, b.start().look(), wire.Unavailable, "etcd has no store")
-	fails(t, a.another().try(), wire.Unavailable, "etcd has no store")
-	fails(t, a.pull(), wire.Unavailable, "etcd has no store")
+	fails(t, a.look(), errs.Unavailable, "etcd has no store", "pillard etcd push")
+	fails(t, a.write(values{"a": 2}), errs.Unavailable, "nothing was changed")
+	fails(t, b.start().look(), errs.Unavailable, "etcd has no store")
+	fails(t, a.another().try(), errs.Unavailable, "etcd has no store")
+	fails(t, a.pull(), errs.Unavailable, "etcd has no store")
 
 	// The wrong replica comes first. Those that know better keep what they have.
 	must(t, behind.push(false))
-	fails(t, b.look(), wire.Unavailable, "etcd lacks writes that this master has seen")
-	fails(t, a.push(false), wire.Conflict, "--force")
+	fails(t, b.look(), errs.Unavailable, "etcd lacks writes that this master has seen")
+	fails(t, a.push(false), errs.Conflict, "--force")
 	must(t, a.push(true))
 	for _, m := range []*master{a.start(), b, behind.start()} {
 		m.recovers().has(values{"a": 1})
@@ -88,8 +88,8 @@ func TestAnEtcdThatWasRestoredFromASnapshot(t *testing.T) {
 			for b.start(); b.Sharing().Writes < 20; {
 				b.set("b", 1)
 			}
-			fails(t, a.start().look(), wire.Unavailable, "etcd lacks writes that this master has seen", "pillard etcd push")
-			fails(t, b.look(), wire.Unavailable, "etcd lacks writes that another master has seen", a.config.Name())
+			fails(t, a.start().look(), errs.Unavailable, "etcd lacks writes that this master has seen", "pillard etcd push")
+			fails(t, b.look(), errs.Unavailable, "etcd lacks writes that another master has seen", a.config.Name())
 			if got := contents(a.Last()); got["a"] != "new" {
 				t.Errorf("the replica has %v", got)
 			}
@@ -116,7 +116,7 @@ func TestAPlainRollBackNeedsNoForce(t *testing.T) {
 	a.set("a", 1)
 	b.has(values{"a": 1})
 	etcd.Restore(t, snapshot)
-	fails(t, b.look(), wire.Unavailable, "etcd lacks writes")
+	fails(t, b.look(), errs.Unavailable, "etcd lacks writes")
 	must(t, a.push(false))
 	b.recovers().has(values{"a": 1})
 }
@@ -138,9 +138,9 @@ func TestDamageInEtcdIsRefusedAndHealed(t *testing.T) {
 		t.Log(name)
 		must(t, a.write(want))
 		must(t, damage(a.keys("pack.")))
-		fails(t, a.CheckEtcd(t.Context()), wire.Damaged, "the store in etcd is damaged")
-		fails(t, a.another().try(), wire.Damaged, "the store in etcd is damaged")
-		fails(t, a.start().look(), wire.Damaged, "pillard etcd push")
+		fails(t, a.CheckEtcd(t.Context()), errs.Damaged, "the store in etcd is damaged")
+		fails(t, a.another().try(), errs.Damaged, "the store in etcd is damaged")
+		fails(t, a.start().look(), errs.Damaged, "pillard etcd push")
 		must(t, a.push(true))
 		a.start().has(want)
 		must(t, a.CheckEtcd(t.Context()))
@@ -182,7 +182,7 @@ func TestABackupIsRestoredForAllMasters(t *testing.T) {
 	b.set("a", 3)
 	a.stop()
 	must(t, os.WriteFile(filepath.Join(a.config.StateDir, store.FileName), []byte("damaged"), 0o600))
-	fails(t, a.try(), wire.Damaged, "pillard etcd pull")
+	fails(t, a.try(), errs.Damaged, "pillard etcd pull")
 	restore(a)
 	b.has(want)
 

@@ -1,4 +1,4 @@
-package ledger
+package etcdstore
 
 import (
 	"cmp"
@@ -10,6 +10,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"pillard/daemon/envelope"
+	"pillard/saltbridge/errs"
 	"pillard/saltbridge/wire"
 )
 
@@ -105,7 +106,7 @@ func (l *Ledger) openHead(sealed []byte, keyer Keyer) (*Head, *envelope.Keyring,
 	}
 	switch {
 	case head.Format > Format:
-		return nil, nil, wire.Errorf(wire.Invalid, "the store in etcd has format %d, from a newer pillard; this one reads format %d", head.Format, Format).
+		return nil, nil, errs.Errorf(errs.Invalid, "the store in etcd has format %d, from a newer pillard; this one reads format %d", head.Format, Format).
 			WithHint("upgrade pillard on this master")
 	case err != nil:
 		return nil, nil, l.damaged("its head does not open").
@@ -114,8 +115,8 @@ func (l *Ledger) openHead(sealed []byte, keyer Keyer) (*Head, *envelope.Keyring,
 	return head, keys, nil
 }
 
-func (l *Ledger) damaged(cause string) *wire.Error {
-	return wire.Errorf(wire.Damaged, "the store in etcd is damaged: %s", cause).
+func (l *Ledger) damaged(cause string) *errs.Error {
+	return errs.Errorf(errs.Damaged, "the store in etcd is damaged: %s", cause).
 		WithHint("stop one master's pillard, and put its replica in etcd with: pillard etcd push --force")
 }
 

@@ -1,4 +1,4 @@
-package ledger_test
+package etcdstore_test
 
 import (
 	"fmt"
@@ -10,11 +10,11 @@ import (
 
 	"pillard/daemon/apitest"
 	"pillard/daemon/config"
-	"pillard/daemon/ledger/etcdtest"
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
+	"pillard/daemon/store/etcdtest"
+	"pillard/saltbridge/errs"
 	"pillard/saltbridge/value"
-	"pillard/saltbridge/wire"
 )
 
 // pair returns the APIs of two masters. Only the second gets second.
@@ -46,7 +46,7 @@ func TestRulesAndAuditCoverAllMasters(t *testing.T) {
 	web1 := model.OnMinion("web1")
 	apitest.Do(a, ops.Set, apitest.Secret(web1, "pw", "one"))
 	b.Expect("web1", `{"pw": "one"}`)
-	apitest.Refused(b, ops.Set, apitest.Secret(web1, "pw", "two"), wire.Conflict, "can't be edited")
+	apitest.Refused(b, ops.Set, apitest.Secret(web1, "pw", "two"), errs.Conflict, "can't be edited")
 	apitest.Do(b, ops.Rotate, apitest.Secret(web1, "pw", "two"))
 	a.Expect("web1", `{"pw": "two"}`)
 	want := []string{"pillar " + a.Config.Name(), "rotate " + b.Config.Name(), "pillar " + b.Config.Name(), "set " + a.Config.Name()}
@@ -71,7 +71,7 @@ func TestAnEphemeralSecretStaysOnItsMaster(t *testing.T) {
 	if shows(t, got.Errors, "was given to the master "+a.Config.Name()); got.Pillar != "{}" {
 		t.Errorf("got %+v", got)
 	}
-	apitest.Refused(b, ops.Set, req, wire.Conflict, "can't be edited")
+	apitest.Refused(b, ops.Set, req, errs.Conflict, "can't be edited")
 	apitest.Do(b, ops.Rotate, apitest.Secret(model.OnMinion("web1"), "pw", "two"))
 	b.Expect("web1", `{"pw": "two"}`)
 	shows(t, a.Ask(ops.PillarRequest{Minion: "web1"}).Errors, "was given to the master "+b.Config.Name())
@@ -96,7 +96,7 @@ func TestATaskRunsOnceAndItsParametersComeThroughAnyMaster(t *testing.T) {
 			t.Errorf("got %+v", view.Task)
 		}
 		_, err := apitest.Try(b, apitest.Master(), ops.Pillar, ops.PillarRequest{Minion: "web1", Task: task.ID})
-		fails(t, err, wire.NotFound, "no task with this ID")
+		fails(t, err, errs.NotFound, "no task with this ID")
 	}
 	for _, e := range []*apitest.Engine{other, engine} {
 		if order, got := e.Within(1200 * time.Millisecond); got {
@@ -141,9 +141,9 @@ func TestStatusAndMetricsShowAnOutage(t *testing.T) {
 	status(b) // which writes the journal
 	link.Cut(true, true)
 	_, err := apitest.Try(a, apitest.Master(), ops.Pillar, ops.PillarRequest{Minion: "web1"})
-	fails(t, err, wire.Unavailable, "etcd is out of reach")
+	fails(t, err, errs.Unavailable, "etcd is out of reach")
 	b.Expect("web1", `{"pw": "one"}`)
-	apitest.Refused(b, ops.Set, apitest.Plain(model.Root(), "a", "1"), wire.Unavailable, "nothing was changed")
+	apitest.Refused(b, ops.Set, apitest.Plain(model.Root(), "a", "1"), errs.Unavailable, "nothing was changed")
 	shows(t, fmt.Sprint(status(a).Etcd.State, status(a).Failed, status(a).Warnings), "failing1 [", "minions get _errors")
 	shows(t, fmt.Sprint(status(b).Etcd.State, status(b).Warnings), ops.Stale, "answers may be stale")
 	shows(t, apitest.Do(a, ops.Metrics, ops.None{}), "pillard_etcd_up 0", "pillard_etcd_stale 0")

@@ -1,4 +1,4 @@
-package ledger
+package etcdstore
 
 import (
 	"bytes"
@@ -12,7 +12,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"pillard/daemon/envelope"
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
 // ErrAgain says that nothing was done, and that a try from the newest head may succeed.
@@ -33,7 +33,7 @@ func (l *Ledger) Fetch(ctx context.Context, base *Head, keyer Keyer) (*Delta, er
 	case err != nil:
 		return nil, err
 	case len(reply.Kvs) == 0 || string(reply.Kvs[0].Key) != l.prefix+headKey:
-		return nil, wire.Errorf(wire.Unavailable, "etcd has no store under %s: it was wiped, or the config names another etcd or prefix", l.prefix).
+		return nil, errs.Errorf(errs.Unavailable, "etcd has no store under %s: it was wiped, or the config names another etcd or prefix", l.prefix).
 			WithHint("to fill it, stop the pillard that has the newest replica and run: pillard etcd push; or restore a backup")
 	case len(reply.Kvs) == 1 && base.sealed != nil && bytes.Equal(reply.Kvs[0].Value, base.sealed):
 		return nil, nil
@@ -43,7 +43,7 @@ func (l *Ledger) Fetch(ctx context.Context, base *Head, keyer Keyer) (*Delta, er
 	case err != nil:
 		return nil, err
 	case !head.Includes(base):
-		return nil, &lostError{head, wire.Errorf(wire.Unavailable,
+		return nil, &lostError{head, errs.Errorf(errs.Unavailable,
 			"etcd lacks writes that this master has seen, as after a restore from a snapshot: it is at %s, and the replica at %s", head, base).
 			WithHint("stop this pillard; then keep its replica with: pillard etcd push, or give that up with: pillard etcd pull")}
 	case len(reply.Kvs) > 1:

@@ -1,4 +1,4 @@
-package ledger
+package etcdstore
 
 import (
 	"context"
@@ -10,7 +10,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"pillard/daemon/envelope"
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/errs"
 )
 
 // DoubtLasts is ample time for the last Doubt to lapse.
@@ -44,7 +44,7 @@ func (l *Ledger) Doubt(ctx context.Context, failure error, own *Head, keys *enve
 
 func doubted(keys *envelope.Keyring, sealed []byte) error {
 	name, _ := keys.Open(label(doubtKey), sealed) // The message is clear without it.
-	return fmt.Errorf("%w, %w", ErrDoubted, wire.Errorf(wire.Unavailable, "as after a restore from a snapshot: that master is %s", name).
+	return fmt.Errorf("%w, %w", ErrDoubted, errs.Errorf(errs.Unavailable, "as after a restore from a snapshot: that master is %s", name).
 		WithHint("stop that master's pillard; there, keep its replica with: pillard etcd push, or give that up with: pillard etcd pull"))
 }
 

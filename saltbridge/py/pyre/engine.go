@@ -10,7 +10,7 @@ import (
 	"github.com/dlclark/regexp2/v2"
 
 	"pillard/saltbridge/budget"
-	"pillard/saltbridge/pystr"
+	"pillard/saltbridge/py/pystr"
 	"pillard/saltbridge/value"
 )
 

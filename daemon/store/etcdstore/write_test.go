@@ -1,4 +1,4 @@
-package ledger_test
+package etcdstore_test
 
 import (
 	"bytes"
@@ -15,10 +15,10 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"pillard/daemon/ledger/etcdtest"
 	"pillard/daemon/store"
+	"pillard/daemon/store/etcdtest"
+	"pillard/saltbridge/errs"
 	"pillard/saltbridge/value"
-	"pillard/saltbridge/wire"
 )
 
 func TestMastersAgreeAfterRandomWrites(t *testing.T) {
@@ -225,8 +225,8 @@ func TestAWriteWhoseOutcomeCannotBeLearnedSaysSo(t *testing.T) {
 	a := first(t)
 	link := etcdtest.NewLink(t, a.config.Etcd.Endpoints[0])
 	b := a.another(link.URL).hasty().start()
-	fails(t, b.count(func() { link.Cut(false, true) }), wire.Uncertain, "it is not known whether")
-	fails(t, b.count(func() {}), wire.Unavailable, "nothing was changed", "out of reach")
+	fails(t, b.count(func() { link.Cut(false, true) }), errs.Uncertain, "it is not known whether")
+	fails(t, b.count(func() {}), errs.Unavailable, "nothing was changed", "out of reach")
 	a.has(values{"n": 1})
 	link.Cut(false, false)
 	must(t, b.recovers().count(func() {}))
@@ -288,7 +288,7 @@ func TestAFullEtcdRefusesWritesTruthfully(t *testing.T) {
 	for i := 0; ; i++ {
 		change := values{fmt.Sprint("key", i): strings.Repeat("x", 300_000)}
 		if err := a.write(change); err != nil {
-			fails(t, err, wire.Unavailable, "nothing was changed", "alarm disarm")
+			fails(t, err, errs.Unavailable, "nothing was changed", "alarm disarm")
 			break
 		}
 		maps.Copy(want, change)

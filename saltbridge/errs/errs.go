@@ -1,4 +1,6 @@
-package wire
+// Package errs is the error that pillard shows to people and to scripts: a code,
+// one line that names the thing and the cause, and the next step.
+package errs
 
 import (
 	"errors"
@@ -43,8 +45,8 @@ func (e *Error) WithHint(format string, args ...any) *Error {
 	return e
 }
 
-// AsError returns err's whole text, with the code and hint of any Error that it wraps.
-func AsError(err error) *Error {
+// From returns err's whole text, with the code and hint of any Error that it wraps.
+func From(err error) *Error {
 	whole := Error{Code: Failed}
 	if inner, ok := errors.AsType[*Error](err); ok {
 		whole = *inner
@@ -60,13 +62,4 @@ func (e *Error) Report(program string) string {
 		text += "hint: " + Printable(e.Hint) + "\n"
 	}
 	return text
-}
-
-// Failure returns the error in the body of a KindError frame.
-func Failure(body Raw) error {
-	var failure Error
-	if err := Unmarshal(body, &failure); err != nil {
-		return fmt.Errorf("reading an error frame: %w", err)
-	}
-	return &failure
 }

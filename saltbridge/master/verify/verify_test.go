@@ -12,9 +12,9 @@ import (
 	"testing/fstest"
 
 	"pillard/saltbridge/gpg/gpgtest"
+	"pillard/saltbridge/master/verify"
 	"pillard/saltbridge/salttest"
 	"pillard/saltbridge/sls"
-	"pillard/saltbridge/verify"
 )
 
 // skewed is a tree in which Go reads another odd.sls than Salt does.

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"pillard/saltbridge/budget"
-	"pillard/saltbridge/pyjson"
+	"pillard/saltbridge/py/pyjson"
 	"pillard/saltbridge/salttest"
 	"pillard/saltbridge/value"
 )

@@ -1,4 +1,4 @@
-package ledger_test
+package etcdstore_test
 
 import (
 	"encoding/base64"
@@ -11,10 +11,10 @@ import (
 	"testing"
 
 	"pillard/daemon/envelope"
-	"pillard/daemon/ledger/etcdtest"
 	"pillard/daemon/store"
+	"pillard/daemon/store/etcdtest"
+	"pillard/saltbridge/errs"
 	"pillard/saltbridge/value"
-	"pillard/saltbridge/wire"
 )
 
 // rawKeys returns each key of m's key file, as bytes and as text.
@@ -46,12 +46,12 @@ func TestAWrongOrMissingKeyCannotJoin(t *testing.T) {
 	a := first(t)
 	a.set("a", 1)
 	b := plan(t, a.config.Etcd)
-	fails(t, b.try(), wire.Invalid, "needs a key that this master lacks", "copy the key file")
+	fails(t, b.try(), errs.Invalid, "needs a key that this master lacks", "copy the key file")
 	if _, err := os.Stat(b.config.KeyFile); err == nil {
 		t.Error("a key was made")
 	}
 	b.copyKeys(first(t))
-	fails(t, b.try(), wire.Invalid, "needs a key that this master lacks")
+	fails(t, b.try(), errs.Invalid, "needs a key that this master lacks")
 	b.copyKeys(a)
 	b.start().has(values{"a": 1})
 }
@@ -133,8 +133,8 @@ func TestMastersThatMissARotation(t *testing.T) {
 	link.Cut(false, false)
 	cut.has(values{"a": 1})
 	// The old key file and all that etcd has are not enough.
-	fails(t, outsider.try(), wire.Invalid, "needs a key that this master lacks")
-	fails(t, down.try(), wire.Invalid, "while this pillard was not running", "copy the key file")
+	fails(t, outsider.try(), errs.Invalid, "needs a key that this master lacks")
+	fails(t, down.try(), errs.Invalid, "while this pillard was not running", "copy the key file")
 	down.copyKeys(cut)
 	down.start().has(values{"a": 1})
 }
@@ -145,7 +145,7 @@ func TestRotationWaitsForAMasterThatCannotKeepAKey(t *testing.T) {
 	b := a.another()
 	b.config.KeyCredential = "kek"
 	b.start()
-	fails(t, a.rotate(), wire.Invalid, "systemd credential")
+	fails(t, a.rotate(), errs.Invalid, "systemd credential")
 	b.stop()
 	must(t, a.rotate())
 }
