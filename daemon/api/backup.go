@@ -21,7 +21,7 @@ func (n *noteWriter) Write(data []byte) (int, error) {
 
 func (c *call) backup(ops.None) (ops.BackupSummary, error) {
 	if c.Peer == nil {
-		return ops.BackupSummary{}, invalid("a backup is sent only over the socket").WithHint("run pillarctl backup FILE")
+		return ops.BackupSummary{}, invalid("a backup is sent only over the socket").WithTerminalHint("run pillarctl backup FILE")
 	}
 	if err := c.catchUp(); err != nil {
 		return ops.BackupSummary{}, err

@@ -73,7 +73,7 @@ func (a *API) Serve(ctx context.Context, who Caller, op string, args wire.Raw) (
 	req, err := operation.decode(args)
 	if err != nil {
 		return nil, errs.Errorf(errs.Protocol, "the arguments of %s don't fit pillard %s", op, a.version).
-			WithHint("after an upgrade, run pillarctl setup, and restart pillard and the master")
+			WithTerminalHint("after an upgrade, run pillarctl setup, and restart pillard and the master")
 	}
 	return a.run(ctx, who, op, req)
 }

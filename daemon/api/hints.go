@@ -5,8 +5,6 @@ import (
 	"iter"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
-
 	"pillard/daemon/model"
 	"pillard/daemon/store"
 	"pillard/saltbridge/errs"
@@ -18,17 +16,7 @@ func invalid(format string, args ...any) *errs.Error {
 
 // notFound suggests the nearest of names, if one is near enough to have been meant.
 func notFound(name string, names iter.Seq[string], format string, args ...any) *errs.Error {
-	err := errs.Errorf(errs.NotFound, format, args...)
-	best, lower := max(2, len(name)/4)+1, strings.ToLower(name)
-	for other := range names {
-		if max(len(other)-len(name), len(name)-len(other)) >= best {
-			continue
-		}
-		if distance := levenshtein.ComputeDistance(lower, strings.ToLower(other)); distance < best {
-			best, err.Hint = distance, "did you mean "+other+"?"
-		}
-	}
-	return err
+	return errs.Errorf(errs.NotFound, format, args...).Suggest(name, names)
 }
 
 // mistyped has a note if an unknown ID is a known one but for letter case or its domain.

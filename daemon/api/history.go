@@ -85,7 +85,7 @@ func (c *call) rollback(req ops.RollbackRequest) (ops.Change, error) {
 	})
 	if i < 0 {
 		return ops.Change{}, errs.Errorf(errs.NotFound, "%s has no such version to go back to", at).
-			WithHint("see those that are kept with: pillarctl history %s %s", errs.ShellWord(at.Name), placeFlags(at))
+			WithCommand("see those that are kept with", "pillarctl history %s %s", errs.ShellWord(at.Name), placeFlags(at))
 	}
 	r := *all[i]
 	return c.save(&r, current, fmt.Sprintf("restored version %d of", r.Version))

@@ -112,7 +112,7 @@ func (c *call) endLogins(req ops.LoginEndRequest) (ops.Change, error) {
 	})
 	if len(ended) == 0 && req.Name != "" {
 		return ops.Change{}, errs.Errorf(errs.NotFound, "there is no login of %.120q, and none with that ID", req.Name).
-			WithHint("see them with: pillarctl ui list")
+			WithCommand("see them with", "pillarctl ui list")
 	}
 	change := ops.Change{Summary: "there was no login to end", Changed: len(ended) > 0}
 	if change.Changed {

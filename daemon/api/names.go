@@ -51,7 +51,7 @@ func checkGroupName(what, name string) error {
 func checkMinion(id string) error {
 	if strings.ContainsAny(id, "*?") {
 		return invalid("%.120q is a pattern, and not one minion's ID", id).
-			WithHint("to reach many minions, make a project (pillarctl project create NAME --match GLOB) and attach a set to it")
+			WithTerminalHint("to reach many minions, make a project (pillarctl project create NAME --match GLOB) and attach a set to it")
 	}
 	return checkText("minion ID", id)
 }

@@ -88,5 +88,5 @@ func handBackPlaces(base *sls.Result) string {
 
 func (c *call) needsSalt(minion string, base *sls.Result) error {
 	return errs.Errorf(errs.Unavailable, "the pillar of %s can't be compiled without Salt (%s)", minion, c.whySalt(base)).
-		WithHint("pillarctl explain %s shows the rest of it", errs.ShellWord(minion))
+		WithTerminalHint("pillarctl explain %s shows the rest of it", errs.ShellWord(minion))
 }

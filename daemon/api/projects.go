@@ -32,7 +32,9 @@ func (c *call) findProject(name string) (model.Project, error) {
 	}
 	visible := func(other string) bool { return c.may(model.Read, other) }
 	err := notFound(name, lastParts(store.Projects().Scan(c.view), visible), "there is no project %.120q", name)
-	err.Hint = cmp.Or(err.Hint, "see the projects with: pillarctl project list")
+	if err.Hint == "" {
+		err = err.WithCommand("see the projects with", "pillarctl project list")
+	}
 	return model.Project{}, err
 }
 
@@ -44,7 +46,7 @@ func (c *call) putProject(p model.Project) {
 
 func (c *call) createProject(req ops.ProjectRequest) (ops.Change, error) {
 	if c.index.Project(req.Name) != nil {
-		return ops.Change{}, errs.Errorf(errs.Conflict, "project %s exists", req.Name).WithHint("change it with: pillarctl project update %s", req.Name)
+		return ops.Change{}, errs.Errorf(errs.Conflict, "project %s exists", req.Name).WithCommand("change it with", "pillarctl project update %s", req.Name)
 	}
 	if err := checkGroupName("project", req.Name); err != nil {
 		return ops.Change{}, err
@@ -65,7 +67,7 @@ func (c *call) saveProject(p model.Project, req ops.ProjectRequest, verb string)
 		p.Match = req.Match
 	}
 	if len(p.Match) == 0 {
-		return ops.Change{}, invalid("a project needs at least one glob of minion IDs").WithHint("add --match 'web*'")
+		return ops.Change{}, invalid("a project needs at least one glob of minion IDs").WithTerminalHint("add --match 'web*'")
 	}
 	for _, glob := range p.Match {
 		if err := checkText("glob", glob); err != nil {
@@ -73,7 +75,7 @@ func (c *call) saveProject(p model.Project, req ops.ProjectRequest, verb string)
 		}
 		if list := strings.IndexAny(glob, ",|"); list >= 0 && !strings.Contains(glob[:list], "[") {
 			return ops.Change{}, invalid("%q is one glob, and not a list of them", glob).
-				WithHint("give each by itself, as in --match 'web*' 'db*'; for the character itself, write [%c]", glob[list])
+				WithTerminalHint("give each by itself, as in --match 'web*' 'db*'; for the character itself, write [%c]", glob[list])
 		}
 		if _, err := pyre.Fnmatch("a", glob); err != nil {
 			return ops.Change{}, invalid("the glob %q can't be used: %v", glob, err)

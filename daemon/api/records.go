@@ -45,7 +45,7 @@ func (c *call) existing(req ops.RecordRequest) (*model.Record, error) {
 func (c *call) noRecord(at model.Address) error {
 	if outer, _ := c.holder(at); outer != nil {
 		return errs.Errorf(errs.NotFound, "%s is no record of its own, but part of the value of %s", at, outer.Name).
-			WithHint("change that one; see it with: pillarctl get %s %s", errs.ShellWord(outer.Name), placeFlags(at))
+			WithTerminalHint("change that one; see it with: pillarctl get %s %s", errs.ShellWord(outer.Name), placeFlags(at))
 	}
 	err := notFound(at.Name, lastParts(store.Records().Scan(c.view, at.Target.Kind, at.Target.ID, at.Env), nil), "there is no %s", at)
 	for row := range store.Records().Scan(c.view) {
@@ -56,7 +56,7 @@ func (c *call) noRecord(at model.Address) error {
 		case other.Target == at.Target && other.Env == at.Env:
 			return err.WithHint("did you mean %s?", other.Name)
 		case err.Hint == "" && other.Name == at.Name && c.may(model.Read, c.owners(other.Target)...):
-			err.Hint = fmt.Sprintf("did you mean %s %s?", other.Name, placeFlags(other))
+			err = err.WithTerminalHint("did you mean %s %s?", other.Name, placeFlags(other))
 		}
 	}
 	return err

@@ -31,7 +31,7 @@ func admins[Req any](c *call, _ Req) error {
 		return nil
 	}
 	return errs.Errorf(errs.Denied, "%s is not an admin, and only admins may use %s", c.Name, c.op).
-		WithHint("run it as root, or as a member of the config's admin_group")
+		WithTerminalHint("run it as root, or as a member of the config's admin_group")
 }
 
 func masters[Req any](c *call, _ Req) error {
@@ -39,7 +39,7 @@ func masters[Req any](c *call, _ Req) error {
 		return nil
 	}
 	return errs.Errorf(errs.Denied, "%s is not the Salt master's user", c.Name).
-		WithHint("if the master runs as %s, add 'master_user: %[1]s' to pillard's config and run pillarctl reload", c.Name)
+		WithTerminalHint("if the master runs as %s, add 'master_user: %[1]s' to pillard's config and run pillarctl reload", c.Name)
 }
 
 // members lets in admins and every team. The operation must leave out what the caller may not see.
@@ -53,7 +53,7 @@ func members[Req any](c *call, _ Req) error {
 		}
 	}
 	return errs.Errorf(errs.Denied, "%s has no role in pillard", c.Name).
-		WithHint("run it with sudo, or have an admin give your group rights with pillarctl project grant; a Salt master's user belongs in the config as master_user")
+		WithTerminalHint("run it with sudo, or have an admin give your group rights with pillarctl project grant; a Salt master's user belongs in the config as master_user")
 }
 
 // may reports whether the caller has a right in one of projects.
@@ -96,7 +96,7 @@ func (c *call) need(right model.Right, target model.Target) error {
 		c.event.Target = target
 	}
 	return errs.Errorf(errs.Denied, "%s may not %s %s", c.Name, right, target).
-		WithHint("a team has rights on its project's sets and minions; see yours with: pillarctl project list")
+		WithTerminalHint("a team has rights on its project's sets and minions; see yours with: pillarctl project list")
 }
 
 // mayWriteKey keeps for admins the keys from which a minion runs functions of its own accord.

@@ -19,7 +19,7 @@ func (c *call) filesFor(req ops.PillarRequest) (sls.Tree, error) {
 	if files == nil {
 		if req.Renders {
 			return nil, errs.Errorf(errs.Conflict, "the master leaves its pillar tree to pillard, whose config has no pillar_roots").
-				WithHint("put them back and run pillarctl reload, or run pillarctl setup --undo")
+				WithTerminalHint("put them back and run pillarctl reload, or run pillarctl setup --undo")
 		}
 		return nil, nil
 	}
@@ -32,7 +32,7 @@ func (c *call) filesFor(req ops.PillarRequest) (sls.Tree, error) {
 		return nil, nil
 	case shared != "":
 		return nil, errs.Errorf(errs.Conflict, "both Salt and pillard have %s in pillar_roots, so it would be rendered twice", shared).
-			WithHint("take it out of one config; pillarctl doctor says more")
+			WithTerminalHint("take it out of one config; pillarctl doctor says more")
 	}
 	return files, nil
 }

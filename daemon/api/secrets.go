@@ -24,13 +24,13 @@ func writesValue(c *call, req ops.SetRequest) error {
 func checkSecretOptions(req ops.SetRequest) error {
 	switch o := req.SecretOptions; {
 	case o != ops.SecretOptions{} && !req.Secret:
-		return invalid("only a secret can be generated, referenced or ephemeral").WithHint("add --secret")
+		return invalid("only a secret can be generated, referenced or ephemeral").WithTerminalHint("add --secret")
 	case o.Ref != "" && (o.Generate || o.Ephemeral):
 		return invalid("a reference can't be generated or ephemeral too")
 	case (o.Ref != "" || o.Generate) && (len(req.Text) > 0 || req.Format != "" && req.Format != "string"):
 		return invalid("a generated or referenced secret takes no value and no format")
 	case o.Recipe != ops.RecipeChanges{} && !o.Generate:
-		return invalid("a length, special characters and minimum counts are for a generated secret").WithHint("add --generate")
+		return invalid("a length, special characters and minimum counts are for a generated secret").WithTerminalHint("add --generate")
 	case o.TTL < 0:
 		return invalid("the TTL must be above zero")
 	}
@@ -71,7 +71,7 @@ func (c *call) draftSecret(r, old *model.Record, req ops.SetRequest) (err error)
 		return c.makeEphemeral(r, old, req.TTL)
 	}
 	if req.TTL != 0 {
-		return invalid("only an ephemeral secret has a TTL").WithHint("add --ephemeral")
+		return invalid("only an ephemeral secret has a TTL").WithTerminalHint("add --ephemeral")
 	}
 	return nil
 }
@@ -154,12 +154,12 @@ func (a *API) secretState(r *model.Record) ops.SecretState {
 
 func notEditable(at model.Address) error {
 	return errs.Errorf(errs.Conflict, "%s is a secret, and secrets can't be edited", at).
-		WithHint("replace it with: pillarctl rotate %s %s", errs.ShellWord(at.Name), placeFlags(at))
+		WithCommand("replace it with", "pillarctl rotate %s %s", errs.ShellWord(at.Name), placeFlags(at))
 }
 
 func secretNeedsTarget(p ops.Place) error {
 	if p.Target == (model.Target{}) {
-		return invalid("a secret must name its target").WithHint("add --minion ID or --set NAME, or --root to give it to every minion")
+		return invalid("a secret must name its target").WithTerminalHint("add --minion ID or --set NAME, or --root to give it to every minion")
 	}
 	return nil
 }

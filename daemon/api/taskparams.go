@@ -130,7 +130,7 @@ func (c *call) saveDefault(p param, target model.Target, reach model.Reach) erro
 		}
 		if template, _ := target.Saved(); row.Secret() && !secret {
 			return errs.Errorf(errs.Conflict, "the saved default %s is a secret, and a plain value can't replace it", name).
-				WithHint("give it with --secret-var, or first remove it with pillarctl template forget %s %s", template, errs.ShellWord(name))
+				WithTerminalHint("give it with --secret-var, or first remove it with pillarctl template forget %s %s", template, errs.ShellWord(name))
 		}
 		if old, err := row.Open(); err == nil && name == p.name {
 			version = old.Version + 1

@@ -35,7 +35,7 @@ func runsTasks(c *call, _ ops.RunRequest) error {
 	if c.Admin {
 		return nil
 	}
-	return errs.Errorf(errs.Denied, "%s may not run tasks", c.Name).WithHint("an admin can give a group the right run with pillarctl project grant")
+	return errs.Errorf(errs.Denied, "%s may not run tasks", c.Name).WithTerminalHint("an admin can give a group the right run with pillarctl project grant")
 }
 
 func (c *call) runTask(req ops.RunRequest) (started ops.Started, err error) {
@@ -105,7 +105,7 @@ func (c *call) chooseMinions(t *model.Template, req ops.RunRequest) (map[string]
 		return map[string][]string{req.Project: ids}, nil
 	}
 	if len(ids) == 0 {
-		return nil, invalid("a task needs minions").WithHint("add --minion ID or --project NAME")
+		return nil, invalid("a task needs minions").WithTerminalHint("add --minion ID or --project NAME")
 	}
 	saved, chosen := c.savedProjects(t.Name), map[string][]string{}
 	for _, id := range ids {
@@ -118,7 +118,7 @@ func (c *call) chooseMinions(t *model.Template, req ops.RunRequest) (map[string]
 			return nil, c.mayNotRun(t, "on minion "+id)
 		case len(projects) > 1 && (req.Save || !c.Admin || slices.ContainsFunc(projects, func(p string) bool { return slices.Contains(saved, p) })):
 			return nil, invalid("minion %s is in the projects %s, and each has its own saved defaults", id, strings.Join(projects, " and ")).
-				WithHint("choose one with --project")
+				WithTerminalHint("choose one with --project")
 		}
 		project := cmp.Or(projects...)
 		chosen[project] = append(chosen[project], id)
@@ -153,14 +153,14 @@ func (c *call) minionsOf(project string, ids []string) ([]string, error) {
 		ids = slices.Collect(lastParts(store.Minions().Scan(c.view), holds))
 	}
 	if len(ids) == 0 {
-		return nil, errs.Errorf(errs.NotFound, "no known minion is in project %s", project).WithHint("see them with: pillarctl minions")
+		return nil, errs.Errorf(errs.NotFound, "no known minion is in project %s", project).WithCommand("see them with", "pillarctl minions")
 	}
 	return ids, nil
 }
 
 func (c *call) mayNotRun(t *model.Template, where string) error {
 	return errs.Errorf(errs.Denied, "%s may not run template %s %.200s", c.Name, t.Name, where).
-		WithHint("that needs the right run in a project that the template names; see pillarctl template show %s", t.Name)
+		WithTerminalHint("that needs the right run in a project that the template names; see pillarctl template show %s", t.Name)
 }
 
 // newTaskID is the time, so that IDs sort by it, and 130 random bits.

@@ -44,7 +44,7 @@ func (c *call) scopeOf(req ops.PillarRequest) (resolve.Scope, error) {
 func (c *call) findTask(id string) (*model.Task, error) {
 	task, err := store.Tasks().Get(c.view, id)
 	if err == nil && (task == nil || !c.may(model.Read, task.Project)) {
-		err = errs.Errorf(errs.NotFound, "there is no task %.120q", id).WithHint("see the tasks with: pillarctl task list")
+		err = errs.Errorf(errs.NotFound, "there is no task %.120q", id).WithCommand("see the tasks with", "pillarctl task list")
 	}
 	return task, err
 }
@@ -124,7 +124,7 @@ func (c *call) removeTask(req ops.TaskRemoval) (ops.Change, error) {
 	case err != nil:
 		return ops.Change{}, err
 	case task.Open() && !req.Force:
-		return ops.Change{}, errs.Errorf(errs.Conflict, "task %s is %s", task.ID, task.Status).WithHint("wait until it has ended, or add --force")
+		return ops.Change{}, errs.Errorf(errs.Conflict, "task %s is %s", task.ID, task.Status).WithTerminalHint("wait until it has ended, or add --force")
 	case task.Status == model.Running:
 		change.Notes = []string{fmt.Sprintf("a state that has begun goes on; stop it with: salt '*' saltutil.term_job %s", task.JID)}
 	}

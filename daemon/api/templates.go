@@ -45,13 +45,15 @@ func (c *call) findTemplate(name string) (model.Template, error) {
 		return t != nil && c.may(model.Read, t.Projects...)
 	}
 	missing := notFound(name, lastParts(store.Templates().Scan(c.view), visible), "there is no template %.120q", name)
-	missing.Hint = cmp.Or(missing.Hint, "see the templates with: pillarctl template list")
+	if missing.Hint == "" {
+		missing = missing.WithCommand("see the templates with", "pillarctl template list")
+	}
 	return model.Template{}, missing
 }
 
 func (c *call) createTemplate(req ops.TemplateRequest) (ops.Change, error) {
 	if _, exists := store.Templates().Find(c.view, req.Name); exists {
-		return ops.Change{}, errs.Errorf(errs.Conflict, "template %s exists", req.Name).WithHint("change it with: pillarctl template update %s", req.Name)
+		return ops.Change{}, errs.Errorf(errs.Conflict, "template %s exists", req.Name).WithCommand("change it with", "pillarctl template update %s", req.Name)
 	}
 	if err := checkGroupName("template", req.Name); err != nil {
 		return ops.Change{}, err
@@ -72,7 +74,7 @@ func (c *call) saveTemplate(t model.Template, req ops.TemplateRequest, verb stri
 	t.Projects, t.Params = sortedSet(*cmp.Or(req.Projects, &t.Projects)), sortedSet(*cmp.Or(req.Params, &t.Params))
 	problems := []error{describe(&t.Description, req.Description)}
 	if len(t.State) > maxName || !stateName.MatchString(t.State) || strings.HasSuffix(t.State, ".sls") {
-		problems = append(problems, invalid("%.120q can't name a state", t.State).WithHint("name it as for state.apply, such as --state app.deploy for app/deploy.sls"))
+		problems = append(problems, invalid("%.120q can't name a state", t.State).WithTerminalHint("name it as for state.apply, such as --state app.deploy for app/deploy.sls"))
 	}
 	if t.Saltenv != "" {
 		problems = append(problems, checkText("saltenv", t.Saltenv))
@@ -162,7 +164,7 @@ func (c *call) forgetDefaults(req ops.ForgetRequest) (ops.Change, error) {
 	saved := slices.Collect(lastParts(store.Records().Scan(c.view, target.Kind, target.ID), nil))
 	if len(saved) == 0 {
 		return ops.Change{}, errs.Errorf(errs.NotFound, "template %s has no saved defaults for %s", req.Name, whose(req.Project)).
-			WithHint("see them with pillarctl template show %s, and name their project with --project", req.Name)
+			WithTerminalHint("see them with pillarctl template show %s, and name their project with --project", req.Name)
 	}
 	if len(req.Keys) == 0 {
 		c.event.Names = saved

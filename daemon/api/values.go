@@ -49,7 +49,7 @@ func (c *call) rotate(req ops.SetRequest) (ops.Change, error) {
 	}
 	if !old.Secret() {
 		return ops.Change{}, invalid("%s is not a secret", old.Address).
-			WithHint("change it with pillarctl set, or make it a secret with pillarctl seal")
+			WithTerminalHint("change it with pillarctl set, or make it a secret with pillarctl seal")
 	}
 	// A forgotten --minion would give one minion's new secret to all.
 	if err := secretNeedsTarget(req.Place); err != nil {

@@ -18,7 +18,7 @@ func (a *API) varsetOps() {
 			return nil
 		}
 		return errs.Errorf(errs.Denied, "%s may make sets only for a project in which it has the right to write", c.Name).
-			WithHint("name that project with --project")
+			WithTerminalHint("name that project with --project")
 	}, (*call).createSet)
 	write(a, ops.VarsetUpdate, func(c *call, req ops.VarsetRequest) error { return c.writesSet(req.Name) }, (*call).updateSet)
 	write(a, ops.VarsetRemove, func(c *call, req ops.VarsetRemoval) error { return c.writesSet(req.Name) }, (*call).removeSet)
@@ -45,7 +45,9 @@ func (c *call) findSet(name string) (model.Set, error) {
 	}
 	visible := func(other string) bool { return c.may(model.Read, c.owners(model.InSet(other))...) }
 	err := notFound(name, lastParts(store.Sets().Scan(c.view), visible), "there is no set %.120q", name)
-	err.Hint = cmp.Or(err.Hint, "make it with: pillarctl varset create "+errs.ShellWord(name))
+	if err.Hint == "" {
+		err = err.WithCommand("make it with", "pillarctl varset create %s", errs.ShellWord(name))
+	}
 	return model.Set{}, err
 }
 
@@ -107,7 +109,7 @@ func (c *call) removeSet(req ops.VarsetRemoval) (ops.Change, error) {
 	values := store.Records().Delete(c.tx, model.KindSet, req.Name)
 	if values > 0 && !req.Force {
 		return ops.Change{}, errs.Errorf(errs.Conflict, "set %s holds %d values, which would be lost with their history", req.Name, values).
-			WithHint("add --force to remove them too")
+			WithTerminalHint("add --force to remove them too")
 	}
 	store.History().Delete(c.tx, model.KindSet, req.Name)
 	return ops.Change{Summary: fmt.Sprintf("removed set %s and its %d values", req.Name, values)}, nil
@@ -116,7 +118,7 @@ func (c *call) removeSet(req ops.VarsetRemoval) (ops.Change, error) {
 // attachment returns the set that a request names, if the request names minions too.
 func (c *call) attachment(req ops.AttachRequest) (model.Set, error) {
 	if req.Empty() {
-		return model.Set{}, invalid("no minions are named").WithHint("add --all, --project NAME or --minion ID")
+		return model.Set{}, invalid("no minions are named").WithTerminalHint("add --all, --project NAME or --minion ID")
 	}
 	return c.findSet(req.Name)
 }

@@ -138,7 +138,7 @@ func (e *Line) Await(ctx context.Context) (*Link, error) {
 		wait := time.Until(expected)
 		if wait <= 0 || !e.Pause(ctx, news, wait) {
 			return nil, errs.Errorf(errs.Unavailable, "no Salt engine is connected to pillard").
-				WithHint("start the Salt master; if it is running, run pillarctl setup and restart it")
+				WithTerminalHint("start the Salt master; if it is running, run pillarctl setup and restart it")
 		}
 	}
 }

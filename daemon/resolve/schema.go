@@ -59,7 +59,7 @@ func (s *Schema) Validate(name string, v value.Value, partial bool) error {
 		where = where[:1]
 	}
 	return errs.Errorf(errs.Invalid, "%s breaks the schema of %s: %s", strings.Join(where, model.Separator), name, rule(failure.ErrorKind)).
-		WithHint("see the schema with: pillarctl declarations")
+		WithCommand("see the schema with", "pillarctl declarations")
 }
 
 // cause returns the first innermost failure that counts, or nil.

@@ -25,11 +25,16 @@ const (
 	Uncertain Code = "uncertain"
 )
 
-// An Error names the thing and the cause, and in Hint the next step. It never holds a secret.
+// An Error names the thing and the cause, and the next step. It never holds a secret.
 type Error struct {
 	Code    Code   `json:"code"`
 	Message string `json:"message"`
-	Hint    string `json:"hint,omitempty"`
+	// Hint is the whole next step, as a terminal shows it.
+	Hint string `json:"hint,omitempty"`
+	// Advice is the part of Hint that needs no terminal, and so fits a web page too.
+	Advice string `json:"advice,omitempty"`
+	// Command is the shell command in Hint, if it ends with one.
+	Command string `json:"command,omitempty"`
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -39,10 +44,26 @@ func Errorf(code Code, format string, args ...any) *Error {
 	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
-// WithHint sets the next step.
+// WithHint sets a next step that makes sense in any interface. It replaces any earlier hint.
 func (e *Error) WithHint(format string, args ...any) *Error {
-	e.Hint = fmt.Sprintf(format, args...)
+	e.Advice, e.Command = fmt.Sprintf(format, args...), ""
+	e.Hint = e.Advice
 	return e
+}
+
+// WithTerminalHint adds a step that makes sense only at a terminal, such as "add --force".
+func (e *Error) WithTerminalHint(format string, args ...any) *Error {
+	if e.Hint != "" {
+		e.Hint += "; "
+	}
+	e.Hint += fmt.Sprintf(format, args...)
+	return e
+}
+
+// WithCommand adds a command to run, after a few words such as "replace it with".
+func (e *Error) WithCommand(lead, format string, args ...any) *Error {
+	e.Command = fmt.Sprintf(format, args...)
+	return e.WithTerminalHint("%s: %s", lead, e.Command)
 }
 
 // From returns err's whole text, with the code and hint of any Error that it wraps.
