@@ -115,7 +115,11 @@ func (s *scanner) visit(n *goyaml.Node, path []string, indent int) {
 	case goyaml.MappingNode:
 		for i := 0; i+1 < len(n.Content); i += 2 {
 			key := n.Content[i]
-			s.visit(n.Content[i+1], append(path, s.keyText(key)), key.Column-1)
+			if indent = key.Column - 1; n.Line == n.Content[0].Line {
+				// A key may follow a question mark.
+				indent = n.Column - 1
+			}
+			s.visit(n.Content[i+1], append(path, s.keyText(key)), indent)
 		}
 	case goyaml.SequenceNode:
 		if n.Anchor == "" {
