@@ -65,6 +65,16 @@ type pathKey struct {
 	read       bool
 }
 
+// A contentKey is for a root with the method ContentVersion(name string) uint64, whose answer is
+// equal wherever the content is, or 0 if unknown. So commits and branches share their files.
+type contentKey struct {
+	version uint64
+	read    bool
+}
+
+// ErrRefused, from a root, fails the compile. After any other error, Salt tries to read the file.
+var ErrRefused = errors.New("refused")
+
 var errEnvName = errors.New("the name of the pillar environment would lead outside pillar_roots")
 
 func newFiles(c *Compiler, tree Tree, generation uint64, o *options) (*files, error) {
@@ -135,17 +145,7 @@ func (f *files) look(r root, name string, read bool) *file {
 	if found != nil {
 		return found
 	}
-	version := f.generation
-	if versioned, ok := r.FS.(interface{ Version(name string) uint64 }); ok {
-		version = versioned.Version(name)
-	}
-	found, ok := recall[*file](f.memory, key)
-	if !ok || found.version != version {
-		found = &file{path: strings.TrimSuffix(r.path, "/") + "/" + name, version: version}
-		if found.err = f.load(found, r, name, read); found.err == nil {
-			f.memory.Put(key, found, 128+2*len(found.path)+len(found.text)+128*len(found.entries))
-		}
-	}
+	found = f.current(key, r)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if other := f.seen[key]; other != nil {
@@ -159,6 +159,34 @@ func (f *files) look(r root, name string, read bool) *file {
 			f.slsRoom += room
 			f.memory.Grow(f.slsRoom)
 		}
+	}
+	return found
+}
+
+// current returns the file from the cache, unless it may have changed.
+func (f *files) current(at pathKey, r root) *file {
+	var key any = at
+	version, byContent := f.generation, false
+	switch versioned := r.FS.(type) {
+	case interface{ ContentVersion(name string) uint64 }:
+		version, byContent = versioned.ContentVersion(at.name), true
+		key = contentKey{version, at.read}
+	case interface{ Version(name string) uint64 }:
+		version = versioned.Version(at.name)
+	}
+	found, ok := recall[*file](f.memory, key)
+	if ok && found.version == version && !byContent {
+		return found
+	}
+	full := strings.TrimSuffix(r.path, "/") + "/" + at.name
+	if ok && byContent {
+		here := *found
+		here.path = full
+		return &here
+	}
+	found = &file{path: full, version: version}
+	if found.err = f.load(found, r, at.name, at.read); found.err == nil && (version != 0 || !byContent) {
+		f.memory.Put(key, found, 128+2*len(found.path)+len(found.text)+128*len(found.entries))
 	}
 	return found
 }

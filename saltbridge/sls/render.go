@@ -282,7 +282,7 @@ func (c *compile) unreadable(f *file, err error) error {
 	if f != nil {
 		path = f.path
 	}
-	if exceeded(err) {
+	if exceeded(err) || errors.Is(err, ErrRefused) {
 		return &fault{path, 0, err}
 	}
 	return c.giveUp(path, 0, err.Error())
