@@ -24,9 +24,17 @@ func (c *cli) getCommand() *cobra.Command {
 		Long:    "Show the value that one target has under a name. A secret is shown as " + value.Mask + ".\nFor what a minion gets from all layers, use render or explain.",
 		Example: "  pillarctl get ntp:server\n  pillarctl get motd --minion web1 --raw > motd.txt",
 		RunE: func(*cobra.Command, []string) error {
-			terminal := isTerminal(c.out)
-			return query(c, ops.Get, at, func(r ops.Record) {
-				if raw && !terminal {
+			r, err := call(c, ops.Get, at)
+			if err != nil {
+				return err
+			}
+			// A script would take the mask for the value.
+			if raw && r.Secret {
+				return errs.Errorf(errs.Denied, "%s is a secret, and get can't print its value", r.Name).
+					WithHint("read it on one of its minions, from the pillar")
+			}
+			return c.print(r, func() {
+				if raw && !isTerminal(c.out) {
 					c.showRaw(r)
 				} else {
 					c.showValue(r.Value)
@@ -34,7 +42,7 @@ func (c *cli) getCommand() *cobra.Command {
 			})
 		},
 	}
-	cmd.Flags().BoolVar(&raw, "raw", false, "write a string's own bytes, with no quotes and no line break added; other values as JSON")
+	cmd.Flags().BoolVar(&raw, "raw", false, "write a string's own bytes, with no quotes and no line break added; other values as JSON; a secret is an error")
 	return c.addressFlags(cmd, &at)
 }
 
@@ -53,10 +61,6 @@ func (c *cli) showValue(v ops.Value) {
 }
 
 func (c *cli) showRaw(r ops.Record) {
-	// The note comes first, since no line break follows the value.
-	if r.Secret {
-		c.note(r.Name + " is a secret, so this is its mask and not its value")
-	}
 	switch v := r.Value.V.(type) {
 	case string, value.Bytes:
 		fmt.Fprint(c.out, v)

@@ -32,13 +32,21 @@ func (c *cli) readFile(path string) ([]byte, error) {
 	return data, err
 }
 
-// readValue reads standard input. Unless exact is set, it drops the line break after a single line of text.
+// readValue reads standard input. Unless exact is set, it treats text as formats.TrimSecret does.
 func (c *cli) readValue(exact bool) ([]byte, error) {
 	data, err := c.readFile("-")
-	if exact {
+	if exact || err != nil {
 		return data, err
 	}
-	return formats.TrimSecret(data), err
+	return c.trimValue(data), nil
+}
+
+// trimValue warns of binary data, which may be text in an encoding that can't be recognised.
+func (c *cli) trimValue(data []byte) []byte {
+	if data = formats.TrimSecret(data); !formats.IsText(data) {
+		c.note("the input is not UTF-8 text, so its bytes are kept as they are: if it is text, save it as UTF-8; if not, --exact hides this note")
+	}
+	return data
 }
 
 // readSecret is readValue, but at a terminal it asks twice without echo.

@@ -86,8 +86,8 @@ func (c *cli) readSecrets(p paramFlags) (texts [][]byte, err error) {
 	if err != nil {
 		return nil, err
 	}
-	for line := range bytes.Lines(bytes.TrimRight(data, "\r\n")) {
-		texts = append(texts, formats.TrimSecret(line))
+	for line := range bytes.Lines(bytes.TrimRight(formats.Text(data), "\r\n")) {
+		texts = append(texts, c.trimValue(line))
 	}
 	if len(texts) != len(p.secrets) {
 		return nil, errs.Errorf(errs.Invalid, "%d secrets are named, and standard input has %d lines", len(p.secrets), len(texts)).

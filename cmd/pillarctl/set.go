@@ -9,9 +9,10 @@ import (
 	"pillard/saltbridge/errs"
 )
 
-const stdinRule = `A value from standard input keeps its bytes, with one exception: the line break
-after a single line of text is dropped. So "echo pw |" stores pw, and a PEM file
-or binary data is stored whole. --exact keeps that line break too.`
+const stdinRule = `A value from standard input keeps its bytes, with two exceptions. The line break
+after a single line of text is dropped, so "echo pw |" stores pw. Text with a byte
+order mark, as Notepad and PowerShell save it, is stored as plain UTF-8. A PEM file
+or binary data is stored whole. --exact keeps every byte.`
 
 // A setting is a request that set or rotate is putting together.
 type setting struct {

@@ -1,8 +1,11 @@
 // Package config reads the daemon's config file. A key that it doesn't know, or one left blank, is an error.
+//
+// The comment on each field with a yaml tag is that key's entry in the reference. It is
+// written for admins, and gives "Default: ..." or says when the key is "Required".
 package config
 
 import (
-	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -15,6 +18,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"pillard/daemon/formats"
 	"pillard/saltbridge/budget"
 	"pillard/saltbridge/sls"
 	"pillard/saltbridge/wire"
@@ -23,49 +27,80 @@ import (
 // DefaultFile is where the packages put the config.
 const DefaultFile = "/etc/pillard/pillard.yaml"
 
-// Config is the whole file. docs/config.md describes each key.
+// Config is the whole file. A relative path in it starts at the file's directory.
 type Config struct {
 	// File is where it was read from.
 	File string `yaml:"-"`
 
-	Socket      string `yaml:"socket"`
-	StateDir    string `yaml:"state_dir"`
-	KeyFile     string `yaml:"key_file"`
-	PillarRoots Roots  `yaml:"pillar_roots"`
-	MasterUser  string `yaml:"master_user"`
-	AdminGroup  string `yaml:"admin_group"`
-	LogLevel    Level  `yaml:"log_level"`
-	Limits      Limits `yaml:"limits"`
+	// The Unix socket for the master and pillarctl. Anyone may connect, and the
+	// caller's user decides what is allowed. Default: /run/pillard/pillard.sock.
+	Socket string `yaml:"socket"`
+	// The directory of the store. One daemon at a time may use it. Default: /var/lib/pillard.
+	StateDir string `yaml:"state_dir"`
+	// The key that encrypts the store. It must be outside state_dir. A first start
+	// creates it. Default: /etc/pillard/keys/kek.
+	KeyFile string `yaml:"key_file"`
+	// The SLS directories of each environment, in Salt's syntax. A reload applies it. Default: none.
+	PillarRoots Roots `yaml:"pillar_roots"`
+	// The Salt master's user, by name or number, if that is not root. A reload applies it. Default: none.
+	MasterUser string `yaml:"master_user"`
+	// A Unix group, by name or number, whose members are admins. A reload applies it. Default: none.
+	AdminGroup string `yaml:"admin_group"`
+	// One of debug, info, warn and error. The log goes to standard error. A reload applies it. Default: info.
+	LogLevel Level `yaml:"log_level"`
+	// Limits on size and time.
+	Limits Limits `yaml:"limits"`
 
-	// KeyCredential names a systemd credential that is the key file.
+	// The name of a systemd credential to use in place of key_file. The key can't be
+	// rotated while this is set. Default: none.
 	KeyCredential string `yaml:"key_credential"`
-	RecoveryKey   string `yaml:"recovery_key"`
+	// One or more age public keys, separated by spaces. Their secret keys can restore a lost key file. Default: none.
+	RecoveryKey string `yaml:"recovery_key"`
+	// The address and port that serve /metrics, over plain HTTP to anyone. Default: none.
 	MetricsListen string `yaml:"metrics_listen"`
 
-	Tasks   Tasks   `yaml:"tasks"`
+	// How long tasks run and are kept.
+	Tasks Tasks `yaml:"tasks"`
+	// When minions' pillars are refreshed automatically.
 	Refresh Refresh `yaml:"refresh"`
 
+	// The etcd through which several masters share one store.
 	Etcd *Etcd `yaml:"etcd"`
 
+	// The secret stores that references may point into, by name.
 	Sources map[string]*Source `yaml:"sources"`
-	Web     Web                `yaml:"web"`
+	// The web interface.
+	Web Web `yaml:"web"`
 }
 
-// Limits are all positive.
+// Limits are all above zero. Going past one gives an error that names it.
 type Limits struct {
-	ValueBytes  Size          `yaml:"value_bytes"`
-	FileBytes   Size          `yaml:"file_bytes"`
-	FrameBytes  Size          `yaml:"frame_bytes"`
-	Depth       int           `yaml:"depth"`
-	RenderTime  time.Duration `yaml:"render_time"`
-	RenderSteps int           `yaml:"render_steps"`
-	RenderBytes Size          `yaml:"render_bytes"`
-	MemoryBytes Size          `yaml:"memory_bytes"`
-	AuditBytes  Size          `yaml:"audit_bytes"`
-	History     int           `yaml:"history"`
+	// The size of one stored value. Default: 4 MiB.
+	ValueBytes Size `yaml:"value_bytes"`
+	// The size of one SLS file, before or after Jinja. Default: 64 MiB.
+	FileBytes Size `yaml:"file_bytes"`
+	// The size of one message on the socket. It must be under 4 GiB. Default: 128 MiB.
+	FrameBytes Size `yaml:"frame_bytes"`
+	// How deeply values, includes and macro calls may nest. Default: 200.
+	Depth int `yaml:"depth"`
+	// How long one request may render. Default: 30s.
+	RenderTime time.Duration `yaml:"render_time"`
+	// The Jinja steps and YAML nodes of one request, with aliases expanded. Default: 100000000.
+	RenderSteps int `yaml:"render_steps"`
+	// The size of the data that one request may build. Default: 1 GiB.
+	RenderBytes Size `yaml:"render_bytes"`
+	// The memory for cached rendered files and cached answers, half each. The store is
+	// held in memory besides. Default: 96 MiB.
+	MemoryBytes Size `yaml:"memory_bytes"`
+	// The size of the audit trail: a third each for changes, refusals and deliveries. Default: 48 MiB.
+	AuditBytes Size `yaml:"audit_bytes"`
+	// How many earlier versions of each plain value are kept. Default: 20.
+	History int `yaml:"history"`
 
-	ImportBytes  Size `yaml:"import_bytes"`
-	ImportValues int  `yaml:"import_values"`
+	// The size of one imported file. Default: 32 MiB.
+	ImportBytes Size `yaml:"import_bytes"`
+	// The number of values in one imported file. Default: 250000.
+	ImportValues int `yaml:"import_values"`
 }
 
 // Render returns the limits of one request's rendering.
@@ -89,7 +124,7 @@ func Default() *Config {
 	}
 }
 
-// Load reads a config file. Relative paths in it start at its folder.
+// Load reads a config file. Relative paths in it start at its directory.
 func Load(path string) (*Config, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
@@ -108,8 +143,12 @@ func Load(path string) (*Config, error) {
 }
 
 func parse(data []byte, dir string) (*Config, error) {
+	text, err := formats.Decode(data)
+	if err != nil {
+		return nil, err
+	}
 	var file yaml.Node
-	if err := yaml.Unmarshal(data, &file); err != nil {
+	if err := yaml.Unmarshal([]byte(text), &file); err != nil {
 		return nil, err
 	}
 	for _, top := range file.Content {
@@ -118,9 +157,9 @@ func parse(data []byte, dir string) (*Config, error) {
 		}
 	}
 	c := Default()
-	dec := yaml.NewDecoder(bytes.NewReader(data))
+	dec := yaml.NewDecoder(strings.NewReader(text))
 	dec.KnownFields(true)
-	err := dec.Decode(c)
+	err = dec.Decode(c)
 	if mistyped, ok := errors.AsType[*yaml.TypeError](err); ok {
 		return nil, errors.New(strings.Join(mistyped.Errors, "; "))
 	}
@@ -135,29 +174,33 @@ func parse(data []byte, dir string) (*Config, error) {
 		if *path == "" {
 			return nil, fmt.Errorf("%s is empty", key)
 		}
-		anchor(dir, path)
+		makeAbsolute(dir, path)
 	}
 	for _, env := range c.PillarRoots {
 		for i := range env.Paths {
-			anchor(dir, &env.Paths[i])
+			env.Paths[i] = cmp.Or(env.Paths[i], dir)
+			makeAbsolute(dir, &env.Paths[i])
 		}
 	}
-	anchorSources(dir, c.Sources)
+	completeSources(dir, c.Sources)
 	if err := c.Web.complete(dir); err != nil {
 		return nil, err
 	}
 	if err := c.Etcd.Complete(dir); err != nil {
 		return nil, err
 	}
-	if err := c.settle(); err != nil {
+	if err := c.completeService(); err != nil {
 		return nil, err
 	}
 	return c, c.check()
 }
 
-func anchor(dir string, path *string) {
-	if !filepath.IsAbs(*path) {
-		*path = filepath.Join(dir, *path)
+// makeAbsolute resolves relative paths against dir. It leaves empty ones empty.
+func makeAbsolute(dir string, paths ...*string) {
+	for _, path := range paths {
+		if *path != "" && !filepath.IsAbs(*path) {
+			*path = filepath.Join(dir, *path)
+		}
 	}
 }
 
@@ -188,7 +231,7 @@ type Roots []sls.Env
 func (r *Roots) UnmarshalYAML(node *yaml.Node) error {
 	var byName map[string][]string
 	if err := node.Decode(&byName); err != nil {
-		return fmt.Errorf("line %d: pillar_roots must name each environment once, with a list of folders, as in base: [/srv/pillar]", node.Line)
+		return fmt.Errorf("line %d: pillar_roots must name each environment once, with a list of directories, as in base: [/srv/pillar]", node.Line)
 	}
 	for i := 0; i < len(node.Content); i += 2 {
 		name := node.Content[i].Value

@@ -33,6 +33,7 @@ func TestFaultsAreNamed(t *testing.T) {
 		"refresh:\n  values:\n  batch: 5":      "line 2: refresh.values has no value",
 		"sources:\n  corp:\n    ttl:":          "line 3: sources.corp.ttl has no value",
 		"limits: {value_bytes: }":              "limits.value_bytes has no value",
+		"socket: /s\n# caf\xe9":                "line 2: the text is not UTF-8",
 		"limits: 5":                            "line 1: limits must be lines of key: value",
 		"socket=/s":                            "the config must be lines of key: value",
 		"tasks: {keep: 7d}":                    "tasks.keep must be a time with its unit",

@@ -7,20 +7,27 @@ import (
 
 // Tasks bounds how long tasks run, and are kept.
 type Tasks struct {
+	// The longest that a task may run. Default: 1h.
 	Timeout time.Duration `yaml:"timeout"`
-	Keep    time.Duration `yaml:"keep"`
-	// EngineWait is how long a task outlasts the absence of the master's engine.
+	// How long a finished task is kept. Default: 168h.
+	Keep time.Duration `yaml:"keep"`
+	// How long a task waits for the master's engine when that is not connected. Default: 90s.
 	EngineWait time.Duration `yaml:"engine_wait"`
-	// ResultsBytes bounds all results, since the store is held in memory.
+	// The size of all tasks' results together, which are held in memory. Default: 64 MiB.
 	ResultsBytes Size `yaml:"results_bytes"`
 }
 
-// Refresh says which changes refresh minions by themselves, and at what pace.
+// Refresh says which changes refresh minions automatically, and how fast.
 type Refresh struct {
-	Values bool          `yaml:"values"`
-	Files  bool          `yaml:"files"`
-	Batch  int           `yaml:"batch"`
-	Pause  time.Duration `yaml:"pause"`
+	// Refresh the affected minions after a stored value changes. Default: true.
+	Values bool `yaml:"values"`
+	// Also refresh them after an SLS file changes, once no file has changed for 2 seconds.
+	// It needs values to be true. Default: false.
+	Files bool `yaml:"files"`
+	// How many minions are refreshed at a time. Default: 25.
+	Batch int `yaml:"batch"`
+	// The pause between batches. Default: 1s.
+	Pause time.Duration `yaml:"pause"`
 }
 
 func defaultTasks() Tasks {

@@ -12,23 +12,33 @@ import (
 	"pillard/saltbridge/wire"
 )
 
-// Etcd is where several masters keep one store. docs/etcd.md describes each key.
+// Etcd is where several masters keep one store.
 type Etcd struct {
+	// The members' URLs, all https or all http. The daemon uses the first until it
+	// fails, then the next, so list the nearest first. Required.
 	Endpoints []string `yaml:"endpoints"`
-	Prefix    string   `yaml:"prefix"`
+	// The prefix of pillard's keys. With authentication on, the etcd user needs readwrite on it. Default: /pillard/.
+	Prefix string `yaml:"prefix"`
 
-	CAFile   string `yaml:"ca_file"`
+	// The CA that signed etcd's certificates, in PEM form. Default: the system's CAs.
+	CAFile string `yaml:"ca_file"`
+	// A client certificate, whose common name is the etcd user. It is read again for each new connection. Default: none.
 	CertFile string `yaml:"cert_file"`
-	KeyFile  string `yaml:"key_file"`
+	// The private key of cert_file. Default: none.
+	KeyFile string `yaml:"key_file"`
 
+	// How long a request waits for etcd, across all members. A write waits three times as long. Default: 5s.
 	Timeout time.Duration `yaml:"timeout"`
-	// StaleFor is how long the replica may answer after etcd last confirmed it.
+	// How long requests are still answered from the local replica after etcd becomes
+	// unreachable. Those answers may hold a secret that another master has replaced. Default: 0s.
 	StaleFor time.Duration `yaml:"stale_for"`
-	// KeepHistory is the age at which etcd's history is compacted. With 0 that is left to etcd.
+	// The age at which pillard compacts etcd's history. Compaction covers all of etcd, so
+	// pillard does it only if it can see that etcd has no keys outside prefix. With 0s it
+	// never does, and etcd needs --auto-compaction-retention. Default: 5m.
 	KeepHistory *time.Duration `yaml:"keep_history"`
 }
 
-// Name tells this daemon from others: by its host, and by its socket if that is not the usual one.
+// Name identifies this daemon among the masters: its host name, and its socket if that is not the default.
 func (c *Config) Name() string {
 	host, _ := os.Hostname()
 	return strings.TrimSuffix(host+":"+c.Socket, ":"+wire.DefaultSocket)
@@ -55,11 +65,7 @@ func (e *Etcd) Complete(dir string) error {
 			return errors.New("etcd's endpoints must be all https or all http")
 		}
 	}
-	for _, path := range []*string{&e.CAFile, &e.CertFile, &e.KeyFile} {
-		if *path != "" {
-			anchor(dir, path)
-		}
-	}
+	makeAbsolute(dir, &e.CAFile, &e.CertFile, &e.KeyFile)
 	e.Prefix = strings.TrimSuffix(cmp.Or(e.Prefix, "/pillard"), "/") + "/"
 	e.Timeout, e.KeepHistory = cmp.Or(e.Timeout, 5*time.Second), cmp.Or(e.KeepHistory, new(5*time.Minute))
 	switch {

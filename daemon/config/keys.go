@@ -8,8 +8,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/agnivade/levenshtein"
 	"go.yaml.in/yaml/v3"
+
+	"pillard/saltbridge/errs"
 )
 
 // checkKeys names the first key under node that is unknown, blank or of the wrong kind for t.
@@ -65,8 +66,7 @@ func typeUnder(t reflect.Type, key *yaml.Node) (reflect.Type, error) {
 	if inner, ok := known[key.Value]; ok {
 		return inner, nil
 	}
-	distance := func(other string) int { return levenshtein.ComputeDistance(key.Value, other) }
-	if near := slices.MinFunc(slices.Sorted(maps.Keys(known)), func(a, b string) int { return distance(a) - distance(b) }); distance(near) <= 2 {
+	if near := errs.Nearest(key.Value, slices.Values(slices.Sorted(maps.Keys(known)))); near != "" {
 		return nil, fmt.Errorf("line %d: unknown key %q; did you mean %s?", key.Line, key.Value, near)
 	}
 	return nil, fmt.Errorf("line %d: unknown key %q", key.Line, key.Value)

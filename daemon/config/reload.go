@@ -28,8 +28,8 @@ func (c *Config) Changes(next *Config) (live, later []string) {
 	return live, later
 }
 
-// settle checks the keys that concern the service as a whole, and finds the key of key_credential.
-func (c *Config) settle() error {
+// completeService checks the keys that concern the service as a whole, and finds the key of key_credential.
+func (c *Config) completeService() error {
 	if _, _, err := net.SplitHostPort(c.MetricsListen); c.MetricsListen != "" && err != nil {
 		return fmt.Errorf("metrics_listen is an address and a port, such as 127.0.0.1:9750, not %q", c.MetricsListen)
 	}

@@ -9,33 +9,50 @@ import (
 	"time"
 )
 
-// Web sets up the web interface. docs/web.md describes each key.
+// Web sets up the web interface.
 type Web struct {
-	// LinkPort is the loopback port that pillarctl ui opens, or 0 for any that is free.
-	LinkPort  uint16        `yaml:"link_port"`
-	LinkTime  time.Duration `yaml:"link_time"`
+	// The loopback port that pillarctl ui opens. Default: any free port.
+	LinkPort uint16 `yaml:"link_port"`
+	// How long an unused link from pillarctl ui works. Default: 5m.
+	LinkTime time.Duration `yaml:"link_time"`
+	// A login ends this long after it began. Default: 8h.
 	LoginTime time.Duration `yaml:"login_time"`
-	IdleTime  time.Duration `yaml:"idle_time"`
+	// A login ends this long after its last use. Default: 1h.
+	IdleTime time.Duration `yaml:"idle_time"`
 
-	// The rest is a team's site, which is off unless Listen is set.
-	Listen  string `yaml:"listen"`
-	URL     string `yaml:"url"`
+	// The address and port of the site for teams. Default: none.
+	Listen string `yaml:"listen"`
+	// The site's URL in a browser, without a path. Any other host name is refused. Required with listen.
+	URL string `yaml:"url"`
+	// The site's certificate in PEM form, read again each minute. Required unless listen
+	// is on loopback, as behind a proxy, which must pass the Host header on.
 	TLSCert string `yaml:"tls_cert"`
-	TLSKey  string `yaml:"tls_key"`
-	OIDC    *OIDC  `yaml:"oidc"`
+	// The certificate's private key. Required with tls_cert.
+	TLSKey string `yaml:"tls_key"`
+	// Login through an OpenID Connect provider.
+	OIDC *OIDC `yaml:"oidc"`
 }
 
-// OIDC names an OpenID provider, and says what its groups mean here.
+// OIDC names an OpenID provider, and maps its groups to admins and teams.
 type OIDC struct {
-	Issuer           string   `yaml:"issuer"`
-	CAFile           string   `yaml:"ca_file"`
-	ClientID         string   `yaml:"client_id"`
-	ClientSecretFile string   `yaml:"client_secret_file"`
-	Scopes           []string `yaml:"scopes"`
-	NameClaim        string   `yaml:"name_claim"`
-	GroupsClaim      string   `yaml:"groups_claim"`
-	AdminGroups      []string `yaml:"admin_groups"`
-	// Teams maps a provider's group to teams. A group that it lacks means nothing.
+	// The provider's URL. The flow is the authorization code with PKCE. Required.
+	Issuer string `yaml:"issuer"`
+	// The CA that signed the provider's certificate, in PEM form. Default: the system's CAs.
+	CAFile string `yaml:"ca_file"`
+	// The ID of pillard at the provider. Required.
+	ClientID string `yaml:"client_id"`
+	// A file with the client secret. Default: none, for a public client.
+	ClientSecretFile string `yaml:"client_secret_file"`
+	// The scopes to ask for besides openid. Some providers need groups too. Default: [profile, email].
+	Scopes []string `yaml:"scopes"`
+	// The claim that names a person, as openid:NAME. Choose one that people can't edit.
+	// If it is missing, or is an unverified address, sub is used. Default: email.
+	NameClaim string `yaml:"name_claim"`
+	// The top-level claim of the ID token that lists a person's groups. Default: groups.
+	GroupsClaim string `yaml:"groups_claim"`
+	// The provider's groups whose members are admins. Default: none.
+	AdminGroups []string `yaml:"admin_groups"`
+	// The teams of each of the provider's groups. A group that is not listed gives no rights. Default: none.
 	Teams map[string][]string `yaml:"teams"`
 }
 
@@ -48,7 +65,7 @@ func Loopback(host string) bool {
 	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
 }
 
-// complete anchors the paths, checks the keys against each other, and writes URL as a browser's Origin.
+// complete makes the paths absolute, checks the keys against each other, and writes URL as a browser's Origin.
 func (w *Web) complete(dir string) error {
 	switch {
 	case min(w.LinkTime, w.LoginTime, w.IdleTime) <= 0:
@@ -64,11 +81,7 @@ func (w *Web) complete(dir string) error {
 	case (w.TLSCert == "") != (w.TLSKey == ""):
 		return errors.New("web: tls_cert and tls_key go together")
 	}
-	for _, path := range []*string{&w.TLSCert, &w.TLSKey, &w.OIDC.CAFile, &w.OIDC.ClientSecretFile} {
-		if *path != "" {
-			anchor(dir, path)
-		}
-	}
+	makeAbsolute(dir, &w.TLSCert, &w.TLSKey, &w.OIDC.CAFile, &w.OIDC.ClientSecretFile)
 	host, _, err := net.SplitHostPort(w.Listen)
 	if err != nil {
 		return fmt.Errorf("web: listen must be an address and a port, as in 0.0.0.0:8443, not %q", w.Listen)
@@ -76,10 +89,10 @@ func (w *Web) complete(dir string) error {
 	if w.TLSCert == "" && !Loopback(host) {
 		return fmt.Errorf("web: %s is not on loopback, so it needs tls_cert and tls_key", w.Listen)
 	}
-	if _, err := guarded("oidc's issuer", w.OIDC.Issuer); err != nil {
+	if _, err := secureURL("oidc's issuer", w.OIDC.Issuer); err != nil {
 		return err
 	}
-	site, err := guarded("url", w.URL)
+	site, err := secureURL("url", w.URL)
 	switch {
 	case err != nil:
 		return err
@@ -93,8 +106,8 @@ func (w *Web) complete(dir string) error {
 	return nil
 }
 
-// guarded parses a URL whose traffic no network can read.
-func guarded(key, text string) (*url.URL, error) {
+// secureURL parses a URL that is https, or http on loopback.
+func secureURL(key, text string) (*url.URL, error) {
 	u, err := url.Parse(text)
 	if err == nil && (u.Scheme == "https" && u.Host != "" || u.Scheme == "http" && Loopback(u.Hostname())) {
 		return u, nil

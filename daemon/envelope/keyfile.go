@@ -9,6 +9,8 @@ import (
 	"slices"
 
 	"github.com/google/renameio/v2"
+
+	"pillard/daemon/formats"
 )
 
 // Format is the version of the key file.
@@ -22,7 +24,7 @@ type keyFile struct {
 // ParseKeyring reads the text of a key file. Its errors quote none of it.
 func ParseKeyring(data []byte) (*Keyring, error) {
 	var file keyFile
-	err := json.Unmarshal(data, &file)
+	err := json.Unmarshal(formats.Text(data), &file)
 	switch {
 	case file.Format > Format:
 		return nil, fmt.Errorf("it has format %d, from a newer pillard; this one reads format %d", file.Format, Format)

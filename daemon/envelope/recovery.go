@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"filippo.io/age"
+
+	"pillard/daemon/formats"
 )
 
 // A Recovery is the public half of an offline age key.
@@ -42,7 +44,7 @@ func Recover(escrow []byte, identityFile string) (*Keyring, error) {
 	}
 	// A key that was kept on paper comes back in any letter case and spacing.
 	var lines []string
-	for line := range strings.Lines(strings.TrimPrefix(string(text), "\ufeff")) {
+	for line := range strings.Lines(string(formats.Text(text))) {
 		lines = append(lines, strings.ToUpper(strings.TrimSpace(line)))
 	}
 	identities, err := age.ParseIdentities(strings.NewReader(strings.Join(lines, "\n")))

@@ -4,7 +4,6 @@
 package formats
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -13,9 +12,6 @@ import (
 	"strings"
 	"sync"
 	"unicode/utf8"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"pillard/saltbridge/budget"
 	"pillard/saltbridge/py/pyjson"
@@ -77,7 +73,7 @@ func Value(data []byte, format Format) (value.Value, error) {
 		}
 		return value.Bytes(data), nil
 	}
-	text, err := decode(data)
+	text, err := Decode(data)
 	if err != nil {
 		return nil, err
 	}
@@ -87,19 +83,9 @@ func Value(data []byte, format Format) (value.Value, error) {
 	return load(text, format)
 }
 
-// TrimSecret drops the line break that echo or an editor put after a secret of
-// one line. Several lines, as in a PEM file, and binary data keep every byte.
-func TrimSecret(data []byte) []byte {
-	line, rest, found := bytes.Cut(data, []byte("\n"))
-	if !found || len(rest) > 0 || !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
-		return data
-	}
-	return bytes.TrimSuffix(line, []byte("\r"))
-}
-
 // File reads a file of names and values. An empty one is an empty dict.
 func File(data []byte, format Format) (*value.Dict, error) {
-	text, err := decode(data)
+	text, err := Decode(data)
 	switch {
 	case err != nil:
 		return nil, err
@@ -121,21 +107,6 @@ func File(data []byte, format Format) (*value.Dict, error) {
 		return d, nil
 	}
 	return nil, &Error{1, "the file must map names to values, but holds a " + value.TypeName(v)}
-}
-
-func decode(data []byte) (string, error) {
-	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(data))
-	if err != nil {
-		return "", &Error{1, "the text is cut short"}
-	}
-	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
-	number := 0
-	for line := range strings.Lines(text) {
-		if number++; !utf8.ValidString(line) || strings.Contains(line, "\x00") {
-			return "", &Error{number, "the text is not UTF-8: save it as UTF-8"}
-		}
-	}
-	return text, nil
 }
 
 // No JSON string spans lines, so such a line is a comment.
@@ -164,7 +135,7 @@ func load(text string, format Format) (v value.Value, err error) {
 	case YAML:
 		v, err = yaml.Load(text, b)
 	case JSON:
-		v, err = pyjson.Load(commentLine().ReplaceAllString(text, ""), b)
+		v, err = pyjson.LoadUnique(commentLine().ReplaceAllString(text, ""), b)
 	default:
 		return nil, fmt.Errorf("can't read this as %q", format)
 	}

@@ -1,6 +1,8 @@
 package formats
 
 import (
+	"bytes"
+	"math/rand/v2"
 	"strings"
 	"testing"
 
@@ -57,7 +59,7 @@ func TestEnvQuoting(t *testing.T) {
 func TestErrorsNameTheLineAndQuoteNothing(t *testing.T) {
 	for format, texts := range map[Format][]string{
 		YAML: {"a: 1\nb: *canary", "a: 1\nb: canary\xe9", "canary: 1\ncanary: 2"},
-		JSON: {"{\n\"a\": canary}"},
+		JSON: {"{\n\"a\": canary}", "{\"canary\": 1,\n\"canary\": 2}", "{\"a\": [{\"canary\": 1,\n\"c\\u0061nary\": 1}]}"},
 		HCL: {"\na = canary", "\na = canary()", "\ncanary {}", "\na = \"\\canary\"", "\na = {canary=1, canary=2}", "\na = 1e999999999", "\na = 1e-999999999", "\na = 1/0",
 			"\na = [for canary in [1]: 1]", "\na = \"%{canary}\"", "\na = " + strings.Repeat("[", 9999), "\na = " + strings.Repeat("-", 9999) + "1"},
 		Env: {"\ncanary", "\na='canary", "\na=\"b\"canary", "canary=1\ncanary=2", "\na=${canary}"},
@@ -128,6 +130,31 @@ func TestTrimSecret(t *testing.T) {
 	for text, want := range map[string]string{"pw\n": "pw", "pw\r\n": "pw", "pw \n": "pw ", "a\nb\n": "a\nb\n", "\xff\n": "\xff\n", "\x00\n": "\x00\n"} {
 		if got := TrimSecret([]byte(text)); string(got) != want {
 			t.Errorf("%q became %q", text, got)
+		}
+	}
+}
+
+func TestASecretAsWindowsSavesIt(t *testing.T) {
+	for text, want := range map[string]string{"pw\r\n": "pw", "pässwörd😀": "pässwörd😀", "密码\r\n": "密码", "a\r\nb\r\n": "a\r\nb\r\n", "": ""} {
+		little, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
+		big, _ := unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewEncoder().String(text)
+		for _, saved := range []string{"\ufeff" + text, little, big} {
+			if got := TrimSecret([]byte(saved)); string(got) != want {
+				t.Errorf("%q became %q", saved, got)
+			}
+		}
+	}
+}
+
+func TestARandomKeyThatBeginsLikeTextIsKeptWhole(t *testing.T) {
+	random := rand.NewChaCha8([32]byte{})
+	for range 100 {
+		for _, mark := range []string{"\xff\xfe", "\xfe\xff", "\ufeff"} {
+			key := make([]byte, 32)
+			_, _ = random.Read(key)
+			if copy(key, mark); !bytes.Equal(TrimSecret(key), key) {
+				t.Errorf("%q was changed", key)
+			}
 		}
 	}
 }

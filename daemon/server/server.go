@@ -105,6 +105,7 @@ func (s *Server) serve(ctx, accepting context.Context, c *net.UnixConn) {
 		s.Log.Debug("closing a connection", "caller", who.Name, "error", err)
 		if refusal, ok := errors.AsType[*errs.Error](err); ok {
 			_ = p.Send(wire.KindError, refusal)
+			p.SkipRefused()
 		}
 	}
 }

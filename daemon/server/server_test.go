@@ -95,6 +95,24 @@ func TestMessagesPastTheLimitAreRefusedByName(t *testing.T) {
 	}
 }
 
+// The shim sends a whole request before it reads, and takes a broken pipe for a daemon that is down.
+func TestARequestPastTheLimitCanBeSentWhole(t *testing.T) {
+	r := apitest.New(t)
+	r.Config.Limits.FrameBytes = 1 << 20
+	path, _ := serve(t, r, time.Minute)
+	c, err := net.Dial("unix", path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer c.Close()
+	if _, err := io.WriteString(c, "\x00\x80\x00\x00"+strings.Repeat("x", 8<<20)); err != nil {
+		t.Fatal(err)
+	}
+	if reply, err := io.ReadAll(c); err != nil || !strings.Contains(string(reply), "frame_bytes") {
+		t.Errorf("got %q, %v", reply, err)
+	}
+}
+
 func TestWritesAreSeenAtOnceOnAnotherConnection(t *testing.T) {
 	r := apitest.New(t, apitest.WithTree)
 	r.WriteFiles("pillar", map[string]string{"top.sls": "base: {'*': [a]}"})

@@ -15,7 +15,6 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
-
 )
 
 // A Store is safe for concurrent use.

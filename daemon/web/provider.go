@@ -3,8 +3,6 @@ package web
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/http"
@@ -19,6 +17,7 @@ import (
 
 	"pillard/daemon/api"
 	"pillard/daemon/config"
+	"pillard/daemon/formats"
 )
 
 // openID logs people in by the authorization code flow, with PKCE.
@@ -108,17 +107,9 @@ func newOpenID(c config.Web) (*openID, error) {
 		if err != nil {
 			return nil, fmt.Errorf("client_secret_file: %w", err)
 		}
-		o.secret = strings.TrimSpace(string(secret))
+		o.secret = strings.TrimSpace(string(formats.Text(secret)))
 	}
-	if o.CAFile != "" {
-		pem, err := os.ReadFile(o.CAFile)
-		if err != nil {
-			return nil, fmt.Errorf("ca_file: %w", err)
-		}
-		transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
-		if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("ca_file: %s holds no PEM certificate", o.CAFile)
-		}
-	}
-	return o, nil
+	var err error
+	transport.TLSClientConfig, err = config.ClientTLS(o.CAFile, "", "")
+	return o, err
 }

@@ -45,6 +45,8 @@ type Conn struct {
 	// Stall is how long a frame may take once it has begun. Zero is for ever.
 	Stall time.Duration
 	in    *bufio.Reader
+	// refused is the size of a frame that was too large to read.
+	refused int
 }
 
 // NewConn returns a Conn on c.
@@ -80,6 +82,7 @@ func (c *Conn) readFrame() ([]byte, error) {
 	}
 	size := int(binary.BigEndian.Uint32(header[:]))
 	if size > c.MaxFrame {
+		c.refused = size
 		return nil, c.tooLarge(size)
 	}
 	var frame []byte
@@ -91,6 +94,13 @@ func (c *Conn) readFrame() ([]byte, error) {
 		}
 	}
 	return frame, nil
+}
+
+// SkipRefused discards the rest of a frame that was too large. If the connection were
+// closed first, a client that is still sending would see a broken pipe and not the error.
+func (c *Conn) SkipRefused() {
+	_ = c.SetReadDeadline(c.deadline())
+	_, _ = c.in.Discard(c.refused)
 }
 
 // write sends the array of lead and body. A Raw body is not copied.

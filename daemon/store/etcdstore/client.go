@@ -3,10 +3,8 @@ package etcdstore
 import (
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
-	"os"
 	"sync/atomic"
 	"time"
 
@@ -32,9 +30,12 @@ type client struct {
 }
 
 func newClient(c *config.Etcd) (*client, error) {
-	secure, err := tlsConfig(c)
-	if err != nil {
-		return nil, err
+	var secure *tls.Config
+	if c.TLS() {
+		var err error
+		if secure, err = config.ClientTLS(c.CAFile, c.CertFile, c.KeyFile); err != nil {
+			return nil, fmt.Errorf("etcd: %w", err)
+		}
 	}
 	all := &client{timeout: c.Timeout, patience: 3 * c.Timeout}
 	for _, endpoint := range c.Endpoints {
@@ -63,35 +64,6 @@ func newClient(c *config.Etcd) (*client, error) {
 // failFast has a request say why there is no connection, where etcd's client would wait for one.
 func failFast(ctx context.Context, method string, req, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
 	return invoke(ctx, method, req, reply, conn, append(opts[:len(opts):len(opts)], grpc.WaitForReady(false))...)
-}
-
-func tlsConfig(c *config.Etcd) (*tls.Config, error) {
-	if !c.TLS() {
-		return nil, nil
-	}
-	secure := &tls.Config{MinVersion: tls.VersionTLS12}
-	if c.CAFile != "" {
-		text, err := os.ReadFile(c.CAFile)
-		if err != nil {
-			return nil, fmt.Errorf("can't read etcd's ca_file: %w", err)
-		}
-		if secure.RootCAs = x509.NewCertPool(); !secure.RootCAs.AppendCertsFromPEM(text) {
-			return nil, fmt.Errorf("etcd's ca_file %s holds no certificate in PEM form", c.CAFile)
-		}
-	}
-	if c.CertFile == "" {
-		return secure, nil
-	}
-	// Each connection reads the files, so a renewed certificate needs no restart.
-	secure.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-		pair, err := tls.LoadX509KeyPair(c.CertFile, c.KeyFile)
-		if err != nil {
-			return nil, fmt.Errorf("can't use etcd's cert_file and key_file: %w", err)
-		}
-		return &pair, nil
-	}
-	_, err := secure.GetClientCertificate(nil)
-	return secure, err
 }
 
 // Close ends the connections.

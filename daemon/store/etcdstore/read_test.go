@@ -100,11 +100,11 @@ func TestTLSWithClientCertificates(t *testing.T) {
 	a.another().start().has(values{"a": 1})
 	var tries sync.WaitGroup
 	for want, m := range map[string]*master{
-		"unknown authority": with(strayCert, clientCert, clientKey),
-		"out of reach":      with(serverCert, strayCert, strayKey),
-		"is out of reach":   with(serverCert, "", ""),
-		"can't use etcd's":  with(serverCert, clientCert, strayKey),
-		"no certificate":    with(serverKey, "", ""),
+		"unknown authority":   with(strayCert, clientCert, clientKey),
+		"out of reach":        with(serverCert, strayCert, strayKey),
+		"is out of reach":     with(serverCert, "", ""),
+		"can't use cert_file": with(serverCert, clientCert, strayKey),
+		"no certificate":      with(serverKey, "", ""),
 	} {
 		tries.Go(func() {
 			if err := m.hasty().try(); err == nil || !strings.Contains(err.Error(), want) {

@@ -26,11 +26,16 @@ type Error struct {
 func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Cause) }
 
 // Load is json.loads. Of a repeated key, the first place and the last value count.
-func Load(text string, b *budget.Budget) (value.Value, error) {
+func Load(text string, b *budget.Budget) (value.Value, error) { return load(text, b, false) }
+
+// LoadUnique is Load, but refuses a repeated key.
+func LoadUnique(text string, b *budget.Budget) (value.Value, error) { return load(text, b, true) }
+
+func load(text string, b *budget.Budget, unique bool) (value.Value, error) {
 	if err := b.File(len(text)); err != nil {
 		return nil, err
 	}
-	p := parser{rest: text, line: 1, budget: b}
+	p := parser{rest: text, line: 1, budget: b, unique: unique}
 	if strings.HasPrefix(text, "\ufeff") {
 		return nil, p.fail("the text begins with a byte order mark")
 	}
@@ -50,6 +55,7 @@ type parser struct {
 	rest   string
 	line   int
 	budget *budget.Budget
+	unique bool
 }
 
 func (p *parser) fail(cause string) error { return &Error{p.line, cause} }
@@ -127,6 +133,9 @@ func (p *parser) entry(d *value.Dict, depth int) error {
 	key, err := p.text()
 	if err != nil {
 		return err
+	}
+	if p.unique && d.Find(key) >= 0 {
+		return p.fail(fmt.Sprintf("this key is already set on line %d", d.Entries()[d.Find(key)].Line))
 	}
 	if !p.take(":") {
 		return p.fail("expected : after a key")
