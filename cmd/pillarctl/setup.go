@@ -2,22 +2,23 @@ package main
 
 import (
 	"bufio"
+	"context"
+	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"pillard/daemon/ops"
+	"pillard/daemon/setup"
 	"pillard/saltbridge/errs"
-	"pillard/saltbridge/master"
+	"pillard/saltbridge/master/probe"
 )
 
 func (c *cli) setupCommand() *cobra.Command {
 	var (
-		options             master.Options
-		python              string
+		salt                probe.Salt
+		modules             string
 		yes, takeOver, undo bool
 	)
 	cmd := &cobra.Command{
@@ -35,20 +36,16 @@ With --undo, the master gets its own config back.`,
 		Example: "  pillarctl setup\n  pillarctl setup --take-over\n  pillarctl setup --undo\n  pillarctl setup --salt-config /opt/salt/etc --yes",
 		Args:    takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if takeOver {
-				return c.takeOver(cmd.Context(), options, python, yes)
-			} else if undo {
-				return c.undo(options.ConfigDir, yes)
+			ctx, host := cmd.Context(), c.host(salt)
+			host.Modules = modules
+			if undo {
+				return c.undo(ctx, host, yes)
 			}
-			plan, err := c.planSetup(options)
-			if err != nil {
-				return err
-			}
-			return c.carryOut(plan, yes, plan.Apply)
+			return c.setUp(ctx, host, takeOver, yes)
 		},
 	}
-	masterFlags(cmd, &options.ConfigDir, &python)
-	cmd.Flags().StringVar(&options.Modules, "modules", "", "the `DIR` for the Python modules, at first pillard_modules beside the config")
+	masterFlags(cmd, &salt)
+	cmd.Flags().StringVar(&modules, "modules", "", "the `DIR` for the Python modules, at first pillard_modules beside the config")
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "make the changes without asking")
 	cmd.Flags().BoolVar(&takeOver, "take-over", false, "verify, then move the master's pillar_roots and GPG keys to pillard")
 	cmd.Flags().BoolVar(&undo, "undo", false, "disconnect the master, and list the stored values that minions lose")
@@ -56,79 +53,116 @@ With --undo, the master gets its own config back.`,
 	return cmd
 }
 
-func (c *cli) planSetup(options master.Options) (*master.Plan, error) {
-	state, err := call(c, ops.Status, ops.None{})
-	options.Unasked = err != nil && errs.From(err).Code == errs.Unavailable
-	if options.Unasked {
-		c.note(err.Error() + "; start it and run setup again before you restart the master")
-	} else if err != nil {
-		return nil, err
-	}
-	options.Socket, options.User, options.Renders = c.socket, strconv.Itoa(state.UID), state.Renders
-	options.MasterUser = state.MasterUser
-	return master.Connect(options)
-}
-
 type setupResult struct {
 	Changed  bool     `json:"changed"`
 	Files    []string `json:"files"`
 	Warnings []string `json:"warnings,omitempty"`
-	// Lost names the stored values that a master goes without once it is disconnected.
+	// Lost names the stored values that minions no longer get once the master is disconnected.
 	Lost []string `json:"lost,omitempty"`
 }
 
-// confirmAndApply shows a plan, and calls apply once the admin agrees.
-func (c *cli) confirmAndApply(plan *master.Plan, result *setupResult, yes bool, apply func() error) error {
-	result.Changed, result.Files, result.Warnings = len(plan.Changes) > 0, []string{}, plan.Warnings
-	for _, change := range plan.Changes {
-		result.Files = append(result.Files, change.Path)
+func (c *cli) setUp(ctx context.Context, host setup.Host, takeOver, yes bool) error {
+	plan, err := c.planSetup(ctx, host, takeOver)
+	if err != nil {
+		return err
 	}
-	c.showFileChanges(plan)
-	c.note(plan.Warnings...)
-	if result.Changed && !yes && !c.agrees("Make these changes?") {
-		return errs.Errorf(errs.Failed, "nothing was changed").WithHint("answer yes at a terminal, or add --yes")
-	}
-	if err := apply(); err != nil {
-		return fmt.Errorf("not all changes were made, so run setup again once this is mended: %w", err)
-	}
-	return nil
-}
-
-func (c *cli) carryOut(plan *master.Plan, yes bool, apply func() error) error {
-	var result setupResult
-	if err := c.confirmAndApply(plan, &result, yes, apply); err != nil {
+	result, err := c.confirmAndApply(ctx, plan, yes)
+	if err != nil {
 		return err
 	}
 	return c.print(result, func() {
 		if result.Changed {
-			c.say("done; now restart the master: " + restartMaster)
-		} else {
-			c.say("the master's files are up to date")
-			if state, err := call(c, ops.Status, ops.None{}); err == nil && !state.Engine {
-				c.note("no running master is connected; if it has not been restarted since setup: " + restartMaster)
-			}
+			c.say("done; now restart the master: " + setup.RestartMaster)
+			return
+		}
+		c.say("the master's files are up to date")
+		if _, state, err := host.Status(); err == nil && !state.Engine {
+			c.note("no running master is connected; if it has not been restarted since setup: " + setup.RestartMaster)
 		}
 	})
 }
 
-func (c *cli) showFileChanges(plan *master.Plan) {
-	out := c.out
+func (c *cli) planSetup(ctx context.Context, host setup.Host, takeOver bool) (*setup.Plan, error) {
+	if !takeOver {
+		return host.Connect()
+	}
+	ctx, stop := interruptible(ctx)
+	defer stop()
+	plan, err := host.TakeOver(ctx, c.watcher())
+	differs, unproven := errors.Is(err, setup.ErrDiffers), errors.Is(err, setup.ErrUnproven)
+	if differs || unproven {
+		c.note(err.Error())
+		return nil, verdict(nil, differs, unproven)
+	}
+	return plan, err
+}
+
+func (c *cli) undo(ctx context.Context, host setup.Host, yes bool) error {
+	plan, err := host.Undo()
+	if err != nil {
+		return err
+	}
+	result, err := c.confirmAndApply(ctx, plan, yes)
+	if err != nil {
+		return err
+	}
+	return c.print(result, func() {
+		if !result.Changed {
+			c.say("the master is not connected")
+			return
+		}
+		c.say("done; now restart the master: " + setup.RestartMaster)
+		c.note("until then it needs the daemon, and the modules in " + plan.Files.Modules)
+	})
+}
+
+// confirmAndApply shows a plan, and applies it once the admin agrees.
+func (c *cli) confirmAndApply(ctx context.Context, plan *setup.Plan, yes bool) (setupResult, error) {
+	result := setupResult{Changed: len(plan.Files.Changes) > 0, Files: []string{}, Warnings: plan.Files.Warnings, Lost: plan.Lost}
+	for _, change := range plan.Files.Changes {
+		result.Files = append(result.Files, change.Path)
+	}
+	c.beforeResult().showSetupPlan(plan)
+	if result.Changed && !yes && !c.agrees("Make these changes?") {
+		return result, errs.Errorf(errs.Failed, "nothing was changed").WithTerminalHint("answer yes at a terminal, or add --yes")
+	}
+	if err := plan.Apply(ctx); err != nil {
+		return result, fmt.Errorf("not all changes were made, so run setup again once this is fixed: %w", err)
+	}
+	return result, nil
+}
+
+// beforeResult returns a cli for text that precedes the result. It keeps that text out of JSON and YAML.
+func (c *cli) beforeResult() *cli {
+	aside := *c
 	if c.output != "table" {
-		out = c.errOut
+		aside.out = c.errOut
+	}
+	return &aside
+}
+
+func (c *cli) showSetupPlan(plan *setup.Plan) {
+	if len(plan.Lost) > 0 {
+		c.say("Minions will no longer get these stored values, which stay in the store:")
+		for _, name := range plan.Lost {
+			c.say("  %s", name)
+		}
+		c.say("")
 	}
 	modules := 0
-	for _, change := range plan.Changes {
+	for _, change := range plan.Files.Changes {
 		if change.Module {
 			modules++
 			continue
 		}
 		for line := range strings.Lines(change.Diff() + "\n") {
-			fmt.Fprintln(out, errs.Printable(strings.TrimRight(line, "\r\n")))
+			c.say("%s", strings.TrimRight(line, "\r\n"))
 		}
 	}
 	if modules > 0 {
-		fmt.Fprintf(out, "Python files to write in %s: %d\n", errs.Printable(plan.Modules), modules)
+		c.say("Python files to write in %s: %d", plan.Files.Modules, modules)
 	}
+	c.note(plan.Files.Warnings...)
 }
 
 func (c *cli) agrees(question string) bool {

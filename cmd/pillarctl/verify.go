@@ -12,15 +12,17 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pillard/daemon/ops"
-	"pillard/daemon/watch"
+	"pillard/daemon/setup"
 	"pillard/saltbridge/errs"
+	"pillard/saltbridge/master/probe"
 	"pillard/saltbridge/master/verify"
-	"pillard/saltbridge/sls"
 )
 
 func (c *cli) verifyCommand() *cobra.Command {
-	var options verify.Options
+	var (
+		salt probe.Salt
+		env  string
+	)
 	cmd := &cobra.Command{
 		Use:   "verify [MINION|GLOB...]",
 		Short: "Check that pillard would give each minion the same pillar as Salt",
@@ -36,50 +38,47 @@ or three times for each minion. Exits with 10 if any pillar differs, and with 11
 if every minion has errors, so that nothing could be compared.`,
 		Example: "  pillarctl verify\n  pillarctl verify 'web*' --env dev",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			options.Minions = args
-			report, err := c.verify(cmd.Context(), options)
-			if err != nil {
+			ctx, stop := interruptible(cmd.Context())
+			defer stop()
+			report, err := c.host(salt).Verify(ctx, args, env, c.watcher())
+			if errors.Is(err, verify.ErrNoMinions) {
+				return errs.Errorf(errs.NotFound, "%v", err).WithHint("list them with: salt-key --list accepted; or name an ID in full")
+			} else if err != nil {
 				return err
 			}
 			return verdict(c.print(report, func() { c.showVerified(report) }), report.Differing() > 0, !report.Compared())
 		},
 	}
-	masterFlags(cmd, &options.ConfigDir, &options.Python)
-	cmd.Flags().StringVar(&options.Env, "env", "", "as if the minions asked for the pillarenv `ENV`")
+	masterFlags(cmd, &salt)
+	cmd.Flags().StringVar(&env, "env", "", "as if the minions asked for the pillarenv `ENV`")
 	return cmd
 }
 
-// verify compares the minions and shows its progress. Of options it fills in all
-// but ConfigDir, Python, Minions and Env.
-func (c *cli) verify(ctx context.Context, options verify.Options) (*verify.Report, error) {
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	options.Roots = c.rootsToVerify
-	shown := time.Now()
-	options.Progress = func(m verify.Minion, done, total int) {
-		c.progress(done < total, "%d of %d: %s", done, total, m.ID)
-		if !isTerminal(c.errOut) && time.Since(shown) > 5*time.Second {
-			shown = time.Now()
-			fmt.Fprintf(c.errOut, "verified %d of %d minions\n", done, total)
-		}
-	}
-	report, err := verify.Run(ctx, options)
-	if errors.Is(err, verify.ErrNoMinions) {
-		return nil, errs.Errorf(errs.NotFound, "%v", err).WithHint("list them with: salt-key --list accepted; or name an ID in full")
-	}
-	return report, err
+// interruptible lets a comparison remove its temporary files when it is stopped.
+func interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 }
 
-// rootsToVerify takes the daemon's roots if it renders the pillar, and else the master's.
-func (c *cli) rootsToVerify(masters []sls.Env, connected bool) (sls.Tree, error) {
-	if !connected {
-		return watch.Plain(masters), nil
+// watcher shows the progress of a comparison, and the reports of a take-over.
+func (c *cli) watcher() setup.Watcher {
+	shown := time.Now()
+	return setup.Watcher{
+		Progress: func(m verify.Minion, done, total int) {
+			c.progress(done < total, "%d of %d: %s", done, total, m.ID)
+			if !isTerminal(c.errOut) && time.Since(shown) > 5*time.Second {
+				shown = time.Now()
+				fmt.Fprintf(c.errOut, "verified %d of %d minions\n", done, total)
+			}
+		},
+		Report: func(env string, report *verify.Report) {
+			aside := c.beforeResult()
+			if env != "" {
+				aside.say("")
+				aside.say("again, as if each asked for the pillarenv %s:", env)
+			}
+			aside.showVerified(report)
+		},
 	}
-	state, err := call(c, ops.Status, ops.None{})
-	if err != nil || len(state.Roots) == 0 {
-		return watch.Plain(masters), err
-	}
-	return watch.Plain(ops.Envs(state.Roots)), nil
 }
 
 func (c *cli) showVerified(report *verify.Report) {

@@ -9,11 +9,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Protect forbids core dumps. It also stops other processes of the same user
-// from reading this one's memory.
+// Protect forbids core dumps. On Linux it also stops other processes of the same
+// user from reading this one's memory.
 func Protect() error {
-	// The limit alone does not bind a core_pattern that is a pipe, as systemd's is.
-	if err := errors.Join(unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0), unix.Setrlimit(unix.RLIMIT_CORE, &unix.Rlimit{})); err != nil {
+	if err := errors.Join(hideMemory(), unix.Setrlimit(unix.RLIMIT_CORE, &unix.Rlimit{})); err != nil {
 		return fmt.Errorf("can't turn off core dumps: %w", err)
 	}
 	return nil

@@ -1,16 +1,11 @@
+//go:build linux
+
 package watch
 
 import (
 	"io/fs"
 	"os"
 )
-
-// refused is a folder that the config does not allow.
-type refused struct{}
-
-func (refused) Open(name string) (fs.File, error) {
-	return nil, &fs.PathError{Op: "open", Path: name, Err: fs.ErrInvalid}
-}
 
 // A folder puts each path under watch before it reads it.
 type folder struct {

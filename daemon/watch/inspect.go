@@ -53,7 +53,7 @@ func (in *Inspection) visit(path string, seen map[[2]uint64]bool) {
 		return
 	}
 	stat := info.Sys().(*syscall.Stat_t)
-	id := [2]uint64{stat.Dev, stat.Ino}
+	id := [2]uint64{uint64(stat.Dev), stat.Ino} //nolint:unconvert // Dev is an int32 on macOS.
 	if seen[id] || !info.IsDir() && !info.Mode().IsRegular() {
 		return
 	}

@@ -49,6 +49,13 @@ func fills(path, pattern string) bool {
 	return name != "." && fs.ValidPath(name) && path == strings.ReplaceAll(pattern, sls.DynamicEnv, name)
 }
 
+// refused is a directory that the config does not allow.
+type refused struct{}
+
+func (refused) Open(name string) (fs.File, error) {
+	return nil, &fs.PathError{Op: "open", Path: name, Err: fs.ErrInvalid}
+}
+
 // Plain returns an unwatched view of envs, for one job during which the files
 // are taken not to change.
 func Plain(envs []sls.Env) sls.Tree { return &plain{envs} }

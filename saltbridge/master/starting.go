@@ -83,7 +83,7 @@ func ageOf(process string) time.Duration {
 	stat, _ := os.ReadFile(filepath.Join(process, "stat"))
 	fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
 	var now unix.Timespec
-	if len(fields) <= started || unix.ClockGettime(unix.CLOCK_BOOTTIME, &now) != nil {
+	if len(fields) <= started || unix.ClockGettime(bootClock, &now) != nil {
 		return 0
 	}
 	ticks, _ := strconv.ParseInt(fields[started], 10, 64)

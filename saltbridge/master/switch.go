@@ -43,18 +43,29 @@ func rootsNode(envs []sls.Env) *yaml.Node {
 	return roots
 }
 
-// ConfigureDaemon plans to give pillard's own config roots, and masterUser unless that is empty.
-// The rest of the file stays as it is written.
-func ConfigureDaemon(path string, roots []sls.Env, masterUser string) (*Plan, error) {
+// A Setting is a top-level key of a YAML file. Its value is anything that YAML can encode, or nil to remove the key.
+type Setting struct {
+	Key   string
+	Value any
+}
+
+// RootsSetting returns pillar_roots as both Salt and the daemon read them.
+func RootsSetting(envs []sls.Env) Setting { return Setting{rootsKey, rootsNode(envs)} }
+
+// EditFile plans to change settings in a YAML file. The rest of the file stays as it is written.
+func EditFile(path string, settings ...Setting) (*Plan, error) {
 	text, err := os.ReadFile(path)
-	if err == nil {
-		text, err = withSetting(path, text, rootsKey, rootsNode(roots))
-	}
-	if err == nil && masterUser != "" {
-		text, err = withSetting(path, text, "master_user", node(masterUser))
-	}
 	if err != nil {
 		return nil, err
+	}
+	for _, s := range settings {
+		var value *yaml.Node
+		if s.Value != nil {
+			value = node(s.Value)
+		}
+		if text, err = withSetting(path, text, s.Key, value); err != nil {
+			return nil, err
+		}
 	}
 	plan := &Plan{}
 	return plan, plan.add(Change{Path: path, New: text, like: path})

@@ -78,7 +78,7 @@ func TestTakeOverAndUndo(t *testing.T) {
 func TestAPlanThatIsNotConfirmedIsTakenBack(t *testing.T) {
 	const config = "# mine\nlog_level: debug\n"
 	path := filepath.Join(livetest.Write(t, t.TempDir(), files{"pillard.yaml": config}), "pillard.yaml")
-	plan, err := master.ConfigureDaemon(path, []sls.Env{{Name: "1", Paths: []string{"/srv"}}}, "salt")
+	plan, err := master.EditFile(path, master.RootsSetting([]sls.Env{{Name: "1", Paths: []string{"/srv"}}}), master.Setting{Key: "master_user", Value: "salt"})
 	must(t, err)
 	var during []byte
 	err = plan.ApplyOrRevert(func() error {

@@ -1,7 +1,7 @@
-// Package doctor asks the master's own Salt what it makes of its config and of
+// Package probe asks the master's own Salt what it makes of its config and of
 // pillard's modules. It runs in a process of its own, as the master's user,
 // and changes nothing.
-package doctor
+package probe
 
 import (
 	"bytes"
@@ -17,7 +17,7 @@ import (
 )
 
 //go:embed probe.py
-var probe string
+var script string
 
 // A Salt is where to find a master.
 type Salt struct {
@@ -81,7 +81,7 @@ func (s Salt) ask(ctx context.Context, into any, what string, roots []sls.Env) e
 		return err
 	}
 	var stderr bytes.Buffer
-	cmd := exec.CommandContext(ctx, python, "-B", "-c", probe, what, config, string(text))
+	cmd := exec.CommandContext(ctx, python, "-B", "-c", script, what, config, string(text))
 	cmd.Dir, cmd.Stderr = "/", &stderr
 	out, err := cmd.Output()
 	if err != nil {

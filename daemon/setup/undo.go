@@ -1,0 +1,61 @@
+package setup
+
+import (
+	"pillard/daemon/model"
+	"pillard/daemon/ops"
+	"pillard/saltbridge/master"
+	"pillard/saltbridge/wire"
+)
+
+// Undo plans to disconnect the master. It needs no daemon, since a broken one is a reason to run it.
+func (h Host) Undo() (*Plan, error) {
+	daemon, state, down := h.Status()
+	if down != nil && !IsDown(down) {
+		return nil, down
+	}
+	files, err := master.Disconnect(h.ConfigDir, ops.Envs(state.Roots))
+	if err != nil {
+		return nil, err
+	}
+	plan := filesOnly(files)
+	switch {
+	case len(files.Changes) == 0:
+	case down != nil:
+		files.Warnings = append(files.Warnings, down.Error()+", so the stored values that minions lose can't be listed; check too that the master's own pillar_roots are the ones that pillard served")
+	default:
+		if plan.Lost, err = storedValues(daemon); err != nil {
+			return nil, err
+		}
+		files.Warnings = append(files.Warnings, h.missingGPGKeys(daemon)...)
+		if state.Renders {
+			files.Warnings = append(files.Warnings, "before you connect the master again for stored values only, remove pillar_roots from "+state.ConfigFile)
+		}
+	}
+	return plan, nil
+}
+
+// storedValues names all that the store adds to pillars.
+func storedValues(daemon *wire.Client) (names []string, err error) {
+	req := ops.ListRequest{Place: ops.Place{Category: ops.CategoryPillar}}
+	for more := true; more; more = req.From != nil {
+		page, err := ops.List.Call(daemon, req)
+		if err != nil {
+			return nil, err
+		}
+		for _, r := range page.Records {
+			name := model.Address{Name: r.Name, Target: r.Target, Env: r.Env}.String()
+			if r.Secret {
+				name += " (secret)"
+			}
+			names = append(names, name)
+		}
+		req.From = page.Next
+	}
+	declarations, err := ops.Declarations.Call(daemon, ops.None{})
+	for _, d := range declarations {
+		if d.Default != nil {
+			names = append(names, "the declared default of "+d.Name)
+		}
+	}
+	return names, err
+}
