@@ -117,7 +117,7 @@ func TestOncePerMessage(t *testing.T) {
 	group.Wait()
 	keys.entities = nil
 	if plain, _ := keys.Decrypt(m); plain != "once" || len(keys.known.Values()) != 1 {
-		t.Errorf("got %q, with %d plaintexts remembered", plain, len(keys.known.Values()))
+		t.Errorf("got %q, with %d plaintexts cached", plain, len(keys.known.Values()))
 	}
 }
 

@@ -18,7 +18,7 @@ import (
 	"pillard/saltbridge/memo"
 )
 
-// MemoryBytes bounds the plaintext that one Keyring remembers.
+// MemoryBytes bounds the plaintext that one Keyring caches.
 const MemoryBytes = 64 << 20
 
 // ErrNoKeys says that an export holds no key that can decrypt without a passphrase.
@@ -76,7 +76,7 @@ func decrypts(key *packet.PrivateKey) bool {
 	return key != nil && !key.Encrypted && !key.Dummy() && key.PubKeyAlgo.CanEncrypt()
 }
 
-// Decrypt returns what `gpg -d` prints for one armoured message, or false if Salt must try.
+// Decrypt returns what `gpg -d` prints for one armored message, or false if Salt must try.
 func (k *Keyring) Decrypt(message string) (string, bool) {
 	id := sha256.Sum256([]byte(message))
 	if plain, ok := k.known.Get(id); ok {

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// Begin opens an armoured message.
+	// Begin opens an armored message.
 	Begin = "-----BEGIN PGP MESSAGE-----"
 	end   = "-----END PGP MESSAGE-----"
 )
@@ -24,7 +24,7 @@ var (
 	ErrUndecided   = errors.New("a GPG message is for another key, damaged or unusual")
 )
 
-// Keys decrypt one armoured message, or say that Salt must try.
+// Keys decrypt one armored message, or say that Salt must try.
 type Keys interface {
 	Decrypt(message string) (string, bool)
 }
@@ -48,7 +48,7 @@ func Render(keys Keys, v value.Value) (result value.Value, plaintexts []string, 
 	return v, plaintexts, nil
 }
 
-// Messages yields where each armoured message in text starts and ends.
+// Messages yields where each armored message in text starts and ends.
 func Messages(text string) iter.Seq2[int, int] {
 	return func(yield func(int, int) bool) {
 		for from := 0; ; {

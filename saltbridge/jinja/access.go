@@ -77,9 +77,7 @@ func (r *renderer) findAttr(x value.Value, name string) (value.Value, bool) {
 	case nil, string, markup, value.Bytes, *value.List, value.Tuple, *value.Dict:
 		return nil, false
 	case bool, int, *big.Int, float64:
-		if !slices.Contains(strings.Fields(numberAttributes), name) {
-			return nil, false
-		}
+		return r.numberAttr(x, name)
 	case *namespace:
 		return x.fields.Get(name)
 	case *module:
@@ -111,9 +109,6 @@ func (r *renderer) findAttr(x value.Value, name string) (value.Value, bool) {
 	}
 	return r.misuse("asked for an attribute", x), false
 }
-
-const numberAttributes = `as_integer_ratio bit_count bit_length conjugate denominator from_bytes from_number
-	fromhex hex imag is_integer numerator real to_bytes`
 
 func (r *renderer) findItem(x, key value.Value) (value.Value, bool) {
 	if !isScalar(key) && !isContainer(key) && !is[markup](key) {

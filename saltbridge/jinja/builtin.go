@@ -22,7 +22,7 @@ type builtin struct {
 	free func(r *renderer, a []value.Value, kwargs *value.Dict) value.Value
 
 	since  release.Feature
-	varies bool // it reads the clock or chance
+	varies bool // it depends on the time or on random numbers
 }
 
 type methods = map[string]*builtin
@@ -66,7 +66,7 @@ func receiver[T any](a []value.Value) T {
 type tables struct {
 	filters, tests                                 methods
 	str, markup, bytes, list, tuple, dict, ordered methods
-	loop, cycler                                   methods
+	loop, cycler, integer, float                   methods
 	globals                                        map[string]value.Value
 	outlived                                       *poison
 }
@@ -75,7 +75,7 @@ var library = sync.OnceValue(func() *tables {
 	t := &tables{
 		filters: methods{}, tests: tests(), str: strMethods(), bytes: bytesMethods(), list: listMethods(), tuple: tupleMethods(),
 		dict: dictMethods(), ordered: leftToSalt(dictMethods(), "move_to_end"), loop: loopMethods(), cycler: cyclerMethods(),
-		globals: globals(), outlived: &poison{errOutlived},
+		integer: integerMethods(), float: floatMethods(), globals: globals(), outlived: &poison{errOutlived},
 	}
 	t.markup = markupMethods(t.str)
 	for _, part := range []methods{
@@ -84,7 +84,7 @@ var library = sync.OnceValue(func() *tables {
 	} {
 		maps.Copy(t.filters, part)
 	}
-	for _, m := range []methods{t.filters, t.tests, t.str, t.markup, t.bytes, t.list, t.tuple, t.dict, t.ordered, t.cycler} {
+	for _, m := range []methods{t.filters, t.tests, t.str, t.markup, t.bytes, t.list, t.tuple, t.dict, t.ordered, t.cycler, t.integer, t.float} {
 		for name, b := range m {
 			named := *b
 			named.name, m[name] = name, &named

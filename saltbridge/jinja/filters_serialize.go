@@ -156,16 +156,16 @@ func (r *renderer) pretty(filter string, v value.Value) string {
 }
 
 func (r *renderer) loadYAML(v value.Value) value.Value {
-	var remembered *Template
+	var cached *Template
 	if m, ok := v.(*module); ok && m.template.static {
-		remembered = m.template
-		if data := remembered.data.Load(); data != nil {
+		cached = m.template
+		if data := cached.data.Load(); data != nil {
 			return r.copy(*data, 0, r.decoded)
 		}
 	}
 	data := r.must(yaml.Load(r.plainText(moduleText(v)), r.env.Budget))
-	if remembered != nil {
-		remembered.data.Store(&data)
+	if cached != nil {
+		cached.data.Store(&data)
 	}
 	return r.copy(data, 0, r.decoded)
 }

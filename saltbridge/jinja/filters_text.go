@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 
 	"pillard/saltbridge/py/pystr"
+	"pillard/saltbridge/release"
 	"pillard/saltbridge/value"
 )
 
@@ -147,7 +149,11 @@ func wordWrap(r *renderer, a []value.Value) value.Value {
 		for word := range strings.SplitSeq(line, " ") {
 			r.scan(product(len(word), len(word)/width))
 		}
-		return r.join(r.texts(pystr.Wrap(line, width, r.truth(a[2]))).Items, ending, r.text)
+		lines := pystr.Wrap(line, width, r.truth(a[2]), true)
+		if older := pystr.Wrap(line, width, r.truth(a[2]), false); !slices.Equal(older, lines) && !r.follows(release.WrapsWithoutSpace) {
+			lines = older
+		}
+		return r.join(r.texts(lines).Items, ending, r.text)
 	})
 }
 

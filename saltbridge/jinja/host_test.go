@@ -172,7 +172,7 @@ func TestStaticText(t *testing.T) {
 	}
 }
 
-// One rendering's changes reach no other, not through constants or remembered YAML either.
+// One rendering's changes reach no other, not through constants or cached YAML either.
 func TestTemplatesAreShared(t *testing.T) {
 	main, errMain := jinja.Parse("a", "{% import_yaml 'b' as d %}{% set l = [1] %}{% do l.append(2) %}{% do d.k.extend(l) %}{{ d }}", jinja.Syntax{}, salttest.Budget())
 	data, errData := jinja.Parse("b", "k: [0]", jinja.Syntax{}, salttest.Budget())

@@ -2,8 +2,8 @@
 // with strict undefined values, and with Salt's tags, filters and tests.
 //
 // It never guesses. Whatever it can't match is an *Error, like a mistake in the
-// template, and the caller lets Salt decide. It reads no clock, chance or file
-// of its own: all that a result depends on passes through the Env.
+// template, and the caller lets Salt decide. It does not read the time, random
+// numbers or files: all that a result depends on passes through the Env.
 package jinja
 
 import (
@@ -29,10 +29,10 @@ type Env struct {
 	// It is asked at most once for a name, and the template may change what it
 	// gets. Besides a Value, the answer may be an Object or a Func.
 	Var func(name string) (v value.Value, found bool, err error)
-	// Load returns what Parse makes of a file, named by a clean path below the roots.
+	// Load returns what Parse makes of a file, named by a clean path that is absolute or relative to the roots.
 	Load func(path string, with Syntax) (*Template, error)
 	// Filter applies one of Salt's or Jinja's filters that this package lacks:
-	// those for addresses, and those that read the clock, chance or the machine.
+	// those for addresses, and those that depend on the time, random numbers or the host.
 	// The filtered value is args[0].
 	Filter func(name string, args []value.Value, kwargs *value.Dict) (value.Value, error)
 	// Salt is the release to follow.

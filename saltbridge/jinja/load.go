@@ -57,21 +57,24 @@ func (r *renderer) locate(name string) string {
 	file := path.Clean(name)
 	if parts := strings.Split(name, "/"); parts[0] == "." || parts[0] == ".." {
 		dir = r.text(r.lookup(&templateContext{paths: r.paths}, "tpldir"))
-		file = path.Clean(dir + "/" + name)
+		// After an import by absolute path, Salt looks for the name in the roots.
+		if !path.IsAbs(dir) {
+			file = path.Clean(dir + "/" + name)
+		}
 	} else if base == "" || base == "." || slices.Contains(parts, "..") {
 		// Salt leaves such a name to the system, for which a/.. depends on what a is.
 		file = ""
 	}
 	// Salt makes a URL of the name, in which these mean something.
 	special := strings.ContainsAny(file, `\?|`) || strings.Contains(name, "://") || strings.ContainsFunc(file, unicode.IsControl)
-	if special || !fs.ValidPath(file) || file == "." {
+	if special || !fs.ValidPath(strings.TrimPrefix(file, "/")) || file == "." || strings.HasPrefix(name, "//") || path.Dir(file) == "/" {
 		r.refuse("a template with such a name")
 	}
 	r.paths = &paths{name, cmp.Or(dir, "."), strings.ReplaceAll(dir, "/", ".")}
 	return file
 }
 
-// find returns nil for a template that does not exist. Like Jinja, it remembers
+// find returns nil for a template that does not exist. Like Jinja, it caches
 // a template under the name as written, even a relative one.
 func (r *renderer) find(named value.Value) *source {
 	name := r.text(named)

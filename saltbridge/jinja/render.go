@@ -26,7 +26,7 @@ type renderer struct {
 	loaded   map[string]*source
 	paths    *paths
 	patterns map[patternKey]*pyre.Regexp
-	// folded holds what filters of chance gave where Jinja calls them only once.
+	// folded holds the results of random filters where Jinja calls them only once.
 	folded map[*syntax.Filter]value.Value
 	// removals counts the deletions from each dict, for loops that run over it.
 	removals map[*value.Dict]int

@@ -32,7 +32,7 @@ func startSalt(t *testing.T) (*salttest.Oracle, release.Version) {
 		t.Fatal(err)
 	}
 	parts := answer.(*value.List).Items
-	return oracle, release.Version{Major: parts[0].(int), Minor: parts[1].(int)}
+	return oracle, release.Version{Major: parts[0].(int), Minor: parts[1].(int), Python: [3]int{parts[2].(int), parts[3].(int), parts[4].(int)}}
 }
 
 func fromJSON(t testing.TB, text string) *value.Dict {
@@ -78,6 +78,9 @@ func (j job) env() *jinja.Env {
 			return v, found, nil
 		},
 		Load: func(path string, with jinja.Syntax) (*jinja.Template, error) {
+			if filepath.IsAbs(path) {
+				return nil, errors.New("the path is not below the roots")
+			}
 			text, err := fs.ReadFile(j.files, path)
 			if err != nil {
 				return nil, jinja.ErrNotFound

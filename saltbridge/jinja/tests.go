@@ -5,10 +5,10 @@ import (
 	"pillard/saltbridge/value"
 )
 
-// classTest makes a test of what a value is. The class of the host's objects is not known.
+// classTest makes a test of what a value is. Of the host's values, only a function's class is known.
 func classTest(passes func(value.Value) bool) *builtin {
 	return unary(func(r *renderer, v value.Value) bool {
-		if isForeign(v) {
+		if isForeign(v) && !is[Func](v) {
 			r.refuse("the class of this object")
 		}
 		return passes(v)
@@ -50,7 +50,7 @@ func tests() methods {
 			return isContainer(v)
 		}),
 		"callable": classTest(func(v value.Value) bool {
-			return is[*macro](v) || is[*bound](v) || is[*loop](v) || is[*blockCall](v) || is[*undefined](v)
+			return is[Func](v) || is[*macro](v) || is[*bound](v) || is[*loop](v) || is[*blockCall](v) || is[*undefined](v)
 		}),
 		"lower":       unary(func(r *renderer, v value.Value) bool { return pystr.IsLower(r.withKnownCase(r.str(v))) }),
 		"upper":       unary(func(r *renderer, v value.Value) bool { return pystr.IsUpper(r.withKnownCase(r.str(v))) }),

@@ -1,5 +1,5 @@
-// Package memo remembers values within a number of bytes. Minions choose their
-// grains and environments, so whatever is remembered by those needs such a bound.
+// Package memo caches values within a number of bytes. Minions choose their
+// grains and environments, so whatever is cached by those needs such a bound.
 package memo
 
 import (

@@ -2,7 +2,7 @@ package salttest
 
 // PillarScript begins a script that needs Salt's loaders. It defines
 // compiler(minion_id, grains, **options), which returns a salt.pillar.Pillar
-// that keeps its files in the folder that is the script's first argument.
+// that keeps its files in the directory that is the script's first argument.
 // Salt's modules share their options, so only the newest one is of use.
 const PillarScript = `
 import logging, sys

@@ -17,30 +17,30 @@ import (
 
 // A Compiler is safe for concurrent use.
 //
-// It remembers at three levels. A request that was seen before leads straight
+// It caches at three levels. A request that was seen before leads straight
 // to its result. Any other has its files looked up, each under the inputs that
 // it read. If they come out as for an earlier request, so does the result.
 type Compiler struct {
 	config Config
-	memory *memory
+	cache  *cache
 	lastID *atomic.Uint64
 
 	mu sync.Mutex
-	// underway holds a channel for each file being rendered, closed at the end.
-	underway map[any]chan struct{}
+	// inFlight holds a channel for each file being rendered, closed at the end.
+	inFlight map[any]chan struct{}
 	times    map[string]FileTime
 }
 
-// A memory has a key type for each kind of item. Items never change.
-type memory = memo.Cache[any, any]
+// A cache has a key type for each kind of item. Items never change.
+type cache = memo.Cache[any, any]
 
-func recall[T any](m *memory, key any) (T, bool) {
+func cached[T any](m *cache, key any) (T, bool) {
 	found, ok := m.Get(key)
 	v, _ := found.(T)
 	return v, ok
 }
 
-// New returns a compiler that remembers nothing yet.
+// New returns a compiler that caches nothing yet.
 func New(config Config) *Compiler {
 	if config.Limits == (budget.Limits{}) {
 		config.Limits = budget.Defaults()
@@ -48,13 +48,13 @@ func New(config Config) *Compiler {
 	return newCompiler(config, memo.New[any, any](config.MemoryBytes), new(atomic.Uint64))
 }
 
-func newCompiler(config Config, m *memory, lastID *atomic.Uint64) *Compiler {
-	return &Compiler{config: config, memory: m, lastID: lastID, underway: map[any]chan struct{}{}, times: map[string]FileTime{}}
+func newCompiler(config Config, m *cache, lastID *atomic.Uint64) *Compiler {
+	return &Compiler{config: config, cache: m, lastID: lastID, inFlight: map[any]chan struct{}{}, times: map[string]FileTime{}}
 }
 
 // Aside returns a compiler for another tree, which adds nothing to c's RenderTimes.
-// They share one memory, so what the trees have in common is read only once.
-func (c *Compiler) Aside() *Compiler { return newCompiler(c.config, c.memory, c.lastID) }
+// They share one cache, so what the trees have in common is read only once.
+func (c *Compiler) Aside() *Compiler { return newCompiler(c.config, c.cache, c.lastID) }
 
 type requestKey struct {
 	minion                  string
@@ -80,20 +80,20 @@ func (c *Compiler) Compile(ctx context.Context, req Request) (*Result, error) {
 	if req.Tree != nil {
 		key.minion, key.grains, key.generation = req.Minion, sha256.Sum256(req.Grains), req.Tree.Generation()
 	}
-	if known, ok := recall[resultKey](c.memory, key); ok && !req.Trace {
-		if result, ok := recall[*Result](c.memory, known); ok {
+	if known, ok := cached[resultKey](c.cache, key); ok && !req.Trace {
+		if result, ok := cached[*Result](c.cache, known); ok {
 			return result, nil
 		}
 	}
 
 	ctx, cancel := context.WithCancel(ctx)
 	job := &compile{Compiler: c, Request: req, ctx: ctx, key: key, opts: opts, budget: budget.New(ctx, c.config.Limits)}
-	defer job.helpers.Wait()
+	defer job.workers.Wait()
 	defer cancel()
 	return job.run()
 }
 
-// A compile is the work on one request. Only what its helpers use, in ahead.go,
+// A compile is the work on one request. Only what its workers use, in prefetch.go,
 // is touched by more than one goroutine.
 type compile struct {
 	*Compiler
@@ -109,19 +109,19 @@ type compile struct {
 	templateOpts, moduleOpts *value.Dict
 	state
 	handBacks
-	ahead
+	prefetcher
 
 	// ignorable lists the SLS names that may be missing from each environment.
 	ignorable map[string][]string
-	// plan spells out all that the result depends on.
+	// plan encodes everything that the result depends on, and so is its cache key.
 	plan   inputs
 	result Result
 	// fresh is the size of the pieces that were rendered for this compile.
 	fresh atomic.Int64
 }
 
-// How the shim spells a value that the wire can't carry.
-var standIn = []byte("\x00opaque")
+// placeholder is what the shim sends for a value that the wire can't carry.
+var placeholder = []byte("\x00opaque")
 
 func (c *compile) run() (*Result, error) {
 	var err error
@@ -138,7 +138,7 @@ func (c *compile) run() (*Result, error) {
 	}
 	tops, err := c.walk()
 	if err == nil && len(c.result.Errors) == 0 {
-		c.files.makeRoom()
+		c.files.growCache()
 	}
 	if err == nil {
 		return c.finish(tops)
@@ -157,9 +157,9 @@ func (c *compile) walk() (tops []*node, err error) {
 	c.begin()
 	switch {
 	case c.opts.unknown != "":
-		err = c.giveUp("", 0, "Go can't follow this value of the option "+c.opts.unknown)
-	case bytes.Contains(c.Grains, standIn), bytes.Contains(c.Options, standIn), c.opts.first && bytes.Contains(c.Pillar, standIn):
-		err = c.giveUp("", 0, "a grain, an option or the pillar so far has a type that only Python knows")
+		err = c.handBackTree("", 0, "Go can't follow this value of the option "+c.opts.unknown)
+	case bytes.Contains(c.Grains, placeholder), bytes.Contains(c.Options, placeholder), c.opts.first && bytes.Contains(c.Pillar, placeholder):
+		err = c.handBackTree("", 0, "a grain, an option or the pillar so far has a type that only Python knows")
 	}
 	if err != nil {
 		return nil, err
@@ -184,8 +184,8 @@ func (c *compile) finish(tops []*node) (*Result, error) {
 		c.plan = c.plan.text(problem.File).number(problem.Line)
 	}
 	key := resultKey{c.plan.digest(), c.Keys}
-	if known, ok := recall[*Result](c.memory, key); ok && shared {
-		c.memory.Put(c.key, key, len(c.Minion))
+	if known, ok := cached[*Result](c.cache, key); ok && shared {
+		c.cache.Put(c.key, key, len(c.Minion))
 		return known, nil
 	}
 	m := c.newMerge()
@@ -202,8 +202,8 @@ func (c *compile) finish(tops []*node) (*Result, error) {
 	result := c.result
 	if shared {
 		result.ID = c.lastID.Add(1)
-		c.memory.Put(key, &result, m.size()+int(c.fresh.Load()))
-		c.memory.Put(c.key, key, len(c.Minion))
+		c.cache.Put(key, &result, m.size()+int(c.fresh.Load()))
+		c.cache.Put(c.key, key, len(c.Minion))
 	}
 	return &result, nil
 }
@@ -249,5 +249,5 @@ func (c *compile) report(message string, problem Problem) {
 	}
 }
 
-// MemoryBytes estimates the size of all that is remembered.
-func (c *Compiler) MemoryBytes() int { return c.memory.Size() }
+// MemoryBytes estimates the size of all that is cached.
+func (c *Compiler) MemoryBytes() int { return c.cache.Size() }

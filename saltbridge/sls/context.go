@@ -3,12 +3,14 @@ package sls
 import (
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"pillard/saltbridge/budget"
 	"pillard/saltbridge/jinja"
+	"pillard/saltbridge/release"
 	"pillard/saltbridge/value"
 )
 
@@ -62,7 +64,7 @@ func (a *attempt) template(name string, f *file, with jinja.Syntax, parse parser
 		}
 	}
 	key := templateKey{name, f.sum, with}
-	if t, ok := recall[*jinja.Template](a.c.memory, key); ok && f.exists {
+	if t, ok := cached[*jinja.Template](a.c.cache, key); ok && f.exists {
 		return t, nil
 	}
 	t, err := parse(name, f.text, with, a.budget)
@@ -70,14 +72,17 @@ func (a *attempt) template(name string, f *file, with jinja.Syntax, parse parser
 		return t, err
 	}
 	if _, static := t.Static(); !static {
-		a.c.memory.Put(key, t, templateFactor*len(f.text))
+		a.c.cache.Put(key, t, templateFactor*len(f.text))
 	}
 	return t, nil
 }
 
 func (a *attempt) imported(name string, with jinja.Syntax) (*jinja.Template, error) {
+	if a.nesting > 0 {
+		return nil, errNested
+	}
 	a.note(read{source: fromFile, key: name})
-	f, err := a.c.files.find(a.env, name, true)
+	f, err := a.c.files.findAnywhere(a.env, name, true)
 	switch {
 	case err != nil:
 		return nil, err
@@ -90,7 +95,9 @@ func (a *attempt) imported(name string, with jinja.Syntax) (*jinja.Template, err
 }
 
 func (a *attempt) note(r read) {
-	if !slices.ContainsFunc(a.reads, func(old read) bool { return old.source == r.source && value.Identical(old.key, r.key) }) {
+	if !slices.ContainsFunc(a.reads, func(old read) bool {
+		return old.source == r.source && old.whole == r.whole && value.Identical(old.key, r.key)
+	}) {
 		a.reads = append(a.reads, r)
 	}
 }
@@ -101,7 +108,7 @@ func (a *attempt) view(from source) *value.Dict {
 		from = fromPillar
 	}
 	if a.views[from] == nil {
-		a.views[from] = value.NewView(a.c.dictOf(from, a.scene))
+		a.views[from] = value.NewView(a.c.dictOf(from, a.visible))
 	}
 	return a.views[from].Dict()
 }
@@ -197,6 +204,9 @@ func (a *attempt) variable(name string) (value.Value, bool, error) {
 	if v, ok := a.defaults.Get(name); ok {
 		return a.fromDefaults(name, v)
 	}
+	if a.nesting > 0 && !a.sameWhenNested(name) {
+		return nil, false, errNested
+	}
 	switch name {
 	case "grains":
 		return a.view(fromGrains), true, nil
@@ -233,17 +243,27 @@ func (a *attempt) fromDefaults(name string, v value.Value) (value.Value, bool, e
 // pathVariable follows generate_sls_context, which finds the file's name below
 // the root from the end of its path.
 func (a *attempt) pathVariable(name string) (value.Value, bool, error) {
-	full := a.file.path
 	if name == "tplpath" {
-		return full, true, nil
+		return a.file.saltPath(), true, nil
 	}
-	stem := strings.ReplaceAll(a.sls, ".", "/")
-	relative := stem + "/init.sls"
+	full, stem := a.file.path, strings.ReplaceAll(a.sls, ".", "/")
+	trims, known := a.c.opts.release.Has(release.TrimsSLSName)
+	if trims {
+		stem = strings.TrimRight(stem, "/")
+	}
+	var relative string
 	switch {
 	case a.sls == "":
-		relative = full[strings.LastIndexByte(full, '/')+1:]
+		relative = path.Base(full)
 	case strings.HasSuffix(full, stem+".sls"):
 		relative = stem + ".sls"
+	case strings.HasSuffix(full, stem+"/init.sls"):
+		relative = stem + "/init.sls"
+	case known && !trims:
+		// An SLS name with an empty part, such as the "db." that "include: [.]" gives.
+		relative = path.Clean(full)
+	default:
+		return nil, false, errOddName
 	}
 	dir := relative[:max(0, strings.LastIndexByte(relative, '/'))]
 	switch name {

@@ -9,11 +9,11 @@ import (
 	"pillard/saltbridge/value"
 )
 
-// A digest stands for some inputs. Minions choose their grains, so it must
+// A digest identifies some inputs. Minions choose their grains, so it must
 // withstand a search for collisions.
 type digest [sha256.Size]byte
 
-// inputs is an unambiguous spelling of a sequence of things, to take the digest of.
+// inputs encodes a sequence of values unambiguously, to take the digest of.
 type inputs []byte
 
 func (in inputs) digest() digest { return sha256.Sum256(in) }

@@ -1,6 +1,7 @@
 package sls
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"io/fs"
@@ -18,23 +19,23 @@ import (
 // once, so that what is rendered is what its digest was taken of. They are safe
 // for concurrent use.
 type files struct {
-	memory     *memory
+	cache      *cache
 	tree       Tree
 	generation uint64
-	limits     budget.Limits
+	config     Config
 	// envs are base and then the others, with __env__ filled in.
 	envs  []string
 	roots map[string][]root
 
 	mu   sync.Mutex
 	seen map[pathKey]*file
-	// room is the memory that the files in seen call for, and slsRoom the SLS files' part of it.
+	// room is the cache size that the files in seen need, and slsRoom the SLS files' part of it.
 	room, slsRoom int
 }
 
-// A memory that is too small for a request's files has each request render them all. These
-// give room for a file, its data and a merged pillar. They go by the files, and not by what
-// came of them, so that no minion can raise the limit past what the roots hold.
+// If the cache is too small for one request's files, every request renders them all again.
+// These estimate the room for a file, its data and a merged pillar. They depend on the size of the
+// source and not of the output, so that no minion can raise the limit past what the roots hold.
 const (
 	roomPerByte = 24
 	roomPerFile = 4 << 10
@@ -45,11 +46,12 @@ type root struct {
 	fs.FS
 }
 
-// A file is what stood at a path.
+// A file is the state of one path when it was looked at.
 type file struct {
-	// path is the name that Salt would give it.
 	path string
-	mode fs.FileMode
+	// spelled is Salt's name for the file, if that is not path but has a doubled slash or a dot.
+	spelled string
+	mode    fs.FileMode
 	// exists is false for a broken link too.
 	exists  bool
 	text    string
@@ -58,6 +60,8 @@ type file struct {
 	version uint64
 	err     error
 }
+
+func (f *file) saltPath() string { return cmp.Or(f.spelled, f.path) }
 
 type pathKey struct {
 	tree       Tree
@@ -79,7 +83,7 @@ var errEnvName = errors.New("the name of the pillar environment would lead outsi
 
 func newFiles(c *Compiler, tree Tree, generation uint64, o *options) (*files, error) {
 	f := &files{
-		memory: c.memory, tree: tree, generation: generation, limits: c.config.Limits,
+		cache: c.cache, tree: tree, generation: generation, config: c.config,
 		envs: []string{"base"}, roots: map[string][]root{}, seen: map[pathKey]*file{},
 	}
 	add := func(env string, paths []string, fill string) {
@@ -129,14 +133,16 @@ func (f *files) resolved() *value.Dict {
 	return all
 }
 
-// makeRoom raises the memory's limit to what all the files need, once they have given a pillar.
-func (f *files) makeRoom() {
+// growCache raises the cache's limit to what all the files need, once they have given a pillar.
+func (f *files) growCache() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.memory.Grow(f.room)
+	if f.config.FitTree {
+		f.cache.Grow(f.room)
+	}
 }
 
-// look returns what stands at a name in a root, with its text or its entries if read is set.
+// look returns the file or directory of that name in a root, with its text or its entries if read is set.
 func (f *files) look(r root, name string, read bool) *file {
 	key := pathKey{f.tree, r.path, name, read}
 	f.mu.Lock()
@@ -152,12 +158,12 @@ func (f *files) look(r root, name string, read bool) *file {
 		return other
 	}
 	f.seen[key] = found
-	if found.text != "" {
+	if found.text != "" && f.config.FitTree {
 		room := roomPerFile + roomPerByte*len(found.text)
 		// The files that are rendered ahead need theirs at once. Any other file may be no pillar at all.
 		if f.room += room; strings.HasSuffix(name, ".sls") {
 			f.slsRoom += room
-			f.memory.Grow(f.slsRoom)
+			f.cache.Grow(f.slsRoom)
 		}
 	}
 	return found
@@ -174,7 +180,7 @@ func (f *files) current(at pathKey, r root) *file {
 	case interface{ Version(name string) uint64 }:
 		version = versioned.Version(at.name)
 	}
-	found, ok := recall[*file](f.memory, key)
+	found, ok := cached[*file](f.cache, key)
 	if ok && found.version == version && !byContent {
 		return found
 	}
@@ -186,7 +192,7 @@ func (f *files) current(at pathKey, r root) *file {
 	}
 	found = &file{path: full, version: version}
 	if found.err = f.load(found, r, at.name, at.read); found.err == nil && (version != 0 || !byContent) {
-		f.memory.Put(key, found, 128+2*len(found.path)+len(found.text)+128*len(found.entries))
+		f.cache.Put(key, found, 128+2*len(found.path)+len(found.text)+128*len(found.entries))
 	}
 	return found
 }
@@ -206,7 +212,7 @@ func (f *files) load(into *file, r root, name string, read bool) error {
 	case read && info.IsDir():
 		into.entries, err = fs.ReadDir(r.FS, name)
 	case read && info.Mode().IsRegular():
-		if err := (&budget.Budget{Limits: f.limits}).File(int(info.Size())); err != nil {
+		if err := (&budget.Budget{Limits: f.config.Limits}).File(int(info.Size())); err != nil {
 			return err
 		}
 		var data []byte
@@ -216,7 +222,10 @@ func (f *files) load(into *file, r root, name string, read bool) error {
 	return err
 }
 
-var errOddName = errors.New("the file name is no plain path below the roots")
+var (
+	errOddName      = errors.New("the file name is not a plain path below the roots")
+	errOutsideRoots = errors.New("the path is not below the roots")
+)
 
 // find returns the file of that name in an environment's first root that has it, or nil.
 func (f *files) find(env, name string, read bool) (*file, error) {
@@ -226,12 +235,27 @@ func (f *files) find(env, name string, read bool) (*file, error) {
 	}
 	for _, r := range f.roots[env] {
 		if found := f.look(r, plain, read); found.err != nil || found.exists && found.mode.IsRegular() {
-			if read && plain != name {
-				// Salt's path variables would show the name as it was written.
-				return nil, errOddName
+			if plain != name {
+				respelled := *found
+				respelled.spelled = strings.TrimSuffix(found.path, plain) + name
+				found = &respelled
 			}
 			return found, found.err
 		}
+	}
+	return nil, nil
+}
+
+// findAnywhere is find for a name that may also be an absolute path, which Salt takes as it is.
+func (f *files) findAnywhere(env, name string, read bool) (*file, error) {
+	if !path.IsAbs(name) || len(f.roots[env]) == 0 {
+		return f.find(env, name, read)
+	}
+	switch found := f.below(name, read); {
+	case found == nil:
+		return nil, errOutsideRoots
+	case found.exists && found.mode.IsRegular():
+		return found, nil
 	}
 	return nil, nil
 }
@@ -255,7 +279,7 @@ func (f *files) hasFile(env, name string) (bool, error) {
 		if env != "" && env != each {
 			continue
 		}
-		if found, err := f.find(each, name, false); found != nil || err != nil {
+		if found, err := f.findAnywhere(each, name, false); found != nil || err != nil {
 			return err == nil, err
 		}
 	}

@@ -38,7 +38,7 @@ func (s saltObject) Attr(name string) (value.Value, bool, error) {
 
 // nativeModule lists the modules that every Salt has, and that Go has functions of.
 func nativeModule(name string) bool {
-	return slices.Contains([]string{"grains", "pillar", "defaults", "slsutil", "network", "file", "log", "match", "hashutil", "test"}, name)
+	return slices.Contains([]string{"grains", "pillar", "defaults", "slsutil", "network", "file", "log", "match", "hashutil", "test", "cp"}, name)
 }
 
 func (s saltObject) Item(key value.Value) (value.Value, bool, error) {
@@ -65,8 +65,8 @@ func (a *attempt) function(name string) (value.Value, bool, error) {
 	if f, ok := modules.Function(name); ok && a.c.opts.ownsModule(module) {
 		return a.native(f), true, nil
 	}
-	if test := a.pathTest(name); test != nil {
-		return test, true, nil
+	if f := a.fileFunction(name); f != nil && a.c.opts.ownsModule(module) {
+		return a.orCall(name, f), true, nil
 	}
 	found, err := a.saltHas(name)
 	return jinja.Func(func(args []value.Value, kwargs *value.Dict) (value.Value, error) {
@@ -85,8 +85,13 @@ func (a *attempt) filter(name string, args []value.Value, kwargs *value.Dict) (v
 	if f, ok := modules.Filter(name); ok {
 		return a.native(f)(args, kwargs)
 	}
+	if name == "strftime" || name == "date_format" {
+		if text, ok := modules.Strftime(a.c.opts.dates, args, kwargs); ok {
+			return text, nil
+		}
+	}
 	if name == "http_query" {
-		// Salt's journal holds calls and files, so only so can a request be sent just once.
+		// The shim records calls and files but not filters, so only as part of a file is the query sent just once.
 		return nil, errors.New("the filter http_query is Salt's")
 	}
 	return a.call("filter", name, args, kwargs)

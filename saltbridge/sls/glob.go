@@ -11,7 +11,7 @@ import (
 )
 
 // A search finds the SLS names that match a pattern. Salt lists every file
-// first; this enters only the folders that the pattern's start allows.
+// first; this enters only the directories that the pattern's start allows.
 type search struct {
 	*files
 	options *options
@@ -30,7 +30,7 @@ func (f *files) glob(env, pattern string, o *options, b *budget.Budget) ([]strin
 		s.literal = pattern[:i]
 	}
 	for _, r := range f.roots[env] {
-		if err := s.folder(r, ".", ""); err != nil {
+		if err := s.directory(r, ".", ""); err != nil {
 			return nil, err
 		}
 	}
@@ -38,15 +38,15 @@ func (f *files) glob(env, pattern string, o *options, b *budget.Budget) ([]strin
 	return slices.Compact(s.names), nil
 }
 
-// folder searches dir, whose SLS names begin with prefix.
-func (s *search) folder(r root, dir, prefix string) error {
-	folder := s.look(r, dir, true)
-	if folder.err != nil {
-		return folder.err
+// directory searches dir, whose SLS names begin with prefix.
+func (s *search) directory(r root, dir, prefix string) error {
+	directory := s.look(r, dir, true)
+	if directory.err != nil {
+		return directory.err
 	}
 	start, _, _ := strings.Cut(s.literal[min(len(prefix), len(s.literal)):], ".")
-	from, _ := slices.BinarySearchFunc(folder.entries, start, byName)
-	for _, entry := range folder.entries[from:] {
+	from, _ := slices.BinarySearchFunc(directory.entries, start, byName)
+	for _, entry := range directory.entries[from:] {
 		if !strings.HasPrefix(entry.Name(), start) {
 			break
 		}
@@ -54,8 +54,8 @@ func (s *search) folder(r root, dir, prefix string) error {
 			return err
 		}
 	}
-	// A folder's init.sls has the folder's own name.
-	_, init := slices.BinarySearchFunc(folder.entries, "init.sls", byName)
+	// A directory's init.sls has the directory's own name.
+	_, init := slices.BinarySearchFunc(directory.entries, "init.sls", byName)
 	if init && prefix != "" && !s.look(r, dir+"/init.sls", false).mode.IsDir() {
 		return s.offer(strings.TrimSuffix(prefix, "."))
 	}
@@ -90,7 +90,7 @@ func (s *search) entry(r root, dir, prefix string, entry fs.DirEntry) error {
 	if skip, err := s.ignores(name); skip || err != nil {
 		return err
 	}
-	return s.folder(r, path.Join(dir, name), inner)
+	return s.directory(r, path.Join(dir, name), inner)
 }
 
 func (s *search) offer(sls string) error {
@@ -110,16 +110,16 @@ func (s *search) offer(sls string) error {
 type regexpKey string
 
 // ignores applies file_ignore_regex and file_ignore_glob, which Salt holds
-// against the bare names of a pillar's folders and not against its files.
+// against the bare names of a pillar's directories and not against its files.
 func (s *search) ignores(name string) (bool, error) {
 	for _, pattern := range s.options.names("file_ignore_regex") {
-		re, ok := recall[*pyre.Regexp](s.memory, regexpKey(pattern))
+		re, ok := cached[*pyre.Regexp](s.cache, regexpKey(pattern))
 		if !ok {
 			var err error
 			if re, err = pyre.Compile(pattern, 0); err != nil {
 				return false, err
 			}
-			s.memory.Put(regexpKey(pattern), re, 4096)
+			s.cache.Put(regexpKey(pattern), re, 4096)
 		}
 		if groups, err := re.Search(name, s.budget); groups != nil || err != nil {
 			return true, err

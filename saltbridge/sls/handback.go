@@ -10,7 +10,7 @@ import (
 	"pillard/saltbridge/value"
 )
 
-// handBacks is what a compile and its shim know of each other. The shim's half
+// handBacks is the state of one compile's exchange with the shim. The shim's half
 // is answers.py.
 type handBacks struct {
 	// renders and nodes count the files that were begun.
@@ -56,9 +56,9 @@ func (c *compile) note(h HandBack) {
 	c.result.NeedsSalt = c.Salt == nil
 }
 
-// giveUp leaves the whole tree to Salt. Without Salt it returns nil, and the
+// handBackTree leaves the whole tree to Salt. Without Salt it returns nil, and the
 // caller goes on as best it can.
-func (c *compile) giveUp(file string, line int, reason string) error {
+func (c *compile) handBackTree(file string, line int, reason string) error {
 	c.note(HandBack{File: file, Line: line, Reason: reason})
 	if c.Salt == nil {
 		return nil
@@ -79,7 +79,7 @@ func (c *compile) ask(op string, args *value.Dict, why HandBack) (reply, error) 
 	if op != "all" {
 		args.Set("resolved", c.files.resolved())
 		args.Set("past_top", c.pastTop)
-		if grains := c.scene.grains; grains != c.grains && grains != c.sentGrains {
+		if grains := c.visible.grains; grains != c.grains && grains != c.sentGrains {
 			args.Set("grains", grains)
 			c.sentGrains = grains
 		}
@@ -109,7 +109,7 @@ func (c *compile) ask(op string, args *value.Dict, why HandBack) (reply, error) 
 
 // passOnGrains shows later ext_pillars what templates did to the grains, as Salt does from 3008.
 func (c *compile) passOnGrains() (err error) {
-	if c.opts.pillarData && c.opts.after > 0 && c.scene.grains != c.grains && c.Salt != nil {
+	if c.opts.pillarData && c.opts.after > 0 && c.visible.grains != c.grains && c.Salt != nil {
 		_, err = c.ask("grains", &value.Dict{}, HandBack{Reason: "a template changes the grains that a later ext_pillar sees"})
 	}
 	return err
@@ -124,8 +124,8 @@ func (c *compile) handBackMatch(env string, t *topTarget, why error) (bool, erro
 		c.note(h)
 		return false, nil
 	}
-	if c.scene.grains != c.grains {
-		return false, c.giveUp(h.File, h.Line, h.Reason)
+	if c.visible.grains != c.grains {
+		return false, c.handBackTree(h.File, h.Line, h.Reason)
 	}
 	r, err := c.ask("match", value.DictOf("render", c.renders, "env", env, "target", t.expr, "matcher", t.matcher), h)
 	if err == nil && r.retry != "" {
@@ -142,18 +142,18 @@ func (c *compile) handBackFile(j job, why *stop) (*piece, error) {
 		return nil, nil
 	}
 	if c.unsure.Len() > 0 {
-		return nil, c.giveUp(h.File, h.Line, h.Reason)
+		return nil, c.handBackTree(h.File, h.Line, h.Reason)
 	}
 	defaults := value.MapLeaves(j.defaults.Clone(), value.Revealed)
 	defer c.timed(j.file.path, time.Now(), true)
 	r, err := c.ask("file", value.DictOf(
-		"render", c.renders, "path", j.file.path, "env", j.env, "sls", j.sls, "value", defaults, "shape", shapeOf(defaults),
+		"render", c.renders, "path", j.file.saltPath(), "env", j.env, "sls", j.sls, "value", defaults, "shape", shapeOf(defaults),
 		"tainted", measure(j.defaults, true).secret, "aggregates", c.opts.merger.Strategy == value.Aggregate), h)
 	if err != nil {
 		return nil, err
 	}
 	if r.retry != "" {
-		return nil, c.giveUp(j.file.path, 0, "the file changes what later files see, or how they merge")
+		return nil, c.handBackTree(j.file.path, 0, "the file changes what later files see, or how they merge")
 	}
 	answer, _ := r.value.(*value.Dict)
 	if message, failed := field(answer, "error").(string); failed {

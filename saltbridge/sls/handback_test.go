@@ -14,7 +14,7 @@ import (
 	"pillard/saltbridge/wire"
 )
 
-// site writes a master's folder, whose top file names a and then b if there is one.
+// site writes a master's directory, whose top file names a and then b if there is one.
 func site(t testing.TB, opts string, files map[string]string) (q request, dir string) {
 	dir = t.TempDir()
 	write(t, dir, map[string]string{"pillar/top.sls": "base: {'*': [{ignore_missing: true}, a, b]}"})

@@ -92,7 +92,7 @@ func (w *walker) expand(patterns []named) ([]named, error) {
 func (w *walker) glob(at named, pattern string) ([]string, error) {
 	names, err := w.files.glob(w.env, pattern, w.opts, w.budget)
 	if err != nil && !w.final(err) {
-		return nil, w.giveUp(at.file, at.line, "Go can't list the files that a name matches: "+err.Error())
+		return nil, w.handBackTree(at.file, at.line, "Go can't list the files that a name matches: "+err.Error())
 	}
 	return names, err
 }
@@ -144,7 +144,7 @@ func (w *walker) visit(at named, defaults *value.Dict, depth int) (*node, error)
 	return n, err
 }
 
-// spend charges for a file's data, which is sent whether or not it was remembered.
+// spend charges for a file's data, which is sent whether or not it was cached.
 func (w *walker) spend(n *node) error {
 	if n.piece == nil {
 		return nil
@@ -210,7 +210,7 @@ func (w *walker) includeAll(n *node, list []value.Value, init bool, depth int) e
 	for _, item := range list {
 		var ok bool
 		if in, ok = readInclusion(item, in.defaults); !ok {
-			if err := w.giveUp(at.file, at.line, "an include is neither a name nor a name with a key and defaults"); err != nil {
+			if err := w.handBackTree(at.file, at.line, "an include is neither a name nor a name with a key and defaults"); err != nil {
 				return err
 			}
 			continue
@@ -246,6 +246,12 @@ func (w *walker) includeOne(n *node, at named, in inclusion, depth int) (err err
 	}
 	if err != nil || e.to == nil {
 		return err
+	}
+	if e.to.piece != nil && e.to.notDict {
+		// What comes of merging it depends on its type, the key and the strategy.
+		if err := w.handBackTree(e.to.file.path, 0, "an included file does not render to a dictionary"); err != nil {
+			return err
+		}
 	}
 	n.edges = append(n.edges, e)
 	w.plan = w.plan.text("include").number(e.to.serial).number(len(e.key))

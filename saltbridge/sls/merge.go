@@ -11,8 +11,8 @@ import (
 //
 // Salt copies the whole pillar for each file that it merges in. Here a dict is
 // copied only when it is about to change, and the rest stays shared with the
-// remembered files. A file with YAML aliases is copied whole, so that its twins
-// change together as in Salt.
+// cached files. A file with YAML aliases is copied whole, so that all uses
+// of an anchor change together as in Salt.
 type merge struct {
 	*compile
 	merger value.Merger
@@ -26,12 +26,13 @@ type merge struct {
 	// own is each rendering's data, where that must keep its identity.
 	own map[*node]*value.Dict
 
-	// The dict being merged in, the dicts that it has reached, and, once it has
-	// reached one twice, its own.
+	// incoming is the dict being merged in, and reached the dicts that it has changed.
+	// Once it changes one twice, given holds incoming's own lists and dicts.
 	incoming       *value.Dict
 	reached, given map[value.Value]bool
-	spoiled        bool
-	bytes          int
+	// spoiled says that a file's own data was changed, so that the merge must start over.
+	spoiled bool
+	bytes   int
 }
 
 func (c *compile) newMerge() *merge {
@@ -251,7 +252,7 @@ func (m *merge) complete(rendered, under *value.Dict) (err error) {
 }
 
 // bound holds v to the limits, as it will be sent. Merging into an alias grows
-// each of its twins, and can even make a dict hold itself.
+// every other use of its anchor, and can even make a dict hold itself.
 func (m *merge) bound(v value.Value, depth int) error {
 	err := cmp.Or(m.budget.Nest(depth), m.budget.Step(1))
 	if text, ok := value.Revealed(v).(string); ok && err == nil {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"pillard/saltbridge/jinja"
+	"pillard/saltbridge/modules"
 	"pillard/saltbridge/release"
 	"pillard/saltbridge/value"
 	"pillard/saltbridge/wire"
@@ -17,11 +18,12 @@ import (
 // empty is left out.
 type options struct {
 	*value.Dict
-	// sum is the digest of them all. lasting leaves out those that vary by
+	// sum is the digest of them all. stable leaves out those that vary by
 	// request, which a file depends on only if it reads them.
-	sum, lasting digest
+	sum, stable digest
 
 	release release.Version
+	dates   modules.Dates
 	// pillarData is set for a Salt whose compile, modules and templates share
 	// one pillar dict that starts as the master's option, as from 3008.
 	pillarData bool
@@ -94,7 +96,7 @@ func decodeDict(what string, packed []byte, depth int) (*value.Dict, error) {
 
 func (c *Compiler) options(packed []byte) (*options, error) {
 	sum := digest(sha256.Sum256(packed))
-	if o, ok := recall[*options](c.memory, optionsKey(sum)); ok {
+	if o, ok := cached[*options](c.cache, optionsKey(sum)); ok {
 		return o, nil
 	}
 	d, err := decodeDict("options", packed, c.config.Limits.Depth+1)
@@ -103,21 +105,27 @@ func (c *Compiler) options(packed []byte) (*options, error) {
 	}
 	o := readOptions(d)
 	o.sum = sum
-	c.memory.Put(optionsKey(sum), o, measure(d, false).bytes+1024)
+	c.cache.Put(optionsKey(sum), o, measure(d, false).bytes+1024)
 	return o, nil
 }
 
 func readOptions(d *value.Dict) *options {
 	o := &options{Dict: d}
-	var lasting inputs
+	var stable inputs
 	for name, v := range d.All() {
 		if !perRequest(name) {
-			lasting = lasting.value(name).value(v)
+			stable = stable.value(name).value(v)
 		}
 	}
-	o.lasting = lasting.digest()
+	o.stable = stable.digest()
 
 	o.release.Major, o.release.Minor = o.pair("release")
+	for i, part := range items(o.get("python")) {
+		if i < len(o.release.Python) {
+			o.release.Python[i], _ = part.(int)
+		}
+	}
+	o.dates = modules.Dates{Timelib: o.on("timelib") || o.release.Major == 0, UTC: o.on("utc")}
 	o.pillarData = o.on("has_pillar_data") || o.release.Major == 0
 	o.before, o.after = o.pair("neighbours")
 	o.first = o.on("ext_pillar_first")

@@ -20,10 +20,12 @@ import (
 type attempt struct {
 	c *compile
 	job
-	scene  scene
-	budget *budget.Budget
+	visible variables
+	budget  *budget.Budget
 	// serial numbers the rendering for Salt. It is 0 if Salt may not be asked.
 	serial int
+	// nesting counts the calls of slsutil.renderer that led to this file.
+	nesting int
 
 	views                   [fromOpts]*value.View
 	defaultsView, rootsView *value.View
@@ -36,8 +38,8 @@ type attempt struct {
 }
 
 // attempt renders a file in Go. Its error ends the compile.
-func (c *compile) attempt(j job, s scene, b *budget.Budget, serial int) (*rendering, *piece, error) {
-	a := &attempt{c: c, job: j, scene: s, budget: b, serial: serial, trace: c.Trace}
+func (c *compile) attempt(j job, s variables, b *budget.Budget, serial int) (*rendering, *piece, error) {
+	a := &attempt{c: c, job: j, visible: s, budget: b, serial: serial, trace: c.Trace}
 	start := time.Now()
 	p, err := a.guarded()
 	r := &rendering{}
@@ -54,7 +56,7 @@ func (c *compile) attempt(j job, s scene, b *budget.Budget, serial int) (*render
 	r.stopped = a.stop(err)
 	if r.stopped.parsing && a.templated && !a.trace && !a.asked {
 		// The line is one of Jinja's output. Only a trace can say which line wrote it.
-		again := &attempt{c: c, job: j, scene: s, budget: b, trace: true}
+		again := &attempt{c: c, job: j, visible: s, budget: b, trace: true}
 		if _, err := again.guarded(); err != nil {
 			r.stopped = again.stop(err)
 		}
@@ -87,7 +89,7 @@ func (a *attempt) stop(err error) *stop {
 	switch {
 	case errors.As(err, &inJinja):
 		s.line, s.reason = inJinja.Line, inJinja.Err.Error()
-		if f, _ := a.c.files.find(a.env, inJinja.File, true); f != nil {
+		if f, _ := a.c.files.findAnywhere(a.env, inJinja.File, true); f != nil {
 			s.file = f.path
 		}
 	case errors.As(err, &inYAML):
@@ -115,10 +117,9 @@ func (a *attempt) sourceLine(line int) int {
 // A stage is one renderer of a pipe.
 type stage struct{ name, argument string }
 
-// stages reads the file's first line, or else the option renderer.
-func (a *attempt) stages() ([]stage, error) {
+// stages reads the file's first line, or else pipe.
+func (a *attempt) stages(pipe string) ([]stage, error) {
 	o := a.c.opts
-	pipe := o.renderer
 	if text := a.file.text; strings.HasPrefix(text, "#!") && !strings.HasPrefix(text, "#!/") {
 		if end := strings.IndexAny(text, "\r\n"); end >= 0 {
 			text = text[:end]
@@ -148,17 +149,28 @@ var errOddPipe = errors.New("the renderers of this pipe don't fit together")
 
 // pipe is Salt's compile_template.
 func (a *attempt) pipe() (*piece, error) {
-	text := a.file.text
-	if !utf8.ValidString(text) {
-		return nil, errors.New("the file is not UTF-8")
+	text, rest, err := a.textStages(a.c.opts.renderer)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(rest) == 0:
+		return nil, errOddPipe
+	}
+	return a.parse(text, rest)
+}
+
+// textStages runs the renderers that make text, and returns the stages that are left.
+func (a *attempt) textStages(defaultPipe string) (text string, rest []stage, err error) {
+	if text = a.file.text; !utf8.ValidString(text) {
+		return "", nil, errors.New("the file is not UTF-8")
 	}
 	if err := a.checkDefaults(); err != nil {
-		return nil, err
+		return "", nil, err
 	}
 	if pystr.Strip(text) == "" {
-		return a.parse("", []stage{{name: "yaml"}})
+		return "", []stage{{name: "yaml"}}, nil
 	}
-	stages, err := a.stages()
+	stages, err := a.stages(defaultPipe)
 	// After gpg the text is a string, which the jinja renderer takes for a path unless told "-s".
 	stream := true
 	for i := 0; err == nil && i < len(stages); i++ {
@@ -172,13 +184,13 @@ func (a *attempt) pipe() (*piece, error) {
 			text, err = a.decryptText(text)
 			stream = false
 		default:
-			return a.parse(text, stages[i:])
+			return text, stages[i:], nil
 		}
 	}
-	if err == nil {
+	if err == nil && len(stages) == 0 {
 		err = errOddPipe
 	}
-	return nil, err
+	return text, nil, err
 }
 
 func (a *attempt) decryptText(text string) (string, error) {
@@ -199,21 +211,15 @@ func (a *attempt) decryptText(text string) (string, error) {
 // parse runs the stages from the one that makes data of text. Minions for whom
 // a file comes out as the same text share one piece.
 func (a *attempt) parse(text string, stages []stage) (*piece, error) {
-	in := make(inputs, 0, len(text)+64).flag(a.tainted).number(len(stages)).text(stages[0].name).text(text)
-	key, shared := pieceKey{in.digest(), a.c.Keys}, !a.asked && !a.trace
-	if slices.ContainsFunc(stages[1:], func(s stage) bool { return s.name != "gpg" }) {
-		return nil, errOddPipe
+	in := make(inputs, 0, len(text)+64).flag(a.tainted).flag(a.private).text(text)
+	for _, s := range stages {
+		in = in.text(s.name)
 	}
-	if p, ok := recall[*piece](a.c.memory, key); ok && shared {
+	key, shared := pieceKey{in.digest(), a.c.Keys}, !a.asked && !a.trace
+	if p, ok := cached[*piece](a.c.cache, key); ok && shared {
 		return p, nil
 	}
-	v, err := a.load(text, stages[0].name)
-	for i := 1; err == nil && i < len(stages); i++ {
-		if i > 1 && anyLeaf(v, armoured) {
-			return nil, errOddPipe
-		}
-		v, err = a.c.decrypt(v)
-	}
+	v, err := a.dataStages(text, stages)
 	if err != nil {
 		return nil, err
 	}
@@ -223,10 +229,25 @@ func (a *attempt) parse(text string, stages []stage) (*piece, error) {
 	p := newPiece(v, strings.Contains(text, "&"))
 	p.id, p.private = key.id, a.private
 	if shared {
-		a.c.memory.Put(key, p, p.size.bytes+len(text))
+		a.c.cache.Put(key, p, p.size.bytes+len(text))
 		a.c.fresh.Add(int64(p.size.bytes))
 	}
 	return p, nil
+}
+
+// dataStages loads text, and decrypts the data once for each further stage.
+func (a *attempt) dataStages(text string, stages []stage) (value.Value, error) {
+	if slices.ContainsFunc(stages[1:], func(s stage) bool { return s.name != "gpg" }) {
+		return nil, errOddPipe
+	}
+	v, err := a.load(text, stages[0].name)
+	for i := 1; err == nil && i < len(stages); i++ {
+		if i > 1 && anyLeaf(v, armored) {
+			return nil, errOddPipe
+		}
+		v, err = a.c.decrypt(v)
+	}
+	return v, err
 }
 
 func (a *attempt) load(text, format string) (v value.Value, err error) {

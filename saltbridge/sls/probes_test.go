@@ -27,7 +27,7 @@ func casesOf(t testing.TB, dir string) (all []request) {
 	return all
 }
 
-// trees lists the probes, or the folders that $PILLARD_TREES matches.
+// trees lists the probes, or the directories that $PILLARD_TREES matches.
 func trees(t testing.TB) (dirs []string) {
 	t.Helper()
 	found, err := filepath.Glob(filepath.Join(cmp.Or(os.Getenv("PILLARD_TREES"), "../../testdata/probes/*"), "cases.json"))

@@ -24,8 +24,8 @@ type piece struct {
 	data     *value.Dict
 	include  value.Entry
 	includes bool
-	// notDict says that the file gave something else, and malformed that it did so or gave
-	// an empty something else, which only a top file may not.
+	// malformed says that the file did not give a dict, which is an error in a top file.
+	// notDict says that what it gave is not empty either, which is an error in any file.
 	notDict, malformed bool
 	size               size
 	private            bool
@@ -43,7 +43,10 @@ func newPiece(v value.Value, aliases bool) *piece {
 	}
 	if i := d.Find("include"); i >= 0 {
 		p.include, p.includes = d.Entries()[i], true
-		d.Delete("include")
+		// Salt reports an include that is not a list, and leaves it in the pillar.
+		if _, isList := p.include.Value.(*value.List); isList {
+			d.Delete("include")
+		}
 	}
 	return p
 }
@@ -94,16 +97,18 @@ const (
 	// The key of fromFile is a name, and that of fromExists a tuple of an environment and a name.
 	fromFile
 	fromExists
-	// fromRoots has no key, and that of fromPath is a path of the master's.
-	fromRoots
+	// The key of fromPath is an absolute path, and whole says that the file's text was read.
 	fromPath
+	// These two have no key. The second is whether an earlier file changed the grains.
+	fromRoots
+	fromGrainsChanged
 )
 
-func (c *compile) dictOf(from source, s scene) *value.Dict {
+func (c *compile) dictOf(from source, s variables) *value.Dict {
 	return [...]*value.Dict{s.grains, s.pillar, s.moduleGrains, s.modulePillar, c.moduleOpts, c.templateOpts}[from]
 }
 
-// A job's renderings are remembered in two steps. Under its jobKey are the
+// A job's renderings are cached in two steps. Under its jobKey are the
 // lists of inputs that it has been seen to read. Each list, with what those
 // inputs are now, makes a renderingKey.
 type (
@@ -118,17 +123,17 @@ type (
 const maxReadLists = 24
 
 func (c *compile) jobKey(j job) jobKey {
-	in := make(inputs, 0, 256).sum(c.opts.lasting).sum(j.file.sum).text(j.file.path).text(j.env).text(j.sls)
+	in := make(inputs, 0, 256).sum(c.opts.stable).sum(j.file.sum).text(j.file.saltPath()).text(j.env).text(j.sls)
 	return jobKey{in.value(j.defaults).digest(), c.Keys}
 }
 
-func (c *compile) renderingKey(key jobKey, env string, reads []read, s scene) renderingKey {
+func (c *compile) renderingKey(key jobKey, env string, reads []read, s variables) renderingKey {
 	in := make(inputs, 0, 512).sum(key.sum)
 	for _, r := range reads {
 		in = in.number(int(r.source)).flag(r.whole).value(r.key)
 		switch {
 		case r.source == fromFile:
-			f, err := c.files.find(env, r.key.(string), true)
+			f, err := c.files.findAnywhere(env, r.key.(string), true)
 			if in = in.flag(err != nil).flag(f != nil); f != nil {
 				in = in.sum(f.sum)
 			}
@@ -139,10 +144,12 @@ func (c *compile) renderingKey(key jobKey, env string, reads []read, s scene) re
 		case r.source == fromRoots:
 			in = in.value(c.files.resolved())
 		case r.source == fromPath:
-			f := c.files.below(r.key.(string))
+			f := c.files.below(r.key.(string), r.whole)
 			if in = in.flag(f != nil); f != nil {
-				in = in.flag(f.exists).number(int(f.mode.Type()))
+				in = in.flag(f.exists).number(int(f.mode.Type())).sum(f.sum)
 			}
+		case r.source == fromGrainsChanged:
+			in = in.flag(s.grains != c.grains)
 		case r.whole:
 			in = in.value(c.dictOf(r.source, s))
 		default:
@@ -155,14 +162,14 @@ func (c *compile) renderingKey(key jobKey, env string, reads []read, s scene) re
 
 // lookUp finds a rendering whose inputs are as they were. If there is none, it
 // returns a key that others who need the same rendering are likely to get too.
-func (c *compile) lookUp(key jobKey, j job, s scene) (r *rendering, p *piece, likely any) {
+func (c *compile) lookUp(key jobKey, j job, s variables) (r *rendering, p *piece, likely any) {
 	likely = key
-	lists, _ := recall[[][]read](c.memory, key)
+	lists, _ := cached[[][]read](c.cache, key)
 	for _, reads := range lists {
 		exact := c.renderingKey(key, j.env, reads, s)
 		likely = exact
-		if r, ok := recall[*rendering](c.memory, exact); ok {
-			if p, ok := recall[*piece](c.memory, pieceKey{r.id, c.Keys}); ok || r.stopped != nil {
+		if r, ok := cached[*rendering](c.cache, exact); ok {
+			if p, ok := cached[*piece](c.cache, pieceKey{r.id, c.Keys}); ok || r.stopped != nil {
 				return r, p, nil
 			}
 		}
@@ -170,14 +177,14 @@ func (c *compile) lookUp(key jobKey, j job, s scene) (r *rendering, p *piece, li
 	return nil, nil, likely
 }
 
-func (c *compile) remember(key jobKey, j job, s scene, r *rendering) {
+func (c *compile) store(key jobKey, j job, s variables, r *rendering) {
 	same := func(reads []read) bool {
 		return slices.EqualFunc(reads, r.reads, func(a, b read) bool {
 			return a.source == b.source && a.whole == b.whole && value.Identical(a.key, b.key)
 		})
 	}
 	size := 128
-	lists, _ := recall[[][]read](c.memory, key)
+	lists, _ := cached[[][]read](c.cache, key)
 	if i := slices.IndexFunc(lists, same); i >= 0 {
 		r.reads = lists[i]
 	} else {
@@ -186,13 +193,13 @@ func (c *compile) remember(key jobKey, j job, s scene, r *rendering) {
 		for _, reads := range lists {
 			total += readsSize(reads)
 		}
-		c.memory.Put(key, lists, total)
+		c.cache.Put(key, lists, total)
 		size += readsSize(r.reads)
 	}
 	for _, e := range r.writes {
 		size += entryBytes + measure(value.Tuple{e.Key, e.Value}, true).bytes
 	}
-	c.memory.Put(c.renderingKey(key, j.env, r.reads, s), r, size)
+	c.cache.Put(c.renderingKey(key, j.env, r.reads, s), r, size)
 }
 
 func readsSize(reads []read) (size int) {
@@ -203,11 +210,11 @@ func readsSize(reads []read) (size int) {
 }
 
 // A runaway file holds up others that need it no longer than this.
-const patience = 2 * time.Second
+const maxWait = 2 * time.Second
 
-// shared returns the rendering of a job without Salt's help: a remembered one,
-// one that is underway, or else its own. missed is called if none is remembered.
-func (c *compile) shared(j job, s scene, b *budget.Budget, missed func()) (*rendering, *piece, error) {
+// shared returns the rendering of a job without Salt's help: a cached one,
+// one that is underway, or else its own. missed is called if none is cached.
+func (c *compile) shared(j job, s variables, b *budget.Budget, missed func()) (*rendering, *piece, error) {
 	key := c.jobKey(j)
 	r, p, likely := c.lookUp(key, j, s)
 	if r != nil {
@@ -215,13 +222,13 @@ func (c *compile) shared(j job, s scene, b *budget.Budget, missed func()) (*rend
 	}
 	missed()
 	c.mu.Lock()
-	done, busy := c.underway[likely]
+	done, busy := c.inFlight[likely]
 	if !busy {
 		done = make(chan struct{})
-		c.underway[likely] = done
+		c.inFlight[likely] = done
 		defer func() {
 			c.mu.Lock()
-			delete(c.underway, likely)
+			delete(c.inFlight, likely)
 			c.mu.Unlock()
 			close(done)
 		}()
@@ -230,7 +237,7 @@ func (c *compile) shared(j job, s scene, b *budget.Budget, missed func()) (*rend
 	if busy {
 		select {
 		case <-done:
-		case <-time.After(min(patience, b.Time/4)):
+		case <-time.After(min(maxWait, b.Time/4)):
 		case <-c.ctx.Done():
 			return nil, nil, c.ctx.Err()
 		}
@@ -240,7 +247,7 @@ func (c *compile) shared(j job, s scene, b *budget.Budget, missed func()) (*rend
 	}
 	r, p, err := c.attempt(j, s, b, 0)
 	if err == nil {
-		c.remember(key, j, s, r)
+		c.store(key, j, s, r)
 	}
 	return r, p, err
 }
@@ -250,22 +257,23 @@ func (c *compile) render(j job) (p *piece, err error) {
 	c.renders++
 	var r *rendering
 	if c.Trace {
-		r, p, err = c.attempt(j, c.scene, c.budget, 0)
+		r, p, err = c.attempt(j, c.visible, c.budget, 0)
 	} else {
-		r, p, err = c.shared(j, c.scene, c.budget, c.startHelpers)
+		r, p, err = c.shared(j, c.visible, c.budget, c.startWorkers)
 	}
 	if err == nil && r.stopped != nil && r.stopped.asks && c.Salt != nil {
-		r, p, err = c.attempt(j, c.scene, c.budget, c.renders)
+		r, p, err = c.attempt(j, c.visible, c.budget, c.renders)
 	}
 	switch {
 	case err != nil:
 		return nil, err
 	case r.stopped == nil && c.advance(r):
+		c.result.Private = c.result.Private || p.private
 		return p, nil
 	case r.stopped == nil:
-		return p, c.giveUp(j.file.path, 0, "a function or a matcher reads a grain that a template changed")
+		return p, c.handBackTree(j.file.path, 0, "a function or a matcher reads a grain that a template changed")
 	case r.stopped.all:
-		return p, c.giveUp(r.stopped.file, r.stopped.line, r.stopped.reason)
+		return p, c.handBackTree(r.stopped.file, r.stopped.line, r.stopped.reason)
 	}
 	return c.handBackFile(j, r.stopped)
 }
@@ -285,5 +293,5 @@ func (c *compile) unreadable(f *file, err error) error {
 	if exceeded(err) || errors.Is(err, ErrRefused) {
 		return &fault{path, 0, err}
 	}
-	return c.giveUp(path, 0, err.Error())
+	return c.handBackTree(path, 0, err.Error())
 }

@@ -19,7 +19,7 @@ import (
 	"pillard/saltbridge/yaml"
 )
 
-// diskTree is a Tree of folders that don't change.
+// diskTree is a Tree of directories that don't change.
 type diskTree struct{ envs []sls.Env }
 
 func (d *diskTree) Envs() []sls.Env        { return d.envs }
@@ -120,6 +120,12 @@ func (r *rig) through(t *testing.T, q request) (*value.Dict, *sls.Result) {
 
 func fails(pillar *value.Dict) bool { return pillar.Find("_errors") >= 0 }
 
+func withoutErrors(pillar *value.Dict) *value.Dict {
+	pillar = pillar.Clone()
+	pillar.Delete("_errors")
+	return pillar
+}
+
 // compare fails the test unless the minion gets the same with and without pillard.
 func (r *rig) compare(t *testing.T, q request) (result *sls.Result, failed, same bool) {
 	t.Helper()
@@ -128,6 +134,10 @@ func (r *rig) compare(t *testing.T, q request) (result *sls.Result, failed, same
 	// For a dict that holds itself, Salt sends text with its address, and pillard an error.
 	cyclic := strings.Contains(salttest.Show(want), "<Recursion on")
 	same = salttest.Same(want, got) || (fails(want) || cyclic) && fails(got)
+	if same && fails(want) && !cyclic && !strings.Contains(salttest.Show(want), "Salt raised") && q.mode == "" && q.opts.Find("ext_pillar") < 0 && q.args.Find("pillar_override") < 0 {
+		got = result.Pillar
+		same = salttest.Same(withoutErrors(want), withoutErrors(got))
+	}
 	if !same {
 		t.Errorf("minion %s, grains %s, options %s, request %s, mode %q\n   Salt: %s\npillard: %s\nhanded back: %v", q.minion,
 			salttest.Show(q.grains), salttest.Show(q.opts), salttest.Show(q.args), q.mode, salttest.Show(want), salttest.Show(got), result.HandBacks)

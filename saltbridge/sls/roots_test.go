@@ -11,7 +11,7 @@ import (
 const topThatLooks = `{{ saltenv }}:
   '*':
   {%- for root in opts['pillar_roots'][saltenv] %}
-  {%- for name in ['a', 'b', 'gone', 'folder', 'a.sls/x'] if salt['file.file_exists']('{}/{}.sls'.format(root, name)) %}
+  {%- for name in ['a', 'b', 'gone', 'directory', 'a.sls/x'] if salt['file.file_exists']('{}/{}.sls'.format(root, name)) %}
     - {{ name }}
   {%- endfor %}
   {%- endfor %}
@@ -24,7 +24,7 @@ func TestATopFileFindsItsFilesInGo(t *testing.T) {
 		q, _ := site(t, opts, map[string]string{
 			"pillar/top.sls": topThatLooks, "pillar/folder.sls/x": "", "more/b.sls": "b: 1",
 			"pillar/a.sls": "{% set roots = opts.pillar_roots.get(saltenv) %}a: {{ roots|yaml }}\n" +
-				"folders: {{ [salt.file.directory_exists(roots[0] ~ '/folder.sls'), salt.file.directory_exists(roots[0] ~ '/a.sls')] }}",
+				"directories: {{ [salt.file.directory_exists(roots[0] ~ '/folder.sls'), salt.file.directory_exists(roots[0] ~ '/a.sls')] }}",
 		})
 		if result, failed, _ := r.compare(t, q); failed || result.Pillar.Len() != 3 || len(result.HandBacks) > 0 {
 			t.Errorf("%s: got %s, handed back %q", opts, salttest.Show(result.Pillar), reasons(result))
@@ -57,13 +57,13 @@ func TestATopFileSeesAFileComeAndGo(t *testing.T) {
 func TestANameWithAnEmptyGrainIsLookedForInGo(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	for name, inGo := range map[string]bool{"gone.": true, "gone//x": true, "gone..x": true, "d.": false, "d..x": false} {
+	for _, name := range []string{"gone.", "gone//x", "gone..x", "d.", "d..x"} {
 		q, _ := site(t, "", map[string]string{
 			"pillar/top.sls":    "base: {'*': [{ignore_missing: true}, a, " + name + "]}",
 			"pillar/a.sls":      "{% for n in ['./a.sls', 'd//x.sls', 'd/./gone'] %}\n{{ n }}: {{ salt['pillar.file_exists'](n) }}{% endfor %}",
 			"pillar/d/init.sls": "d: {{ tplpath }}", "pillar/d/x.sls": "x: {{ tplpath }}",
 		})
-		if result, failed, _ := r.compare(t, q); failed || inGo && len(result.HandBacks) > 0 {
+		if result, failed, _ := r.compare(t, q); failed || len(result.HandBacks) > 0 {
 			t.Errorf("%s: failed %v, handed back %q", name, failed, reasons(result))
 		}
 	}

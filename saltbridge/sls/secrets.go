@@ -9,7 +9,7 @@ import (
 	"pillard/saltbridge/value"
 )
 
-func armoured(v value.Value) bool {
+func armored(v value.Value) bool {
 	switch v := value.Revealed(v).(type) {
 	case string:
 		return strings.Contains(v, gpg.Begin)
@@ -65,12 +65,12 @@ func (m *merge) decryptPillar(pillar *value.Dict) *value.Dict {
 			!slices.Contains(o.siteRenderers, "gpg") && (len(allowed) == 0 || slices.Contains(allowed, "gpg"))
 		pillar = m.replace(pillar, path, func(v value.Value) value.Value {
 			if now {
-				if plain, err := m.decrypt(value.DeepCopy(v)); err == nil && !anyLeaf(plain, armoured) {
+				if plain, err := m.decrypt(value.DeepCopy(v)); err == nil && !anyLeaf(plain, armored) {
 					m.bytes += measure(plain, false).bytes
 					return plain
 				}
 			}
-			return m.concealInPlace(v, func(leaf value.Value) bool { return !isGPG || armoured(leaf) })
+			return m.concealInPlace(v, func(leaf value.Value) bool { return !isGPG || armored(leaf) })
 		}).(*value.Dict)
 	}
 	return pillar
@@ -110,7 +110,7 @@ func (m *merge) replace(v value.Value, path []string, change func(value.Value) v
 	return d
 }
 
-// concealInPlace changes what the merge owns, so that twins are concealed too,
+// concealInPlace changes what the merge owns, so that its aliases are concealed too,
 // and copies the rest.
 func (m *merge) concealInPlace(v value.Value, secret func(value.Value) bool) value.Value {
 	if mutable(v) && m.owned[v] {

@@ -1,6 +1,6 @@
 // Package sls compiles a minion's pillar from a tree of SLS files exactly as
 // Salt does. What only Salt can do is handed back to it, and what was rendered
-// is remembered under the inputs that it read.
+// is cached under the inputs that it read.
 package sls
 
 import (
@@ -19,9 +19,10 @@ import (
 // Config is what a Compiler is made with.
 type Config struct {
 	Limits budget.Limits
-	// MemoryBytes bounds everything that is remembered between requests. It is
-	// raised if one request's files are too large for it.
+	// MemoryBytes bounds everything that is cached between requests.
 	MemoryBytes int
+	// FitTree raises MemoryBytes if one request's files are too large for it.
+	FitTree bool
 }
 
 // Keys decrypt GPG messages in process. They are compared with ==.
@@ -36,7 +37,7 @@ type Env struct {
 	Paths []string
 }
 
-// RootGlob returns the filepath.Glob pattern for the folders that one of an Env's paths may stand for.
+// RootGlob returns the filepath.Glob pattern for the directories that one of an Env's paths may stand for.
 func RootGlob(path string) string {
 	return strings.NewReplacer(DynamicEnv, "*", "*", `\*`, "?", `\?`, "[", `\[`, `\`, `\\`).Replace(path)
 }
@@ -45,9 +46,9 @@ func RootGlob(path string) string {
 type Tree interface {
 	// Envs lists pillar_roots in the config's order.
 	Envs() []Env
-	// Open returns the folder at one of the paths of Envs, with __env__ filled in.
+	// Open returns the directory at one of the paths of Envs, with __env__ filled in.
 	// If it has the method Version(name string) uint64, whose answer differs once
-	// that file or folder may have changed, only what changed is read again.
+	// that file or directory may have changed, only what changed is read again.
 	Open(path string) fs.FS
 	// Generation changes whenever a file may have.
 	Generation() uint64
@@ -78,7 +79,7 @@ type Request struct {
 // A Result is shared between requests and must not be changed.
 type Result struct {
 	// Pillar is all that Salt would hold by now, the pillar so far included.
-	// With Errors it is partial, and must not reach a minion.
+	// With Errors it has the keys of the other files, which Salt sends along with _errors.
 	Pillar *value.Dict
 	// Twins lists the places in Pillar that hold one object, through a YAML alias,
 	// if Salt has yet to change Pillar in place.
@@ -87,7 +88,7 @@ type Result struct {
 	Errors   []string
 	Problems []Problem
 	// ID is equal for two results only if their Pillar and Errors are. It is
-	// 0 for a result that may not be remembered.
+	// 0 for a result that may not be cached.
 	ID uint64
 	// HandBacks lists what Salt was asked, or would have had to be.
 	HandBacks []HandBack

@@ -13,7 +13,7 @@ import (
 // the one change that real trees make, to the templates' grains. Any other
 // hands back the whole tree.
 type state struct {
-	scene scene
+	visible variables
 	// pastTop is set once the top files are rendered.
 	pastTop bool
 	// From 3008, modules read the templates' grains until they first fetch a list
@@ -23,15 +23,15 @@ type state struct {
 	unsure value.Dict
 }
 
-// A scene is the grains and the pillar that a file is shown. It never changes.
-type scene struct {
+// variables are the grains and the pillar that a file's template and its functions see. They never change.
+type variables struct {
 	grains, pillar, moduleGrains, modulePillar *value.Dict
 }
 
 func (c *compile) begin() {
 	o := c.opts
 	c.has = map[string]bool{}
-	c.scene = scene{c.grains, o.pillar, c.grains, o.pillar}
+	c.visible = variables{c.grains, o.pillar, c.grains, o.pillar}
 	c.templateOpts = value.DictOf("id", c.Minion, "minion_id", c.Minion, "file_client", "local",
 		"saltenv", o.get("saltenv"), "pillarenv", o.get("pillarenv"))
 	c.moduleOpts = value.DictOf("id", c.Minion, "nodegroups", o.nodegroups,
@@ -47,22 +47,22 @@ func (c *compile) leaveTop() {
 	c.pastTop = true
 	switch o := c.opts; {
 	case o.first && o.pillarData:
-		c.scene.pillar = overlay(o.pillar, c.soFar)
-		c.scene.modulePillar = c.scene.pillar
+		c.visible.pillar = overlay(o.pillar, c.soFar)
+		c.visible.modulePillar = c.visible.pillar
 	case o.first:
-		c.scene.pillar = c.soFar
+		c.visible.pillar = c.soFar
 		if o.on("modules_see_so_far") {
-			c.scene.modulePillar = c.soFar
+			c.visible.modulePillar = c.soFar
 		}
 	}
 }
 
-// matcherScene returns the grains and the pillar that targets are held against.
-func (c *compile) matcherScene() (grains, pillar *value.Dict) {
+// matcherInputs returns the grains and the pillar that targets are held against.
+func (c *compile) matcherInputs() (grains, pillar *value.Dict) {
 	o := c.opts
-	grains, pillar = c.grains, c.scene.pillar
+	grains, pillar = c.grains, c.visible.pillar
 	if o.pillarData {
-		grains = c.scene.grains
+		grains = c.visible.grains
 	}
 	if o.pillarData && o.pillar.Len() > 0 {
 		pillar = o.pillar
@@ -94,7 +94,7 @@ func (c *compile) advance(r *rendering) bool {
 			if slices.ContainsFunc(c.unsure.Entries(), changed) || slices.ContainsFunc(r.writes, changed) {
 				return false
 			}
-			v, _ := c.scene.moduleGrains.Get(in.key)
+			v, _ := c.visible.moduleGrains.Get(in.key)
 			c.detached = c.detached || in.whole || mutable(v)
 		}
 	}
@@ -105,16 +105,16 @@ func (c *compile) advance(r *rendering) bool {
 		// Whether the matchers see the change varies within 3006 and 3007.
 		return false
 	}
-	grains := c.scene.grains.Clone()
+	grains := c.visible.grains.Clone()
 	for _, e := range r.writes {
 		grains.Put(e)
 		if c.detached || len(c.result.HandBacks) > 0 {
 			c.unsure.Put(e)
 		}
 	}
-	c.scene.grains = grains
+	c.visible.grains = grains
 	if c.opts.pillarData {
-		c.scene.moduleGrains = grains
+		c.visible.moduleGrains = grains
 	}
 	return true
 }

@@ -101,7 +101,7 @@ var errSaltsMatcher = errors.New("Go can't match this target") //nolint:staticch
 func (c *compile) match(env string, t *topTarget) (hit bool, err error) {
 	err = errSaltsMatcher
 	if t.parsed != nil {
-		grains, pillar := c.matcherScene()
+		grains, pillar := c.matcherInputs()
 		hit, err = t.parsed.Match(target.Minion{ID: c.Minion, Grains: grains, Pillar: pillar}, c.budget)
 	}
 	if err != nil && !c.final(err) {
@@ -131,7 +131,7 @@ func (c *compile) topEnvs() []string {
 
 func (c *compile) top() (*top, error) {
 	if slices.Contains(c.opts.siteMatchers, "confirm_top") {
-		if err := c.giveUp("", 0, "the site has its own confirm_top"); err != nil {
+		if err := c.handBackTree("", 0, "the site has its own confirm_top"); err != nil {
 			return nil, err
 		}
 	}
@@ -139,12 +139,12 @@ func (c *compile) top() (*top, error) {
 	if err != nil {
 		return nil, err
 	}
-	in := inputs(nil).sum(c.opts.lasting)
+	in := inputs(nil).sum(c.opts.stable)
 	for _, f := range files {
 		in = in.sum(f.id).text(f.path)
 	}
 	key, shared := topKey(in.digest()), len(c.result.HandBacks) == 0 && !c.Trace
-	if t, ok := recall[*top](c.memory, key); ok && shared {
+	if t, ok := cached[*top](c.cache, key); ok && shared {
 		return t, nil
 	}
 	t, size := &top{ignorable: map[string][]string{}}, 0
@@ -152,14 +152,14 @@ func (c *compile) top() (*top, error) {
 		size += 4 * f.size.bytes
 		if f.malformed || f.size.secret || !t.add(f) {
 			shared = false
-			if err := c.giveUp(f.path, 0, "the top file is not a plain map of environments, targets and lists"); err != nil {
+			if err := c.handBackTree(f.path, 0, "the top file is not a plain map of environments, targets and lists"); err != nil {
 				return nil, err
 			}
 		}
 	}
 	t.parse(c.opts, target.Options{Nodegroups: c.opts.nodegroups, Salt: c.opts.release})
 	if shared {
-		c.memory.Put(key, t, size)
+		c.cache.Put(key, t, size)
 	}
 	return t, nil
 }
@@ -187,6 +187,10 @@ func (c *compile) topFiles() ([]topFile, error) {
 		if err := add(i, f, err); err != nil {
 			return nil, err
 		}
+		if len(c.result.Errors) > 0 {
+			// Salt reads no further top file after one has failed.
+			break
+		}
 	}
 	for i, env := range envs {
 		if len(byEnv[i]) == 0 || !byEnv[i][0].includes {
@@ -194,7 +198,7 @@ func (c *compile) topFiles() ([]topFile, error) {
 		}
 		names, ok := texts(byEnv[i][0].include.Value)
 		if !ok {
-			if err := c.giveUp(byEnv[i][0].path, byEnv[i][0].include.Line, "the top file's include is not a list of names"); err != nil {
+			if err := c.handBackTree(byEnv[i][0].path, byEnv[i][0].include.Line, "the top file's include is not a list of names"); err != nil {
 				return nil, err
 			}
 		}

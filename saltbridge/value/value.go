@@ -2,7 +2,7 @@
 // package passes around, with Salt's strategies for merging such values.
 //
 // Lists and dicts are pointers and have identity, as in Python. Whatever is
-// remembered between requests is shared and must not be changed: copy first.
+// cached between requests is shared and must not be changed: copy first.
 package value
 
 import (

@@ -1,4 +1,4 @@
-// Package gpgtest gives a test a key folder of the real gpg.
+// Package gpgtest gives a test a key directory of the real gpg.
 package gpgtest
 
 import (
@@ -10,7 +10,7 @@ import (
 	"testing"
 )
 
-// A Home is a key folder that lasts until the test ends.
+// A Home is a key directory that lasts until the test ends.
 type Home struct {
 	Dir string
 	t   testing.TB
@@ -55,7 +55,7 @@ func (h Home) Run(input string, args ...string) string {
 	return string(out)
 }
 
-// Encrypt returns an armoured message for user.
+// Encrypt returns an armored message for user.
 func (h Home) Encrypt(plain, user string, args ...string) string {
 	h.t.Helper()
 	return h.Run(plain, append(args, "--armor", "--trust-model", "always", "--recipient", user, "--encrypt")...)

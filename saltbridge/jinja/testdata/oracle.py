@@ -31,7 +31,7 @@ CLIENT = salt.fileclient.PillarClient(OPTS)
 
 def answer(case):
     if case == "release":
-        return list(salt.version.__version_info__[:2])
+        return [*salt.version.__version_info__[:2], *sys.version_info[:3]]
     signal.setitimer(signal.ITIMER_VIRTUAL, 5)
     result = salt.utils.templates.JINJA(
         case["template"],

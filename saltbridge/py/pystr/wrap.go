@@ -5,8 +5,9 @@ import "strings"
 const wrapSpace = " \t\n\v\f\r"
 
 // Wrap is textwrap.wrap for a line whose tabs stay as they are, and which is
-// not broken at hyphens. The width is positive.
-func Wrap(line string, width int, breakWords bool) []string {
+// not broken at hyphens. The width is positive. trimFull is the rule of later
+// Pythons, which drop the space that ends a full line before a word that is broken.
+func Wrap(line string, width int, breakWords, trimFull bool) []string {
 	var lines []string
 	// chunk measures the word or the run of space that rest starts with.
 	chunk := func(rest string) int {
@@ -30,7 +31,7 @@ func Wrap(line string, width int, breakWords bool) []string {
 				last, end, used = end, end+len(next), used+length
 				continue
 			}
-			if length > width && breakWords {
+			if length > width && breakWords && (used < width || !trimFull) {
 				last, end = end, end+Offset(next, width-used)
 			} else if length > width && end == 0 {
 				end = len(next)

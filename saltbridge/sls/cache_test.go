@@ -60,8 +60,8 @@ func (l *liveTree) Generation() uint64     { return l.generation }
 
 // put writes a file, or removes it if text is nil.
 func (l *liveTree) put(name string, text *string) {
-	first, name, _ := strings.Cut(name, "/")
-	root := l.roots[first]
+	end := 1 + strings.IndexByte(name[1:], '/')
+	root, name := l.roots[name[:end]], name[end+1:]
 	l.generation++
 	root.versions[name] = l.generation
 	if _, had := root.MapFS[name]; had != (text != nil) {
@@ -128,7 +128,7 @@ func TestRememberedResultsEqualFreshOnes(t *testing.T) {
 			got := compile(t, c, req)
 			req.Trace = g.OneIn(2)
 			if want := compile(t, sls.New(sls.Config{}), req); spell(got) != spell(want) {
-				t.Fatalf("remembered: %s\n     fresh: %s", spell(got), spell(want))
+				t.Fatalf("cached: %s\n     fresh: %s", spell(got), spell(want))
 			}
 			if earlier, seen := byID[got.ID]; seen && got.ID != 0 {
 				if repeats++; earlier != spell(got) {
@@ -144,7 +144,7 @@ func TestRememberedResultsEqualFreshOnes(t *testing.T) {
 		}
 	}
 	if repeats == 0 {
-		t.Error("no result was ever remembered")
+		t.Error("no result was ever cached")
 	}
 }
 
@@ -203,12 +203,22 @@ func TestEachFileIsRenderedOncePerInput(t *testing.T) {
 }
 
 func TestTheMemoryGrowsToHoldALargeTree(t *testing.T) {
-	tree, c := largeTree(), sls.New(sls.Config{MemoryBytes: 1 << 20})
+	tree, c := largeTree(), sls.New(sls.Config{MemoryBytes: 1 << 20, FitTree: true})
 	for i := range 3 {
 		compile(t, c, minion(t, tree, fmt.Sprint("web", i), "Debian"))
 	}
 	if got := renders(c); got["file1.sls"] != 1 || got["file0.sls"] != 3 {
 		t.Errorf("a plain file was rendered %d times, and one that reads the ID %d times", got["file1.sls"], got["file0.sls"])
+	}
+}
+
+func TestAMemoryLimitThatWasSetIsABound(t *testing.T) {
+	const limit = 1 << 20
+	tree, c := largeTree(), sls.New(sls.Config{MemoryBytes: limit})
+	for i := range 2 {
+		if result := compile(t, c, minion(t, tree, fmt.Sprint("web", i), "Debian")); result.Pillar.Len() == 0 || c.MemoryBytes() > limit {
+			t.Fatalf("got %d keys, with %d bytes cached", result.Pillar.Len(), c.MemoryBytes())
+		}
 	}
 }
 
@@ -218,13 +228,13 @@ func TestAnImportRaisesTheMemoryOnlyIfItGivesAPillar(t *testing.T) {
 	tree := newLiveTree(map[string]string{
 		"r/top.sls": "base: {'*': [a]}", "r/a.sls": "{% include grains.os %}", "r/good": "a:\n" + lines, "r/bad": lines,
 	}, "r")
-	c := sls.New(sls.Config{MemoryBytes: limit})
+	c := sls.New(sls.Config{MemoryBytes: limit, FitTree: true})
 	for _, name := range []string{"bad", "good"} {
 		for i := range 2 {
 			compile(t, c, minion(t, tree, fmt.Sprint("web", i), name))
 		}
 		if grew := c.MemoryBytes() > limit; grew != (name == "good") {
-			t.Errorf("after the file %s, %d bytes are remembered", name, c.MemoryBytes())
+			t.Errorf("after the file %s, %d bytes are cached", name, c.MemoryBytes())
 		}
 	}
 }

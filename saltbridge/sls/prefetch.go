@@ -10,58 +10,58 @@ import (
 	"pillard/saltbridge/value"
 )
 
-// ahead renders files on other cores before their turn. The helpers only fill
-// the memory and never ask Salt, so a wrong guess can't change the result.
-type ahead struct {
-	helpers sync.WaitGroup
+// A prefetcher renders files on other cores before their turn. The workers only fill
+// the cache and never ask Salt, so a wrong guess can't change the result.
+type prefetcher struct {
+	workers sync.WaitGroup
 	// next are the top file's names that the walk has yet to reach in nextEnv.
 	next []named
-	// handedOut is the last environment whose names were queued.
-	nextEnv, handedOut string
+	// queuedEnv is the last environment whose names were queued.
+	nextEnv, queuedEnv string
 
 	queueMu sync.Mutex
 	queue   []guess
 	guessed map[[2]string]bool
 	running int
-	// spare is the helpers' budget. It is nil until the walk first misses a file.
-	spare *budget.Budget
+	// prefetchBudget is the workers' budget. It is nil until the walk first misses a file.
+	prefetchBudget *budget.Budget
 }
 
 // A guess is a file that the walk is likely to need.
 type guess struct {
 	env, sls string
 	defaults *value.Dict
-	scene    scene
+	visible  variables
 }
 
 func (c *compile) upcoming(env string, names []named) { c.nextEnv, c.next = env, names }
 
-// startHelpers is called when a file is not remembered, as others may not be either.
-func (c *compile) startHelpers() {
+// startWorkers is called when a file is not cached, as others may not be either.
+func (c *compile) startWorkers() {
 	if !c.pastTop {
 		return
 	}
-	if c.spare == nil {
-		c.spare, c.guessed = budget.New(c.ctx, c.config.Limits), map[[2]string]bool{}
+	if c.prefetchBudget == nil {
+		c.prefetchBudget, c.guessed = budget.New(c.ctx, c.config.Limits), map[[2]string]bool{}
 	}
-	if c.handedOut == c.nextEnv {
+	if c.queuedEnv == c.nextEnv {
 		return
 	}
-	c.handedOut = c.nextEnv
+	c.queuedEnv = c.nextEnv
 	guesses := make([]guess, len(c.next))
 	for i, name := range c.next {
-		guesses[i] = guess{c.nextEnv, name.sls, nil, c.scene}
+		guesses[i] = guess{c.nextEnv, name.sls, nil, c.visible}
 	}
 	c.enqueue(guesses)
 }
 
 func (c *compile) upcomingIncludes(j job, list []value.Value, init bool) {
-	if c.spare != nil {
-		c.enqueue(includeGuesses(j, list, init, c.scene))
+	if c.prefetchBudget != nil {
+		c.enqueue(includeGuesses(j, list, init, c.visible))
 	}
 }
 
-func includeGuesses(j job, list []value.Value, init bool, s scene) (guesses []guess) {
+func includeGuesses(j job, list []value.Value, init bool, s variables) (guesses []guess) {
 	in := inclusion{defaults: j.defaults}
 	for _, item := range list {
 		var ok bool
@@ -84,7 +84,7 @@ func (c *compile) enqueue(guesses []guess) {
 		return known
 	})...)
 	for ; c.running < min(len(c.queue), runtime.GOMAXPROCS(0)-1); c.running++ {
-		c.helpers.Go(c.help)
+		c.workers.Go(c.prefetchFiles)
 	}
 }
 
@@ -99,15 +99,15 @@ func (c *compile) dequeue() (g guess, ok bool) {
 	return g, true
 }
 
-func (c *compile) help() {
+func (c *compile) prefetchFiles() {
 	for g, ok := c.dequeue(); ok; g, ok = c.dequeue() {
 		f, init, err := c.files.findSLS(g.env, g.sls)
 		if f == nil || err != nil {
 			continue
 		}
 		j := job{g.env, g.sls, f, g.defaults}
-		if _, p, _ := c.shared(j, g.scene, c.spare, func() {}); p != nil && p.includes {
-			c.enqueue(includeGuesses(j, items(p.include.Value), init, g.scene))
+		if _, p, _ := c.shared(j, g.visible, c.prefetchBudget, func() {}); p != nil && p.includes {
+			c.enqueue(includeGuesses(j, items(p.include.Value), init, g.visible))
 		}
 	}
 }
