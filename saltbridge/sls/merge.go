@@ -216,7 +216,7 @@ var (
 )
 
 // complete sets the result: the files' data as Salt would hold it when it calls
-// the shim. From 3008 it is laid over under, the master's pillar option.
+// the shim or, with files_only, as its render_pillar would. From 3008 it is laid over under, the master's pillar option.
 func (m *merge) complete(rendered, under *value.Dict) (err error) {
 	o := m.opts
 	m.literal = false
@@ -229,11 +229,13 @@ func (m *merge) complete(rendered, under *value.Dict) (err error) {
 	}
 	switch {
 	case m.Tree == nil:
+	case !o.first && o.on("files_only"):
+		pillar = overlay(under, rendered)
 	case !o.first:
 		pillar, err = m.beforeOthers(pillar, rendered, under)
 	case o.after > 0:
 		err = &fault{cause: errNotLast}
-	case o.override.Len() > 0 && m.merger.Strategy == value.Pairs:
+	case o.override.Len() > 0 && m.merger.Strategy == value.Pairs && !o.on("files_only"):
 		err = &fault{cause: errPairs}
 	default:
 		pillar, err = m.merge(overlay(under, pillar).Clone(), rendered)
@@ -245,7 +247,7 @@ func (m *merge) complete(rendered, under *value.Dict) (err error) {
 		return err
 	}
 	m.result.Pillar = m.decryptPillar(pillar)
-	if m.aliased && (o.after > 0 || o.on("decrypt_pillar") || o.first && o.override.Len() > 0) {
+	if m.aliased && (o.after > 0 || o.on("decrypt_pillar") || (o.first || o.on("files_only")) && o.override.Len() > 0) {
 		m.result.Twins = twins(m.result.Pillar, m.owned)
 	}
 	return nil

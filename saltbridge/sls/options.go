@@ -14,7 +14,7 @@ import (
 	"pillard/saltbridge/wire"
 )
 
-// options are Request.Options, as handback.py writes them. One that is false or
+// options are Request.Options, as options.py writes them. One that is false or
 // empty is left out.
 type options struct {
 	*value.Dict
@@ -54,7 +54,7 @@ type optionsKey digest
 
 func perRequest(name value.Value) bool {
 	switch name {
-	case "pillarenv", "saltenv", "asked_saltenv", "override", "so_far_shape", "neighbours":
+	case "pillarenv", "saltenv", "asked_saltenv", "override", "so_far_shape", "neighbours", "files_only":
 		return true
 	}
 	return false
