@@ -16,7 +16,7 @@ func (r *renderer) call(callee value.Value, args []value.Value, kwargs *value.Di
 	case *macro:
 		return r.callMacro(fn, args, kwargs)
 	case *bound:
-		return r.apply(fn.builtin, slices.Insert(args, 0, fn.self), kwargs)
+		return r.applyMethod(fn.builtin, slices.Insert(args, 0, fn.self), kwargs)
 	case Func:
 		return r.callHost(fn, args, kwargs)
 	case hostCallable:
@@ -51,7 +51,7 @@ func (r *renderer) giveBack(n int) { r.reserved -= n }
 func (r *renderer) arguments(f *frame, n *syntax.Args, args []value.Value) ([]value.Value, *value.Dict) {
 	args = r.evalAll(f, n.Positional, args)
 	if n.Star != nil {
-		args = append(args, r.items(r.eval(f, n.Star))...)
+		args = append(args, r.items(r.known(r.eval(f, n.Star)))...)
 	}
 	if n.Keywords == nil && n.StarStar == nil {
 		return args, nil
@@ -83,7 +83,7 @@ func (r *renderer) evalCall(f *frame, n *syntax.Call, caller *macro) value.Value
 	defer r.giveBack(cap(args))
 	if a, ok := n.Func.(*syntax.Attr); ok {
 		// Most calls are of methods, which need not be bound first.
-		owner := r.eval(f, a.X)
+		owner := r.known(r.eval(f, a.X))
 		method = r.method(owner, a.Name)
 		if method != nil {
 			args = append(args, owner)
@@ -100,7 +100,7 @@ func (r *renderer) evalCall(f *frame, n *syntax.Call, caller *macro) value.Value
 		r.addKeyword(kwargs, "caller", caller)
 	}
 	if method != nil {
-		return r.apply(method, args, kwargs)
+		return r.applyMethod(method, args, kwargs)
 	}
 	return r.call(callee, args, kwargs)
 }
@@ -128,6 +128,9 @@ func (r *renderer) filter(f *frame, n *syntax.Filter, input value.Value) value.V
 	defer r.giveBack(cap(args))
 	args, kwargs := r.arguments(f, &n.Args, append(args, input))
 	r.line = n.Pos()
+	if r.env.Placeholders {
+		r.guardFilter(n, args, kwargs)
+	}
 	if !n.Folds {
 		return r.apply(b, args, kwargs)
 	}

@@ -50,7 +50,7 @@ func (r *renderer) dict(v value.Value) *value.Dict {
 }
 
 func (r *renderer) truth(v value.Value) bool {
-	switch v := v.(type) {
+	switch v := r.known(v).(type) {
 	case bool:
 		return v
 	case nil, string, int, float64, *big.Int, value.Bytes, *value.List, value.Tuple, *value.Dict:

@@ -18,9 +18,9 @@ func (r *renderer) eval(f *frame, x syntax.Expr) value.Value {
 	case *syntax.Name:
 		return r.variable(f, n)
 	case *syntax.Attr:
-		return r.attr(r.eval(f, n.X), n.Name, n.Key)
+		return r.attr(r.known(r.eval(f, n.X)), n.Name, n.Key)
 	case *syntax.Item:
-		return r.item(r.eval(f, n.X), r.eval(f, n.Key))
+		return r.item(r.known(r.eval(f, n.X)), r.known(r.eval(f, n.Key)))
 	case *syntax.Call:
 		return r.evalCall(f, n, nil)
 	case *syntax.Filter:
@@ -52,7 +52,7 @@ func (r *renderer) eval(f *frame, x syntax.Expr) value.Value {
 		}
 		return r.join(items, "", r.str)
 	case *syntax.Slice:
-		return r.slice(r.eval(f, n.X), r.eval(f, n.Start), r.eval(f, n.Stop), r.eval(f, n.Step))
+		return r.slice(r.known(r.eval(f, n.X)), r.eval(f, n.Start), r.eval(f, n.Stop), r.eval(f, n.Step))
 	case *syntax.Sequence:
 		items := r.evalAll(f, n.Items, r.newItems(len(n.Items)))
 		if n.Tuple {
@@ -63,7 +63,7 @@ func (r *renderer) eval(f *frame, x syntax.Expr) value.Value {
 		r.grow(entryBytes)
 		d := value.NewDict(len(n.Items) / 2)
 		for pair := range slices.Chunk(n.Items, 2) {
-			r.setItem(d, r.eval(f, pair[0]), r.eval(f, pair[1]))
+			r.setItem(d, r.known(r.eval(f, pair[0])), r.eval(f, pair[1]))
 		}
 		return d
 	}
@@ -81,6 +81,9 @@ func (r *renderer) evalCompare(f *frame, n *syntax.Compare) bool {
 	a := r.eval(f, n.Items[0])
 	for i, op := range n.Ops {
 		b := r.eval(f, n.Items[i+1])
+		if r.env.Placeholders {
+			r.guardComparison(op, a, b)
+		}
 		if !r.compare(op, a, b) {
 			return false
 		}
@@ -95,6 +98,9 @@ func (r *renderer) evalBinary(f *frame, n *syntax.Binary) value.Value {
 	// Jinja writes a constant base without brackets, so that Python reads -2 ** x as -(2 ** x).
 	if n.Op == "**" && n.FoldsX && !isLiteral(n.Y) && isNumber(a) && strings.HasPrefix(r.repr(a), "-") {
 		r.refuse("a power of a negative constant")
+	}
+	if r.env.Placeholders {
+		r.guardOperator(n.Op, a, b)
 	}
 	v := r.binary(n.Op, a, b)
 	if n.Folds {

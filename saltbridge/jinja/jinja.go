@@ -41,6 +41,11 @@ type Env struct {
 	AllowUndefined bool
 	// Trace asks for Output.Lines.
 	Trace bool
+	// Placeholders says that text may hold those of package crossref, which the template may
+	// then pass on but not examine. A function of the host may set it during the rendering.
+	Placeholders bool
+	// Here is set by Render, for a function of the host to learn where it was called.
+	Here func() Position
 }
 
 // A Func is a function of the host. Its arguments are finite trees of plain

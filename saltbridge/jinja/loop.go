@@ -22,7 +22,7 @@ type loop struct {
 func (*loop) TypeName() string { return "loop" }
 
 func (r *renderer) runLoop(outer *frame, n *syntax.For, over value.Value, depth int) *syntax.Jump {
-	f := outer
+	f, over := outer, r.known(over)
 	if n.Recursive {
 		f = r.newFrame(outer, &n.BodyScope)
 	}

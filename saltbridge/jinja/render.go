@@ -47,6 +47,7 @@ func (t *Template) Render(env *Env) (out Output, err error) {
 		return Output{Text: text}, nil
 	}
 	r := &renderer{env: env, lib: library(), template: t, line: 1}
+	env.Here = func() Position { return r.template.position(r.line) }
 	defer func() {
 		switch stop := recover().(type) {
 		case nil:

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"pillard/saltbridge/budget"
+	"pillard/saltbridge/crossref"
 	"pillard/saltbridge/memo"
 	"pillard/saltbridge/value"
 )
@@ -24,6 +25,7 @@ type Compiler struct {
 	config Config
 	cache  *cache
 	lastID *atomic.Uint64
+	issuer crossref.Issuer
 
 	mu sync.Mutex
 	// inFlight holds a channel for each file being rendered, closed at the end.
@@ -45,20 +47,21 @@ func New(config Config) *Compiler {
 	if config.Limits == (budget.Limits{}) {
 		config.Limits = budget.Defaults()
 	}
-	return newCompiler(config, memo.New[any, any](config.MemoryBytes), new(atomic.Uint64))
+	return newCompiler(config, memo.New[any, any](config.MemoryBytes), new(atomic.Uint64), crossref.NewIssuer())
 }
 
-func newCompiler(config Config, m *cache, lastID *atomic.Uint64) *Compiler {
-	return &Compiler{config: config, cache: m, lastID: lastID, inFlight: map[any]chan struct{}{}, times: map[string]FileTime{}}
+func newCompiler(config Config, m *cache, lastID *atomic.Uint64, issuer crossref.Issuer) *Compiler {
+	return &Compiler{config: config, cache: m, lastID: lastID, issuer: issuer, inFlight: map[any]chan struct{}{}, times: map[string]FileTime{}}
 }
 
 // Aside returns a compiler for another tree, which adds nothing to c's RenderTimes.
 // They share one cache, so what the trees have in common is read only once.
-func (c *Compiler) Aside() *Compiler { return newCompiler(c.config, c.cache, c.lastID) }
+func (c *Compiler) Aside() *Compiler { return newCompiler(c.config, c.cache, c.lastID, c.issuer) }
 
 type requestKey struct {
 	minion                  string
 	grains, pillar, options digest
+	references              digest
 	tree                    Tree
 	generation              uint64
 	keys                    Keys
@@ -79,6 +82,9 @@ func (c *Compiler) Compile(ctx context.Context, req Request) (*Result, error) {
 	key := requestKey{pillar: sha256.Sum256(req.Pillar), options: opts.sum, tree: req.Tree, keys: req.Keys}
 	if req.Tree != nil {
 		key.minion, key.grains, key.generation = req.Minion, sha256.Sum256(req.Grains), req.Tree.Generation()
+	}
+	if len(req.References) > 0 {
+		key.minion, key.grains, key.references = req.Minion, sha256.Sum256(req.Grains), inputs(nil).references(req.References).digest()
 	}
 	if known, ok := cached[resultKey](c.cache, key); ok && !req.Trace {
 		if result, ok := cached[*Result](c.cache, known); ok {
@@ -116,6 +122,8 @@ type compile struct {
 	// plan encodes everything that the result depends on, and so is its cache key.
 	plan   inputs
 	result Result
+	// references lists those that the files have made so far.
+	references []*crossref.Ref
 	// fresh is the size of the pieces that were rendered for this compile.
 	fresh atomic.Int64
 }
@@ -183,7 +191,7 @@ func (c *compile) finish(tops []*node) (*Result, error) {
 	for _, problem := range c.result.Problems {
 		c.plan = c.plan.text(problem.File).number(problem.Line)
 	}
-	key := resultKey{c.plan.digest(), c.Keys}
+	key := resultKey{c.plan.references(c.allReferences()).digest(), c.Keys}
 	if known, ok := cached[*Result](c.cache, key); ok && shared {
 		c.cache.Put(c.key, key, len(c.Minion))
 		return known, nil
@@ -199,7 +207,7 @@ func (c *compile) finish(tops []*node) (*Result, error) {
 	if c.Trace {
 		c.result.Sources = c.sources(tops)
 	}
-	result := c.result
+	result := c.withReferences(c.result)
 	if shared {
 		result.ID = c.lastID.Add(1)
 		c.cache.Put(key, &result, m.size()+int(c.fresh.Load()))
@@ -232,8 +240,8 @@ func (c *compile) failed(err error) (*Result, error) {
 		message = fmt.Sprintf("pillard: a pillar file was %v. Run 'pillarctl explain' on the master to see which.", f)
 	}
 	c.report(message, Problem{f.file, f.line, f.Error()})
-	result := c.result
-	result.Pillar = c.soFar
+	c.result.Pillar = c.soFar
+	result := c.withReferences(c.result)
 	return &result, nil
 }
 

@@ -45,10 +45,12 @@ func (a *attempt) jinja(text string, own bool) (string, error) {
 		return static, nil
 	}
 	a.templated = true
-	out, err := t.Render(&jinja.Env{
+	a.running = &jinja.Env{
 		Budget: a.budget, Var: a.variable, Load: a.imported, Filter: a.filter,
 		Salt: o.release, AllowUndefined: o.on("allow_undefined"), Trace: a.trace,
-	})
+		Placeholders: len(a.references)+len(a.c.References) > 0 || anyLeaf(a.defaults, isPlaceholder),
+	}
+	out, err := t.Render(a.running)
 	if own {
 		a.lines = out.Lines
 	}
@@ -163,7 +165,7 @@ func portable(entries []value.Entry) bool {
 			}
 			return ok
 		case nil, bool, int, float64, string:
-			return true
+			return !isPlaceholder(v)
 		}
 		return false
 	}

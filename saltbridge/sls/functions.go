@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"pillard/saltbridge/crossref"
 	"pillard/saltbridge/jinja"
 	"pillard/saltbridge/modules"
 	"pillard/saltbridge/value"
@@ -28,7 +29,7 @@ func (s saltObject) Attr(name string) (value.Value, bool, error) {
 	case s.module != "":
 		return s.a.function(s.module + "." + name)
 	}
-	if !nativeModule(name) || !s.a.c.opts.ownsModule(name) {
+	if name != "pillard" && (!nativeModule(name) || !s.a.c.opts.ownsModule(name)) {
 		if found, err := s.a.saltHas(name); !found {
 			return nil, false, err
 		}
@@ -61,6 +62,14 @@ func (s saltObject) Contains(key value.Value) (bool, error) {
 }
 
 func (a *attempt) function(name string) (value.Value, bool, error) {
+	if name == crossref.Function {
+		return jinja.Func(a.reference), true, nil
+	}
+	f, found, err := a.saltFunction(name)
+	return a.running.Guarded(name, f), found, err
+}
+
+func (a *attempt) saltFunction(name string) (jinja.Func, bool, error) {
 	module, _, _ := strings.Cut(name, ".")
 	if f, ok := modules.Function(name); ok && a.c.opts.ownsModule(module) {
 		return a.native(f), true, nil
@@ -162,6 +171,7 @@ func (a *attempt) ask(op, name string, args *value.Dict) (reply, error) {
 	reason := a.shown(name) + ": " + errMustAsk.Error()
 	args.Set("render", a.serial)
 	r, err := a.c.ask(op, args, HandBack{File: a.file.path, Reason: reason})
+	a.running.Placeholders = a.running.Placeholders || len(r.references) > 0
 	switch {
 	case err != nil:
 		return r, err

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"pillard/saltbridge/crossref"
 	"pillard/saltbridge/value"
 )
 
@@ -37,6 +38,8 @@ type reply struct {
 	secrets  []value.Value
 	tainted  bool
 	problems []*value.Dict
+	// references are all that Salt has made for this compile.
+	references []*crossref.Ref
 }
 
 // note lists a hand-back, or adds to the time of the same one.
@@ -84,6 +87,9 @@ func (c *compile) ask(op string, args *value.Dict, why HandBack) (reply, error) 
 			c.sentGrains = grains
 		}
 	}
+	if len(c.References)+len(c.references) > 0 {
+		args.Set("placeholders", true)
+	}
 	start := time.Now()
 	answer, err := c.Salt.Ask(c.ctx, op, args)
 	why.Took = time.Since(start)
@@ -96,6 +102,10 @@ func (c *compile) ask(op string, args *value.Dict, why HandBack) (reply, error) 
 		return reply{}, askError{fmt.Errorf("handing work back to Salt: %w", err)}
 	}
 	r := reply{value: field(d, "value"), secrets: items(field(d, "secrets")), tainted: value.Truth(field(d, "tainted"))}
+	if r.references, err = crossref.Decode(field(d, "references")); err != nil {
+		return reply{}, askError{err}
+	}
+	c.references = append(c.references, r.references...)
 	r.retry, _ = field(d, "retry").(string)
 	reshape(r.value, field(d, "shape"))
 	for _, problem := range items(field(d, "problems")) {
@@ -230,6 +240,6 @@ func (c *compile) handBackAll() (*Result, error) {
 	if c.Trace {
 		c.result.Sources = []Source{{Data: data, Private: true}}
 	}
-	result := c.result
+	result := c.withReferences(c.result)
 	return &result, nil
 }

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"pillard/saltbridge/budget"
+	"pillard/saltbridge/crossref"
 	"pillard/saltbridge/jinja"
 	"pillard/saltbridge/py/pyjson"
 	"pillard/saltbridge/py/pystr"
@@ -35,6 +36,9 @@ type attempt struct {
 	// templated says that Jinja made the text. With trace, lines say from what.
 	templated, trace bool
 	lines            []jinja.Position
+	// running is what Jinja is given, and references are those that the file has made.
+	running    *jinja.Env
+	references []*crossref.Ref
 }
 
 // attempt renders a file in Go. Its error ends the compile.
@@ -42,7 +46,7 @@ func (c *compile) attempt(j job, s variables, b *budget.Budget, serial int) (*re
 	a := &attempt{c: c, job: j, visible: s, budget: b, serial: serial, trace: c.Trace}
 	start := time.Now()
 	p, err := a.guarded()
-	r := &rendering{}
+	r := &rendering{references: a.references}
 	if changed := a.collect(r); err == nil {
 		err = changed
 	}
@@ -83,6 +87,7 @@ func (a *attempt) guarded() (p *piece, err error) {
 // stop finds where err arose, in the file as it was written.
 func (a *attempt) stop(err error) *stop {
 	s := &stop{file: a.file.path, reason: err.Error(), asks: errors.Is(err, errMustAsk), all: errors.Is(err, errHandBackAll)}
+	_, s.certain = errors.AsType[crossref.MisuseError](err)
 	var inJinja *jinja.Error
 	var inYAML *yaml.Error
 	var inJSON *pyjson.Error

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"pillard/saltbridge/budget"
+	"pillard/saltbridge/crossref"
 	"pillard/saltbridge/value"
 )
 
@@ -61,6 +62,8 @@ type rendering struct {
 	reads []read
 	// writes are its changes to the grains.
 	writes []value.Entry
+	// references are those that it made.
+	references []*crossref.Ref
 	// Either it made the piece with this id, or it stopped.
 	id      digest
 	stopped *stop
@@ -76,6 +79,8 @@ type stop struct {
 	asks bool
 	// parsing says that the text could not be read as YAML or JSON.
 	parsing bool
+	// certain says that the file has an error which Salt would find too.
+	certain bool
 }
 
 // A read is one input of a rendering.
@@ -183,7 +188,7 @@ func (c *compile) store(key jobKey, j job, s variables, r *rendering) {
 			return a.source == b.source && a.whole == b.whole && value.Identical(a.key, b.key)
 		})
 	}
-	size := 128
+	size := 128 + referencesSize(r.references)
 	lists, _ := cached[[][]read](c.cache, key)
 	if i := slices.IndexFunc(lists, same); i >= 0 {
 		r.reads = lists[i]
@@ -264,14 +269,20 @@ func (c *compile) render(j job) (p *piece, err error) {
 	if err == nil && r.stopped != nil && r.stopped.asks && c.Salt != nil {
 		r, p, err = c.attempt(j, c.visible, c.budget, c.renders)
 	}
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
+	}
+	c.references = append(c.references, r.references...)
+	switch {
 	case r.stopped == nil && c.advance(r):
 		c.result.Private = c.result.Private || p.private
 		return p, nil
 	case r.stopped == nil:
 		return p, c.handBackTree(j.file.path, 0, "a function or a matcher reads a grain that a template changed")
+	case r.stopped.certain:
+		problem := Problem{r.stopped.file, r.stopped.line, r.stopped.reason}
+		c.report(problem.String(), problem)
+		return nil, nil
 	case r.stopped.all:
 		return p, c.handBackTree(r.stopped.file, r.stopped.line, r.stopped.reason)
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"pillard/saltbridge/budget"
+	"pillard/saltbridge/crossref"
 	"pillard/saltbridge/gpg"
 	"pillard/saltbridge/value"
 	"pillard/saltbridge/wire"
@@ -72,6 +73,8 @@ type Request struct {
 	Salt Salt
 	// Keys is nil until keys are imported, and another value whenever they change.
 	Keys Keys
+	// References are those whose placeholders the pillar so far may hold.
+	References []*crossref.Ref
 	// Trace asks for Result.Sources and Result.Matches.
 	Trace bool
 }
@@ -84,6 +87,8 @@ type Result struct {
 	// Twins lists the places in Pillar that hold one object, through a YAML alias,
 	// if Salt has yet to change Pillar in place.
 	Twins [][]wire.Path
+	// References are those whose placeholders Pillar holds, for crossref.Fill.
+	References []*crossref.Ref
 	// Errors are for the minion, and Problems say the same in full for admins.
 	Errors   []string
 	Problems []Problem

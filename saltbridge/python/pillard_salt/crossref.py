@@ -1,0 +1,144 @@
+"""salt['pillard.ref'] in the files that Salt renders.
+
+A template gets a placeholder, and the daemon gets the list of those that the compile made. It
+fills in only these, after the merge. The Go package crossref describes the scheme.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import contextvars
+import hashlib
+import hmac
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from types import FrameType
+from typing import Any
+
+from salt.exceptions import SaltInvocationError
+
+from . import guards, wire
+
+# References by their IDs, each in the form that the daemon reads.
+Made = dict[str, dict[str, Any]]
+
+_KEY = os.urandom(32)
+_USAGE = "pillard.ref takes a key, and then only set=NAME, default=VALUE and urlencode=True"
+_handed_back: contextvars.ContextVar[Made | None] = contextvars.ContextVar("made", default=None)
+
+
+def made_by(job: Any) -> Made:
+    """Return the references that the pillar of job, one of Salt's compiles, may hold so far."""
+    made: Made = vars(job).setdefault("pillard_references", {})
+    return made
+
+
+def add(made: Made, references: Iterable[dict[str, Any]]) -> None:
+    """Take over the daemon's references, whose placeholders Salt's templates may now meet."""
+    for reference in references:
+        guards.install()
+        made[reference["id"]] = reference
+
+
+@contextlib.contextmanager
+def collecting(made: Made) -> Iterator[None]:
+    """Add to made the references of the work that the daemon hands back."""
+    token = _handed_back.set(made)
+    try:
+        yield
+    finally:
+        _handed_back.reset(token)
+
+
+def leave_out(value: Any) -> bool:
+    """Remove the keys that have placeholders, for a pillar that the daemon could not finish.
+
+    Say whether value itself has to go.
+    """
+    if not isinstance(value, dict):
+        return guards.holds(value)
+    for key in [key for key, item in value.items() if guards.holds(key) or leave_out(item)]:
+        del value[key]
+    return False
+
+
+def ref(args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
+    """Make a reference, and return its placeholder."""
+    reference = _parse(args, kwargs)
+    frames = list(_callers())
+    owners = _owners(frames)
+    caller = next(frame for frame in frames if not _is_plumbing(frame))
+    template = caller.f_globals.get("__jinja_template__")
+    if template is None:
+        reference["file"], reference["line"] = caller.f_code.co_filename, caller.f_lineno
+    else:
+        reference["file"] = template.filename
+        reference["line"] = template.get_corresponding_lineno(caller.f_lineno)
+    compiling = _locals(frames, "compile_template")
+    if not os.path.isabs(reference["file"]):
+        reference["file"] = compiling.get("template", "")
+
+    guards.install()
+    if template is not None:
+        guards.catch_up(template.environment, _locals(frames, "render_jinja_tmpl"), compiling)
+    reference["id"] = hmac.new(_KEY, wire.pack(reference), hashlib.sha256).hexdigest()[:32]
+    for made in owners:
+        made[reference["id"]] = reference
+    text = f"{guards.PREFIX}{reference['id']}v"
+    return text if template else guards.strict(text, caller.f_code.co_filename)
+
+
+def _parse(args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+    names = [*args, *([kwargs["set"]] if "set" in kwargs else ())]
+    if (
+        len(args) != 1
+        or not all(isinstance(name, str) and name and not guards.holds(name) for name in names)
+        or not isinstance(kwargs.get("urlencode", False), bool)
+        or kwargs.keys() - {"set", "default", "urlencode"}
+    ):
+        raise SaltInvocationError(_USAGE)
+    # The copy has plain types, and stays as it is if the template changes the default.
+    reference: dict[str, Any] = wire.unpack(wire.pack({"key": args[0], **kwargs}))
+    return reference
+
+
+def _callers() -> Iterator[FrameType]:
+    frame: FrameType | None = sys._getframe()
+    while frame is not None:
+        yield frame
+        frame = frame.f_back
+
+
+def _is_plumbing(frame: FrameType) -> bool:
+    """Say whether frame only passes on a call from a file."""
+    package = frame.f_globals.get("__name__") or ""
+    return frame.f_code.co_filename.endswith("/modules/pillard.py") or package.startswith(
+        ("pillard_salt.", "jinja2.", "salt.loader", "salt.utils.decorators")
+    )
+
+
+def _locals(frames: list[FrameType], function: str) -> dict[str, Any]:
+    return next((frame.f_locals for frame in frames if frame.f_code.co_name == function), {})
+
+
+def _owners(frames: list[FrameType]) -> list[Made]:
+    """Find the compiles that the call is for. Salt's git_pillar runs one within another."""
+    owners = []
+    ours = [frame for frame in frames if frame.f_globals.get("__name__") == "salt.pillar"]
+    if (handed_back := _handed_back.get()) is not None:
+        owners.append(handed_back)
+    else:
+        for frame in ours:
+            job = frame.f_locals.get("self")
+            if any("pillard" in run for run in getattr(job, "opts", {}).get("ext_pillar") or ()):
+                owners.append(made_by(job))
+    if not owners:
+        raise SaltInvocationError(
+            "pillard.ref works only in a pillar file, on a master with pillard in ext_pillar"
+        )
+    if _locals(frames, "compile_template").get("sls") == "" and not _locals(frames, "renderer"):
+        raise SaltInvocationError(
+            "a top file can't use a reference, whose value is known only after the files are merged"
+        )
+    return owners
