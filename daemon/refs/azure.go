@@ -1,18 +1,20 @@
 package refs
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net/url"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
 	"github.com/Azure/azure-sdk-for-go/sdk/security/keyvault/azsecrets"
 
 	"pillard/daemon/config"
-	"pillard/saltbridge/value"
 )
 
 // azure is one Azure Key Vault. A path is NAME or NAME/VERSION.
@@ -49,27 +51,37 @@ func azureIdentity(s *config.Source) (azcore.TokenCredential, error) {
 
 var azurePath = regexp.MustCompile(`^[0-9A-Za-z-]+(/[0-9A-Za-z]+)?$`)
 
-func (*azure) check(path string) error {
-	if !azurePath.MatchString(path) {
+func (*azure) check(at location) error {
+	if !azurePath.MatchString(at.path) {
 		return errors.New("a path in Key Vault is NAME or NAME/VERSION, in letters, digits and dashes")
 	}
 	return nil
 }
 
-func (a *azure) fetch(ctx context.Context, path string) (value.Value, *lease, error) {
-	name, version, _ := strings.Cut(path, "/")
+func (a *azure) fetch(ctx context.Context, at location) (fetched, error) {
+	name, version, _ := strings.Cut(at.path, "/")
 	secret, err := a.client.GetSecret(ctx, name, version, nil)
 	if refusal, ok := errors.AsType[*azcore.ResponseError](err); ok {
-		return nil, nil, refused(refusal.StatusCode)
+		return fetched{}, refused(refusal.StatusCode)
 	}
 	if _, ok := errors.AsType[*azidentity.AuthenticationFailedError](err); ok {
-		return nil, nil, errors.New("can't sign in with the identity that the config names")
+		return fetched{}, errors.New("can't sign in with the identity that the config names")
 	}
 	if err != nil {
-		return nil, nil, unreachable(err)
+		return fetched{}, unreachable(err)
 	}
 	if secret.Value == nil {
-		return nil, nil, errors.New("the secret has no value")
+		return fetched{}, errors.New("the secret has no value")
 	}
-	return *secret.Value, nil, nil
+	// Key Vault serves a secret outside its dates, and leaves it to the reader to refuse it.
+	found, dates := fetched{content: *secret.Value}, cmp.Or(secret.Attributes, &azsecrets.SecretAttributes{})
+	if dates.NotBefore != nil && time.Now().Before(*dates.NotBefore) {
+		return fetched{}, fmt.Errorf("the secret is not valid before %s", dates.NotBefore.UTC().Format(time.RFC3339))
+	}
+	if dates.Expires != nil {
+		if found.expires = *dates.Expires; !time.Now().Before(found.expires) {
+			return fetched{}, fmt.Errorf("the secret expired at %s", found.expires.UTC().Format(time.RFC3339))
+		}
+	}
+	return found, nil
 }

@@ -10,14 +10,13 @@ import (
 
 	"pillard/daemon/config"
 	"pillard/daemon/formats"
-	"pillard/saltbridge/value"
 )
 
-// files is one folder. No link leads out of it.
+// files is one directory. Links that lead out of it are refused.
 type files struct {
 	dir      string
 	maxBytes int64
-	// own are the daemon's key and tokens, which may lie among its systemd credentials.
+	// own are the daemon's key and tokens, which may be among its systemd credentials.
 	own []string
 }
 
@@ -31,18 +30,18 @@ func newFiles(s *config.Source, c *config.Config) (*files, error) {
 	return f, nil
 }
 
-func (*files) check(string) error { return nil }
+func (*files) check(location) error { return nil }
 
-func (f *files) fetch(_ context.Context, path string) (value.Value, *lease, error) {
-	data, err := f.read(path)
+func (f *files) fetch(_ context.Context, at location) (fetched, error) {
+	data, err := f.read(at.path)
 	if err != nil {
-		return nil, nil, err
+		return fetched{}, err
 	}
 	content, err := formats.Value(formats.TrimSecret(data), formats.String)
 	if content == "" {
-		err = fmt.Errorf("%s is empty", path)
+		err = fmt.Errorf("%s is empty", at.path)
 	}
-	return content, nil, err
+	return fetched{content: content}, err
 }
 
 func (f *files) read(path string) ([]byte, error) {
@@ -54,7 +53,7 @@ func (f *files) read(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer root.Close()
-	file, err := root.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // A pipe must not hold us up.
+	file, err := root.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // Opening a named pipe would block.
 	if err != nil {
 		return nil, err
 	}

@@ -6,19 +6,21 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
-
-	"pillard/saltbridge/value"
 )
 
 // An issuer's credentials are their own times of birth. They last an hour, and three at most.
 type issuer struct{ failure error }
 
-func (*issuer) check(string) error { return nil }
+func (*issuer) check(location) error { return nil }
 
-func (i *issuer) fetch(context.Context, string) (value.Value, *lease, error) {
+func (i *issuer) fetch(context.Context, location) (fetched, error) {
 	born := time.Now()
-	return born, &lease{term: time.Hour, extend: func(context.Context) (time.Duration, error) {
-		return min(time.Hour, 3*time.Hour-time.Since(born)), i.failure
+	return fetched{content: born, lease: &lease{
+		term: time.Hour,
+		extend: func(context.Context) (time.Duration, error) {
+			return min(time.Hour, 3*time.Hour-time.Since(born)), i.failure
+		},
+		confirm: func(context.Context) (time.Time, error) { return time.Time{}, i.failure },
 	}}, nil
 }
 

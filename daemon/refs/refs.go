@@ -1,7 +1,8 @@
 // Package refs fetches secrets that live elsewhere. A reference is
 // TYPE://SOURCE/PATH#FIELD, where SOURCE is a name in the config, so it can
-// name no address or folder of its own. Values are kept in memory only, are
-// never used past their time, and appear in no error.
+// name no address or directory of its own. In Vault, ?version=N before the #
+// pins a KV version. Values are kept in memory only, are never used after they
+// expire, and appear in no error.
 package refs
 
 import (
@@ -13,6 +14,7 @@ import (
 	"maps"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -27,16 +29,24 @@ import (
 const (
 	defaultTTL   = 5 * time.Minute
 	fetchTimeout = 8 * time.Second
-	// A failure is repeated for this long, so that a fleet neither waits for a sick source nor floods it.
+	// A failure is cached for this long, so that minions neither wait for a failing source nor flood it.
 	failureTTL = 5 * time.Second
 )
 
 // A backend is one type of source.
 type backend interface {
-	// check refuses a path that may not be fetched.
-	check(path string) error
-	// fetch returns what is at path, and its lease if it has one.
-	fetch(ctx context.Context, path string) (value.Value, *lease, error)
+	// check refuses a location that may not be fetched.
+	check(at location) error
+	fetch(ctx context.Context, at location) (fetched, error)
+}
+
+// fetched is what a backend found.
+type fetched struct {
+	content value.Value
+	// lease is set for a credential that the fetch created.
+	lease *lease
+	// expires is set if the source says when the secret stops being valid.
+	expires time.Time
 }
 
 type source struct {
@@ -45,17 +55,23 @@ type source struct {
 	ttl  time.Duration
 }
 
-// A place is what one fetch reads. References to several fields of it share
-// that fetch, so a user name and a password are of one lease.
-type place struct{ source, path string }
+// A location is what one fetch reads. References to several fields of it share
+// that fetch, so a user name and a password come from the same lease.
+type location struct {
+	source, path string
+	// version is 0 for the newest.
+	version int
+}
 
-func (p place) key() string { return p.source + "/" + p.path }
+func (l location) key() string { return fmt.Sprintf("%d/%s/%s", l.version, l.source, l.path) }
 
+// An entry is the cached result of one fetch.
 type entry struct {
-	content      value.Value
+	fetched
 	err          error
 	began, until time.Time
-	lease        *lease
+	// confirmBy is when the source must next confirm the lease, if there is one.
+	confirmBy time.Time
 }
 
 // A Resolver is safe for concurrent use.
@@ -67,14 +83,14 @@ type Resolver struct {
 	stop    context.CancelFunc
 
 	mu      sync.Mutex
-	entries map[place]*entry
-	leases  map[*lease]place
+	entries map[location]*entry
+	leases  map[*lease]location
 }
 
 // New opens the config's sources. It waits for none, so one that is down does
 // not block a start. One that the config gets wrong fails each use: see Validate.
 func New(c *config.Config, log *slog.Logger) *Resolver {
-	r := &Resolver{sources: map[string]source{}, log: log, entries: map[place]*entry{}, leases: map[*lease]place{}}
+	r := &Resolver{sources: map[string]source{}, log: log, entries: map[location]*entry{}, leases: map[*lease]location{}}
 	r.life, r.stop = context.WithCancel(context.Background())
 	for name, s := range c.Sources {
 		opened, err := open(name, s, c)
@@ -100,14 +116,14 @@ func Validate(c *config.Config) error {
 
 type broken struct{ err error }
 
-func (b broken) check(string) error { return b.err }
+func (b broken) check(location) error { return b.err }
 
-func (b broken) fetch(context.Context, string) (value.Value, *lease, error) { return nil, nil, b.err }
+func (b broken) fetch(context.Context, location) (fetched, error) { return fetched{}, b.err }
 
 func open(name string, s *config.Source, c *config.Config) (source, error) {
 	opened := source{kind: s.Type, ttl: defaultTTL}
 	if u, err := url.Parse("x://" + name); err != nil || u.Host != name || name == "" {
-		return opened, errors.New("its name must be fit for a host's place in a URL")
+		return opened, errors.New("its name must be valid as the host of a URL")
 	}
 	var err error
 	switch s.Type {
@@ -130,12 +146,12 @@ func open(name string, s *config.Source, c *config.Config) (source, error) {
 // Close stops renewing. Leases are left to run out, since minions still use them.
 func (r *Resolver) Close() { r.stop() }
 
-func (r *Resolver) parse(ref string) (at place, field string, err error) {
+func (r *Resolver) parse(ref string) (at location, field string, err error) {
 	u, err := url.Parse(ref)
-	if err != nil || u.Scheme == "" || u.Host == "" || u.User != nil || u.RawQuery != "" {
+	if err != nil || u.Scheme == "" || u.Host == "" || u.User != nil {
 		return at, "", errors.New("a reference has the form TYPE://SOURCE/PATH or TYPE://SOURCE/PATH#FIELD")
 	}
-	at = place{u.Host, strings.TrimPrefix(u.Path, "/")}
+	at = location{source: u.Host, path: strings.TrimPrefix(u.Path, "/")}
 	s, ok := r.sources[at.source]
 	switch {
 	case len(r.sources) == 0:
@@ -147,7 +163,16 @@ func (r *Resolver) parse(ref string) (at place, field string, err error) {
 	case at.path == "." || !fs.ValidPath(at.path):
 		return at, "", errors.New("a reference needs a path, with no empty part, . or .. in it")
 	}
-	return at, u.Fragment, s.check(at.path)
+	if u.RawQuery != "" {
+		number, named := strings.CutPrefix(u.RawQuery, "version=")
+		if at.version, err = strconv.Atoi(number); !named || err != nil || at.version < 1 || s.kind != "vault" {
+			return at, "", errors.New("the only option of a reference is ?version=N, which pins a version in Vault's KV version 2")
+		}
+	}
+	if strings.Contains(u.Fragment, "?version=") {
+		return at, "", errors.New("?version=N goes before #FIELD")
+	}
+	return at, u.Fragment, s.check(at)
 }
 
 // Check refuses a reference that could never be fetched.
@@ -208,26 +233,30 @@ func (r *Resolver) Failures() (failures []string) {
 	return failures
 }
 
-// cached returns the last fetch of a place, and whether it is still good.
-func (r *Resolver) cached(at place) (entry, bool) {
+// cached returns the last fetch of a location, and whether it is still good.
+func (r *Resolver) cached(at location) (entry, bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if e := r.entries[at]; e != nil {
-		return *e, time.Now().Before(e.until)
+		now := time.Now()
+		return *e, now.Before(e.until) && (e.lease == nil || now.Before(e.confirmBy))
 	}
 	return entry{}, false
 }
 
 // fetch outlives the request that began it, since others wait for it too.
-func (r *Resolver) fetch(at place) entry {
+func (r *Resolver) fetch(at location) entry {
 	if e, ok := r.cached(at); ok {
+		return e
+	}
+	if e, ok := r.confirm(at); ok {
 		return e
 	}
 	ctx, cancel := context.WithTimeout(r.life, fetchTimeout)
 	defer cancel()
 	s, began := r.sources[at.source], time.Now()
 	e := &entry{began: began, until: began.Add(s.ttl)}
-	e.content, e.lease, e.err = s.fetch(ctx, at.path)
+	e.fetched, e.err = s.fetch(ctx, at)
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -239,11 +268,21 @@ func (r *Resolver) fetch(at place) entry {
 		e.until = e.lease.usableUntil(began, e.lease.term)
 		r.leases[e.lease] = at
 		go r.renew(at, e)
+	case !e.expires.IsZero():
+		e.until = earlier(e.until, e.expires)
 	}
 	if newest := r.entries[at]; newest == nil || !newest.began.After(began) {
 		r.entries[at] = e
 	}
 	return *e
+}
+
+// earlier returns the earlier of two times. A zero limit means none.
+func earlier(t, limit time.Time) time.Time {
+	if !limit.IsZero() && limit.Before(t) {
+		return limit
+	}
+	return t
 }
 
 func pick(content value.Value, field string) (value.Secret, error) {
@@ -273,18 +312,18 @@ func (r *Resolver) Expire(ctx context.Context, ref string) error {
 	if !r.Mints(ref) {
 		r.flights.Forget(at.key()) // A fetch that is under way may predate the change at the source.
 	}
-	return r.release(ctx, func(other place) bool { return other == at })
+	return r.release(ctx, func(other location) bool { return other == at })
 }
 
 // Keep forgets what none of refs points at, and revokes its leases. What was
 // fetched since the list was made stays, since it may be for a newer reference.
 func (r *Resolver) Keep(ctx context.Context, refs []string, made time.Time) error {
-	used := map[place]bool{}
+	used := map[location]bool{}
 	for _, ref := range refs {
 		at, _, _ := r.parse(ref) // One that is not valid has fetched nothing.
 		used[at] = true
 	}
-	return r.release(ctx, func(at place) bool {
+	return r.release(ctx, func(at location) bool {
 		e := r.entries[at]
 		return !used[at] && (e == nil || e.began.Before(made))
 	})

@@ -23,7 +23,6 @@ import (
 
 	"pillard/daemon/config"
 	"pillard/saltbridge/py/pyjson"
-	"pillard/saltbridge/value"
 )
 
 func resolver(t testing.TB, keyFile string, sources map[string]*config.Source) *Resolver {
@@ -58,7 +57,7 @@ func TestFiles(t *testing.T) {
 	top := t.TempDir()
 	dir := top + "/in"
 	write := func(path, text string) error { return os.WriteFile(path, []byte(text), 0o600) }
-	if err := errors.Join(os.Mkdir(dir, 0o700), write(dir+"/pw", "one\n"), write(dir+"/json", `{"a": 1}`), write(dir+"/kek", "canary"),
+	if err := errors.Join(os.Mkdir(dir, 0o700), write(dir+"/pw", "one\n"), write(dir+"/wide", "\xff\xfeo\x00k\x00\r\x00\n\x00"), write(dir+"/json", `{"a": 1}`), write(dir+"/kek", "canary"),
 		write(top+"/out", "canary"), write(dir+"/empty", ""), os.Symlink("../out", dir+"/link"), os.Link(dir+"/kek", dir+"/twin"),
 		syscall.Mkfifo(dir+"/pipe", 0o600)); err != nil {
 		t.Fatal(err)
@@ -69,6 +68,7 @@ func TestFiles(t *testing.T) {
 		"file://f/pw": `"one"`, "systemd://s/pw": `"one"`, "file://f/json#a": "1", "file://f/json#b": "no field", "file://f/pw#a": "no JSON",
 		"file://f/../out": "needs a path", "file://f/%2e%2e/out": "needs a path", "file://f/link": "escapes", "file://" + top + "/out": "has the form",
 		"systemd://s/kek": "own key", "file://f/twin": "own key", "file://f/pipe": "not a regular", "file://f/empty": "is empty",
+		"file://f/wide": `"ok"`, "file://f/pw?version=1": "only option",
 		"file://f/absent": "no such file", "vault://f/pw": "begin with file://", "file://g/pw": "only f, s",
 	})
 	if err := write(dir+"/pw", "two"); err != nil {
@@ -82,6 +82,11 @@ func TestBadSources(t *testing.T) {
 		"type must": {Type: "s3"}, "needs a dir": {Type: "file"}, "needs an address": {Type: "vault"},
 		"must be https":       {Type: "vault", Address: "http://vault.invalid"},
 		"token_file":          {Type: "vault", Address: "https://vault.invalid"},
+		"one way to log in":   {Type: "vault", Address: "https://vault.invalid", TokenEnv: "T", RoleID: "r"},
+		"needs role_id":       {Type: "vault", Address: "https://vault.invalid", SecretIDFile: "s"},
+		"or neither":          {Type: "vault", Address: "https://vault.invalid", CertFile: "c"},
+		"an https address":    {Type: "vault", Address: "http://localhost", CertFile: "c", KeyFile: "k"},
+		"does not use":        {Type: "vault", Address: "https://vault.invalid", TokenEnv: "T", AuthMount: "m"},
 		"managed or workload": {Type: "azure", Address: "https://vault.invalid"},
 	} {
 		if err := Validate(&config.Config{Sources: map[string]*config.Source{"s": s}}); err == nil || !strings.Contains(err.Error(), want) {
@@ -90,10 +95,12 @@ func TestBadSources(t *testing.T) {
 	}
 }
 
-func TestAzureFake(t *testing.T) {
+// fakeAzure serves the secrets that dates has, each with its path as its value.
+func fakeAzure(t *testing.T, dates map[string]*azsecrets.SecretAttributes) *Resolver {
 	server := &fake.Server{GetSecret: func(_ context.Context, name, version string, _ *azsecrets.GetSecretOptions) (ok azfake.Responder[azsecrets.GetSecretResponse], bad azfake.ErrorResponder) {
-		if text := strings.Trim(name+"/"+version, "/"); strings.HasPrefix(name, "db") {
-			ok.SetResponse(http.StatusOK, azsecrets.GetSecretResponse{Secret: azsecrets.Secret{Value: &text}}, nil)
+		text := strings.Trim(name+"/"+version, "/")
+		if attributes, known := dates[text]; known {
+			ok.SetResponse(http.StatusOK, azsecrets.GetSecretResponse{Secret: azsecrets.Secret{Value: &text, Attributes: attributes}}, nil)
 		} else {
 			bad.SetResponseError(http.StatusForbidden, "canary")
 		}
@@ -106,7 +113,25 @@ func TestAzureFake(t *testing.T) {
 	}
 	r := resolver(t, "", nil)
 	r.sources["a"] = source{&azure{client}, "azure", defaultTTL}
+	return r
+}
+
+func TestAzureFake(t *testing.T) {
+	r := fakeAzure(t, map[string]*azsecrets.SecretAttributes{"db": nil, "db/0f": {}})
 	expect(t, r, map[string]string{"azure://a/db": `"db"`, "azure://a/db/0f": `"db/0f"`, "azure://a/other": "403 Forbidden", "azure://a/a/b/c": "NAME/VERSION"})
+}
+
+func TestAnAzureSecretIsServedOnlyBetweenItsDates(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := fakeAzure(t, map[string]*azsecrets.SecretAttributes{
+			"db": {NotBefore: new(time.Now().Add(time.Minute)), Expires: new(time.Now().Add(2 * time.Minute))},
+		})
+		// All three are within one TTL.
+		for _, want := range []string{"not valid before", `"db"`, "expired at"} {
+			expect(t, r, map[string]string{"azure://a/db": want})
+			time.Sleep(time.Minute)
+		}
+	})
 }
 
 // A slow backend counts its fetches.
@@ -115,16 +140,16 @@ type slow struct {
 	down    atomic.Bool
 }
 
-func (*slow) check(string) error { return nil }
+func (*slow) check(location) error { return nil }
 
-func (s *slow) fetch(ctx context.Context, _ string) (value.Value, *lease, error) {
+func (s *slow) fetch(ctx context.Context, _ location) (fetched, error) {
 	count := s.fetches.Add(1)
 	if s.down.Load() {
 		<-ctx.Done()
-		return nil, nil, unreachable(ctx.Err())
+		return fetched{}, unreachable(ctx.Err())
 	}
 	time.Sleep(time.Second)
-	return int(count), nil, nil
+	return fetched{content: int(count)}, nil
 }
 
 func TestJoinedCachedAndNeverOld(t *testing.T) {

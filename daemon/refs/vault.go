@@ -1,7 +1,6 @@
 package refs
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/json"
@@ -9,23 +8,28 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"net/netip"
 	"net/url"
-	"os"
+	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/vault/api"
 
 	"pillard/daemon/config"
 	"pillard/daemon/formats"
-	"pillard/saltbridge/value"
 )
 
 // vault is HashiCorp Vault or OpenBao. A path is the API's own.
 type vault struct {
-	client *api.Client
-	config *config.Source
+	client    *api.Client
+	transport *http.Transport
+	config    *config.Source
+	// newToken tells keepToken that the token was replaced.
+	newToken chan struct{}
+
+	mu    sync.Mutex
+	token token
 }
 
 func newVault(s *config.Source) (*vault, error) {
@@ -33,105 +37,129 @@ func newVault(s *config.Source) (*vault, error) {
 	if err != nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http" {
 		return nil, errors.New("it needs an address, such as https://vault.example.com:8200")
 	}
-	if ip, _ := netip.ParseAddr(u.Hostname()); u.Scheme == "http" && !ip.IsLoopback() && u.Hostname() != "localhost" {
+	if u.Scheme == "http" && !config.Loopback(u.Hostname()) {
 		return nil, errors.New("its address must be https, unless it is on loopback")
 	}
-	if (s.TokenFile == "") == (s.TokenEnv == "") {
-		return nil, errors.New("it needs either token_file or token_env")
+	if err := checkLogin(s, u.Scheme); err != nil {
+		return nil, err
 	}
 	// Not api.DefaultConfig, in which the environment may name another server or turn off TLS checks.
 	c := &api.Config{Address: s.Address, MaxRetries: 1, MinRetryWait: 100 * time.Millisecond, MaxRetryWait: 300 * time.Millisecond}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.TLSClientConfig = &tls.Config{MinVersion: tls.VersionTLS12}
+	if transport.TLSClientConfig, err = config.ClientTLS(s.CAFile, s.CertFile, s.KeyFile); err != nil {
+		return nil, err
+	}
 	c.HttpClient = &http.Client{
 		Transport: transport,
 		// The library follows a standby's one redirect itself.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
-	if err := c.ConfigureTLS(&api.TLSConfig{CACert: s.CAFile}); err != nil {
-		return nil, fmt.Errorf("ca_file: %w", err)
-	}
 	client, err := api.NewClient(c)
 	if err != nil {
 		return nil, err
 	}
-	return &vault{client: client, config: s}, nil
+	return &vault{client: client, transport: transport, config: s, newToken: make(chan struct{}, 1)}, nil
 }
 
-func (*vault) check(path string) error {
+func (*vault) check(at location) error {
+	switch path := at.path; {
 	// auth/token/lookup-self would give away the daemon's own token.
-	if strings.Contains("/"+path, "/auth/token/lookup") || strings.HasPrefix(path, "auth/") || strings.HasPrefix(path, "sys/") {
+	case strings.Contains("/"+path, "/auth/token/lookup"), strings.HasPrefix(path, "auth/"), strings.HasPrefix(path, "sys/"):
 		return errors.New("a reference can't point into Vault's auth/ or sys/")
+	case at.version > 0 && !strings.Contains(path, "/data/"):
+		return errors.New("only KV version 2 has versions, and its paths are MOUNT/data/NAME")
 	}
 	return nil
 }
 
-// session reads the token each time, because an agent may have replaced it.
-func (v *vault) session() (*api.Client, error) {
-	token := os.Getenv(v.config.TokenEnv)
-	if v.config.TokenFile != "" {
-		data, err := os.ReadFile(v.config.TokenFile)
+// read returns Vault's answer, and the client whose token got it.
+func (v *vault) read(ctx context.Context, at location) (*api.Secret, *api.Client, error) {
+	query := url.Values{}
+	if at.version > 0 {
+		query.Set("version", strconv.Itoa(at.version))
+	}
+	for retried := false; ; retried = true {
+		client, err := v.session(ctx)
 		if err != nil {
-			return nil, fmt.Errorf("can't read the token: %w", err)
+			return nil, nil, err
 		}
-		token = strings.TrimPrefix(string(data), "\ufeff")
+		secret, err := client.Logical().ReadWithDataWithContext(ctx, at.path, query)
+		// Vault answers 403 both to a revoked token and to a path that the policy denies.
+		if retried || statusOf(err) != http.StatusForbidden || !v.logsIn() || !errors.Is(v.lookUp(ctx, client), errTokenRefused) {
+			return secret, client, explainVault(err)
+		}
 	}
-	if token = strings.TrimSpace(token); token == "" {
-		return nil, fmt.Errorf("there is no token in %s", cmp.Or(v.config.TokenFile, "$"+v.config.TokenEnv))
-	}
-	client := v.client.WithNamespace(v.config.Namespace)
-	client.SetToken(token)
-	return client, nil
 }
 
-func (v *vault) fetch(ctx context.Context, path string) (value.Value, *lease, error) {
-	client, err := v.session()
+func (v *vault) fetch(ctx context.Context, at location) (fetched, error) {
+	secret, client, err := v.read(ctx, at)
 	if err != nil {
-		return nil, nil, err
+		return fetched{}, err
 	}
-	secret, err := client.Logical().ReadWithContext(ctx, path)
+	data, err := dataOf(secret, at)
 	if err != nil {
-		return nil, nil, explainVault(err)
-	}
-	if secret == nil || len(secret.Data) == 0 {
-		return nil, nil, fmt.Errorf("nothing is at %s (a path in KV version 2 is MOUNT/data/NAME)", path)
-	}
-	data := secret.Data
-	if _, versioned := data["metadata"]; versioned && strings.Contains(path, "/data/") {
-		if data, _ = data["data"].(map[string]any); data == nil {
-			return nil, nil, fmt.Errorf("the newest version of %s is deleted", path)
-		}
+		return fetched{}, err
 	}
 	text, err := json.Marshal(data)
 	if err != nil {
-		return nil, nil, errors.New("the answer is not JSON")
+		return fetched{}, errors.New("the answer is not JSON")
 	}
 	content, err := formats.Value(text, formats.JSON)
-	return content, v.leaseOf(secret), err
+	if err != nil || secret.LeaseID == "" || secret.LeaseDuration <= 0 {
+		return fetched{content: content}, err
+	}
+	l := v.leaseOf(secret, client)
+	if err := v.lookUp(ctx, client); err != nil {
+		_ = l.revoke(ctx) // No minion has it, and it runs out anyway.
+		return fetched{}, fmt.Errorf("can't tell when the lease's token ends, which needs Vault's default policy: %w", err)
+	}
+	return fetched{content: content, lease: l}, nil
 }
 
-func (v *vault) leaseOf(secret *api.Secret) *lease {
-	if secret.LeaseID == "" || secret.LeaseDuration <= 0 {
-		return nil
+// dataOf returns a secret's fields, without the wrapping of KV version 2.
+func dataOf(secret *api.Secret, at location) (map[string]any, error) {
+	what := at.path
+	if at.version > 0 {
+		what = fmt.Sprintf("version %d of %s", at.version, at.path)
 	}
+	if secret == nil || len(secret.Data) == 0 {
+		return nil, fmt.Errorf("nothing is at %s (a path in KV version 2 is MOUNT/data/NAME)", what)
+	}
+	_, versioned := secret.Data["metadata"]
+	data, _ := secret.Data["data"].(map[string]any)
+	switch {
+	case !versioned && at.version > 0:
+		return nil, fmt.Errorf("%s is not in KV version 2, so it has no versions", at.path)
+	case !versioned, !strings.Contains(at.path, "/data/"):
+		return secret.Data, nil
+	case data == nil:
+		return nil, fmt.Errorf("%s is deleted", what)
+	}
+	return data, nil
+}
+
+// leaseOf describes the lease of a secret that owner read.
+func (v *vault) leaseOf(secret *api.Secret, owner *api.Client) *lease {
 	id, seconds := secret.LeaseID, secret.LeaseDuration
-	l := &lease{term: time.Duration(seconds) * time.Second, revoke: func(ctx context.Context) error {
-		client, err := v.session()
+	l := &lease{term: time.Duration(seconds) * time.Second}
+	l.confirm = func(ctx context.Context) (time.Time, error) { return v.confirm(ctx, id, owner) }
+	l.revoke = func(ctx context.Context) error {
+		client, err := v.session(ctx)
 		if err != nil {
 			return err
 		}
 		// With the ID in the path, a policy can confine the token to its own leases.
 		_, err = client.Logical().WriteWithContext(ctx, "sys/leases/revoke/"+id, nil)
 		return explainVault(err)
-	}}
+	}
 	if secret.Renewable {
 		l.extend = func(ctx context.Context) (time.Duration, error) {
-			client, err := v.session()
+			client, err := v.session(ctx)
 			if err != nil {
 				return 0, err
 			}
 			renewed, err := client.Sys().RenewWithContext(ctx, id, seconds)
-			if refusal, ok := errors.AsType[*api.ResponseError](err); ok && refusal.StatusCode == http.StatusBadRequest || err == nil && renewed == nil {
+			if statusOf(err) == http.StatusBadRequest || err == nil && renewed == nil {
 				return 0, errLeaseGone
 			}
 			if err != nil {
@@ -143,31 +171,37 @@ func (v *vault) leaseOf(secret *api.Secret) *lease {
 	return l
 }
 
-// keepToken renews the token for as long as Vault lets it. Its leases end with it.
-func (v *vault) keepToken(life context.Context) {
-	const retry = time.Minute
-	for wait := time.Duration(0); ; {
-		select {
-		case <-life.Done():
-			return
-		case <-time.After(wait):
+// confirm implements lease.confirm. Vault revokes a lease when the token that took it ends,
+// and only the current token is renewed, so a lease of an earlier token is no longer served.
+func (v *vault) confirm(ctx context.Context, id string, owner *api.Client) (time.Time, error) {
+	_, _ = v.session(ctx) // This notices a new token. If there is none, the owner's may still be valid.
+	err := v.lookUp(ctx, owner)
+	if err == nil {
+		if _, err = owner.Sys().LookupWithContext(ctx, id); statusOf(err) == http.StatusBadRequest {
+			return time.Time{}, errLeaseGone
 		}
-		wait = retry
-		ctx, cancel := context.WithTimeout(life, fetchTimeout)
-		// A token that can't be renewed may be good all the same. If not, a fetch says so.
-		if client, err := v.session(); err == nil {
-			if renewed, err := client.Auth().Token().RenewSelfWithContext(ctx, 0); err == nil && renewed != nil && renewed.Auth != nil {
-				wait = min(max(time.Duration(renewed.Auth.LeaseDuration)*time.Second/3, time.Second), time.Hour)
-			}
-		}
-		cancel()
+		err = explainVault(err)
 	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.token.text != owner.Token() || errors.Is(err, errTokenRefused) || err != nil && v.token.endsWithin(0) {
+		return time.Time{}, errLeaseGone
+	}
+	return v.token.end, err
 }
 
-// explainVault leaves out the answer's body.
-func explainVault(err error) error {
+// statusOf returns the HTTP status of Vault's refusal, or 0 for any other error.
+func statusOf(err error) int {
 	if refusal, ok := errors.AsType[*api.ResponseError](err); ok {
-		return refused(refusal.StatusCode)
+		return refusal.StatusCode
+	}
+	return 0
+}
+
+// explainVault leaves out the answer's body, which may quote a secret.
+func explainVault(err error) error {
+	if status := statusOf(err); status != 0 {
+		return refused(status)
 	}
 	return unreachable(err)
 }

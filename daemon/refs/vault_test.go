@@ -15,33 +15,53 @@ import (
 	"pillard/daemon/refs/vaulttest"
 )
 
-func TestRealVault(t *testing.T) {
-	server := vaulttest.Start(t)
-	server.Write("secret/data/app", `{"data": {"pw": "one", "port": 5432, "big": 9007199254740991}}`)
-	server.Write("secret/data/gone", `{"data": {"pw": "canary"}}`)
-	server.Call(http.MethodDelete, "secret/data/gone", "")
+// A leasingVault is a real Vault that issues credentials at mq/creds/app, and has a policy named pillard.
+type leasingVault struct {
+	*vaulttest.Server
+	users sync.Map
+}
 
-	// Vault's RabbitMQ engine makes and removes users on this stand-in.
-	var users sync.Map
+const leasedUser = "vault://v/mq/creds/app#username"
+
+// exists reports whether a credential, as get returns it, is valid.
+func (v *leasingVault) exists(user string) bool {
+	there, _ := v.users.Load(user)
+	return there == true
+}
+
+func withLeases(t *testing.T, server *vaulttest.Server, lease string) *leasingVault {
+	v := &leasingVault{Server: server}
+	// Vault's RabbitMQ engine creates and removes users on this mock.
 	broker := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		if name, ok := strings.CutPrefix(request.URL.Path, "/api/users/"); ok {
-			users.Store(`"`+name+`"`, request.Method == http.MethodPut)
+			v.users.Store(`"`+name+`"`, request.Method == http.MethodPut)
 		}
 		w.WriteHeader(http.StatusNoContent)
 	}))
-	defer broker.Close()
-	exists := func(user string) bool { there, _ := users.Load(user); return there == true }
-	server.Write("sys/mounts/mq", `{"type": "rabbitmq"}`)
-	server.Write("mq/config/connection", `{"connection_uri": "`+broker.URL+`", "username": "u", "password": "p", "verify_connection": false}`)
-	server.Write("mq/config/lease", `{"ttl": 4, "max_ttl": 60}`)
-	server.Write("mq/roles/app", `{"tags": "management"}`)
-
-	// The policy of docs/secrets.md, on a token that dies unless it is renewed.
+	t.Cleanup(broker.Close)
+	v.Write("sys/mounts/mq", `{"type": "rabbitmq"}`)
+	v.Write("mq/config/connection", `{"connection_uri": "`+broker.URL+`", "username": "u", "password": "p", "verify_connection": false}`)
+	v.Write("mq/config/lease", lease)
+	v.Write("mq/roles/app", `{"tags": "management"}`)
+	// This is the policy in docs/secrets.md.
 	policy, _ := json.Marshal(map[string]string{"policy": `
 		path "secret/*" { capabilities = ["read"] }
 		path "mq/creds/app" { capabilities = ["read"] }
 		path "sys/leases/revoke/mq/creds/app/*" { capabilities = ["update"] }`})
-	server.Write("sys/policies/acl/pillard", string(policy))
+	v.Write("sys/policies/acl/pillard", string(policy))
+	return v
+}
+
+func TestRealVault(t *testing.T) {
+	server := withLeases(t, vaulttest.Start(t), `{"ttl": 4, "max_ttl": 60}`)
+	exists := server.exists
+	server.Write("secret/data/app", `{"data": {"pw": "one", "port": 5432, "big": 9007199254740991}}`)
+	server.Write("secret/data/gone", `{"data": {"pw": "canary"}}`)
+	server.Call(http.MethodDelete, "secret/data/gone", "")
+	server.Write("sys/mounts/old", `{"type": "kv"}`)
+	server.Write("old/data/app", `{"pw": "canary"}`)
+
+	// This token ends unless it is renewed.
 	made, err := api.ParseSecret(strings.NewReader(server.Write("auth/token/create", `{"policies": ["pillard"], "period": "4s"}`)))
 	if err != nil {
 		t.Fatal(err)
@@ -67,8 +87,14 @@ func TestRealVault(t *testing.T) {
 		t.Fatal(err)
 	}
 	expect(t, r, map[string]string{"vault://v/secret/data/app#pw": `"two"`})
+	expect(t, r, map[string]string{
+		"vault://v/secret/data/app?version=1#pw": `"one"`, "vault://v/secret/data/app?version=2#pw": `"two"`,
+		"vault://v/secret/data/app?version=3": "nothing is at version 3", "vault://v/secret/data/gone?version=1": "version 1 of secret/data/gone is deleted",
+		"vault://v/secret/data/app?version=0": "only option", "vault://v/secret/data/app?v=1": "only option", "vault://v/secret/data/app#pw?version=1": "goes before",
+		"vault://v/mq/creds/app?version=1": "only KV version 2", "vault://file/old/data/app?version=1": "no versions",
+	})
 
-	const ref = "vault://v/mq/creds/app#username"
+	const ref = leasedUser
 	first := get(r, ref)
 	time.Sleep(5 * time.Second)
 	if again := get(r, ref); again != first || !exists(first) {

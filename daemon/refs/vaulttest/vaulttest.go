@@ -13,17 +13,26 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"pillard/daemon/config"
 )
 
 // A Server runs until the test ends. KV version 2 is mounted at secret/.
 type Server struct {
 	Address, TokenFile string
-	token              string
-	t                  testing.TB
+	// CAFile is set by StartTLS.
+	CAFile string
+	token  string
+	t      testing.TB
 }
 
 // Start skips the test if vault is not installed, except in CI.
-func Start(t testing.TB) *Server {
+func Start(t testing.TB) *Server { return start(t, false) }
+
+// StartTLS is Start for a server that speaks https, and asks clients for a certificate.
+func StartTLS(t testing.TB) *Server { return start(t, true) }
+
+func start(t testing.TB, secure bool) *Server {
 	t.Helper()
 	if _, err := exec.LookPath("vault"); err != nil && os.Getenv("CI") == "" {
 		t.Skip("vault is not installed")
@@ -40,6 +49,10 @@ func Start(t testing.TB) *Server {
 	}
 	cmd := exec.CommandContext(t.Context(), "vault", "server", "-dev", "-dev-no-store-token",
 		"-dev-root-token-id="+s.token, "-dev-listen-address="+listener.Addr().String())
+	if secure {
+		s.Address, s.CAFile = "https://"+listener.Addr().String(), filepath.Join(dir, "vault-ca.pem")
+		cmd.Args = append(cmd.Args, "-dev-tls", "-dev-tls-cert-dir="+dir)
+	}
 	cmd.Env, cmd.SysProcAttr = []string{"HOME=" + dir}, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
@@ -61,7 +74,12 @@ func (s *Server) Call(method, path, body string) (int, string) {
 		return 0, err.Error()
 	}
 	request.Header.Set("X-Vault-Token", s.token)
-	response, err := http.DefaultClient.Do(request)
+	trust, err := config.ClientTLS(s.CAFile, "", "")
+	if err != nil {
+		return 0, err.Error()
+	}
+	client := &http.Client{Transport: &http.Transport{TLSClientConfig: trust, DisableKeepAlives: true}}
+	response, err := client.Do(request)
 	if err != nil {
 		return 0, err.Error()
 	}
