@@ -33,7 +33,7 @@ type Web struct {
 	OIDC *OIDC `yaml:"oidc"`
 }
 
-// OIDC names an OpenID provider, and maps its groups to admins and teams.
+// OIDC names an OpenID provider, and maps its groups and people to admins and teams.
 type OIDC struct {
 	// The provider's URL. The flow is the authorization code with PKCE. Required.
 	Issuer string `yaml:"issuer"`
@@ -48,12 +48,18 @@ type OIDC struct {
 	// The claim that names a person, as openid:NAME. Choose one that people can't edit.
 	// If it is missing, or is an unverified address, sub is used. Default: email.
 	NameClaim string `yaml:"name_claim"`
-	// The top-level claim of the ID token that lists a person's groups. Default: groups.
+	// The claim that lists a person's groups, in the ID token or at the userinfo endpoint.
+	// Dots reach into a nested claim, as in realm_access.roles. Default: groups.
 	GroupsClaim string `yaml:"groups_claim"`
 	// The provider's groups whose members are admins. Default: none.
 	AdminGroups []string `yaml:"admin_groups"`
 	// The teams of each of the provider's groups. A group that is not listed gives no rights. Default: none.
 	Teams map[string][]string `yaml:"teams"`
+	// People who are admins, named by name_claim. Unless name_claim is set, the provider
+	// must say that the address is verified. Default: none.
+	Admins []string `yaml:"admins"`
+	// The teams of each person, named as in admins. Default: none.
+	People map[string][]string `yaml:"people"`
 }
 
 func defaultWeb() Web {
@@ -76,8 +82,8 @@ func (w *Web) complete(dir string) error {
 		return nil
 	case w.OIDC == nil || w.OIDC.Issuer == "" || w.OIDC.ClientID == "":
 		return errors.New("web: listen needs oidc, with issuer and client_id, since that is how a team logs in")
-	case len(w.OIDC.AdminGroups)+len(w.OIDC.Teams) == 0:
-		return errors.New("web: oidc needs admin_groups or teams, or no one could log in")
+	case len(w.OIDC.AdminGroups)+len(w.OIDC.Teams)+len(w.OIDC.Admins)+len(w.OIDC.People) == 0:
+		return errors.New("web: oidc needs admin_groups or teams, or admins or people; without them, no one could log in")
 	case (w.TLSCert == "") != (w.TLSKey == ""):
 		return errors.New("web: tls_cert and tls_key go together")
 	}

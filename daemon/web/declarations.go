@@ -24,28 +24,32 @@ func (v *visit) showDeclarations() error {
 
 func (v *visit) undeclare() error {
 	name, project := v.Form.Get("key"), v.Form.Get("project")
-	p := proposal{Title: "Delete the declaration of " + name, Button: "Delete", Cancel: "declarations", next: "declarations", Warning: "Stored values of that name stay."}
+	list := v.Back("declarations")
+	p := proposal{Title: "Delete the declaration of " + name, Button: "Delete", Cancel: list, next: list, Warning: "Stored values of that name stay."}
 	return propose(v, p, ops.Undeclare, ops.UndeclareRequest{Name: name, Project: project})
 }
 
 func (v *visit) showDeclarationForm() error {
 	projects, err := ask(v, ops.ProjectList, ops.None{})
 	all, declaredErr := ask(v, ops.Declarations, ops.None{})
-	if err := cmp.Or(err, declaredErr); err != nil {
+	if err := cmp.Or(v.adminsOnly("declare keys"), err, declaredErr); err != nil {
 		return err
 	}
-	old, title := ops.Declaration{}, "Declare a key"
-	if key := v.Form.Get("key"); key != "" {
-		i := slices.IndexFunc(all, func(d ops.Declaration) bool { return d.Name == key && d.Project == v.Form.Get("project") })
-		if i < 0 {
-			return errs.Errorf(errs.NotFound, "%.120s is not declared", key)
-		}
+	old, title, key := ops.Declaration{}, "Declare a key", v.Form.Get("key")
+	missing := errs.Errorf(errs.NotFound, "%.120s is not declared", key)
+	switch i := slices.IndexFunc(all, func(d ops.Declaration) bool { return d.Name == key && d.Project == v.Form.Get("project") }); {
+	case i >= 0:
 		old, title = all[i], "Edit the declaration of "+key
 		v.fill("required", ticked(old.Required), "schema", old.Schema, "description", old.Description, "has_default", ticked(old.Default != nil))
 		if old.Default != nil {
 			// A declaration keeps its default as a value, and YAML can write any.
 			v.fill("default", yaml.Print(old.Default.V), "format", "yaml")
 		}
+	case key == "":
+	case v.gone(missing):
+		v.Form.Set("name", key)
+	default:
+		return missing
 	}
 	return v.render("declarationform", title, struct {
 		Old       ops.Declaration
@@ -65,7 +69,7 @@ func (v *visit) declare() error {
 		Schema: new(v.Form.Get("schema")), Description: new(v.Form.Get("description")),
 	}
 	if !req.NoDefault {
-		req.Default, req.Format = new(v.Form.Get("default")), v.Form.Get("format")
+		req.Default, req.Format = new(dropEnter(v.Form.Get("default"), "")), v.Form.Get("format")
 	}
-	return propose(v, proposal{Title: "Declare " + req.Name, Button: "Save", next: "declarations"}, ops.Declare, req)
+	return propose(v, proposal{Title: "Declare " + req.Name, Button: "Save", next: v.Back("declarations")}, ops.Declare, req)
 }

@@ -9,7 +9,9 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
+	"pillard/daemon/formats"
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
 	"pillard/saltbridge/errs"
@@ -59,6 +61,19 @@ func (v *visit) lines(key string) []string {
 	return lines
 }
 
+// minionIDs reads a list of minions, with line breaks, commas or spaces between them.
+func (v *visit) minionIDs(key string) []string {
+	return strings.FieldsFunc(v.Form.Get(key), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+}
+
+// dropEnter removes the line break that the Enter key leaves after a single line, unless the text before it had one too.
+func dropEnter(typed, before string) string {
+	if len(formats.TrimSecret([]byte(before))) < len(before) {
+		return typed
+	}
+	return string(formats.TrimSecret([]byte(typed)))
+}
+
 // fill gives a form its first values, unless someone has typed in it. pairs are keys and texts by turns.
 func (v *visit) fill(pairs ...string) {
 	for i := 0; i < len(pairs) && !v.typed; i += 2 {
@@ -90,9 +105,26 @@ func (v *visit) number(key string) (*int, error) {
 // After a conflict it carries the new one, since the page then shows what has changed.
 func (v *visit) expectStamp(stamp model.Stamp) (overtaken bool) {
 	written := stamp.Time.UTC().Format(time.RFC3339Nano)
-	overtaken = v.typed && v.Form.Get("written") != written
+	overtaken = v.typed && !stamp.Time.IsZero() && v.Form.Get("written") != written
 	v.Form.Set("written", written)
 	return overtaken
+}
+
+// gone reports whether a form was typed for something that has been deleted since. The form then makes it anew.
+func (v *visit) gone(err error) bool {
+	if !v.typed || err == nil || errs.From(err).Code != errs.NotFound {
+		return false
+	}
+	v.Form.Set("gone", "on")
+	return true
+}
+
+// adminsOnly refuses to show a form that would be refused.
+func (v *visit) adminsOnly(what string) error {
+	if v.Admin {
+		return nil
+	}
+	return errs.Errorf(errs.Denied, "only admins may %s", what)
 }
 
 func (v *visit) expected() (ops.Expect, error) {

@@ -6,6 +6,7 @@ import (
 
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
+	"pillard/daemon/web/display"
 )
 
 // Rows in each of the health page's tables.
@@ -18,7 +19,7 @@ func (v *visit) showHealth() error {
 		Failing, Behind   ops.MinionPage
 		Secrets           []ops.Record
 		Allowed           ops.Allowed
-		Requests, Latency plot
+		Requests, Latency display.Plot
 	}
 	var failures [6]error
 	page.State, failures[0] = ask(v, ops.Status, ops.None{})
@@ -34,22 +35,30 @@ func (v *visit) showHealth() error {
 	if err := cmp.Or(failures[:]...); err != nil {
 		return err
 	}
-	minutes := byMinute(page.Stats)
-	page.Requests, page.Latency = plotRequests(minutes), plotLatency(minutes)
+	minutes := display.ByMinute(page.Stats)
+	page.Requests, page.Latency = display.PlotRequests(minutes), display.PlotLatency(minutes)
 	return v.render("health", "Health", page)
 }
 
-func (v *visit) refresh() error {
-	done, err := ask(v, ops.Refresh, ops.RefreshRequest{})
-	if err != nil {
-		return err
-	}
-	change := ops.Change{Summary: "refreshed " + plural(len(done.Refreshed), "minion")}
-	if n := len(done.NoAnswer); n > 0 {
-		change.Notes = append(change.Notes, plural(n, "minion")+" did not answer, such as "+strings.Join(done.NoAnswer[:min(n, 5)], ", "))
-	}
-	if n := len(done.Errors); n > 0 {
-		change.Notes = append(change.Notes, plural(n, "minion")+" would get errors, and kept the old pillar")
-	}
-	return v.announce(change, "health", "")
+func (v *visit) refreshAll() error { return v.refresh(ops.RefreshRequest{}, "health") }
+
+// refresh reports on the page next. It counts as failed if no minion took its pillar, of some that should have.
+func (v *visit) refresh(req ops.RefreshRequest, next string) error {
+	return v.once(v.Form.Get(formKey), func() error {
+		done, err := ask(v, ops.Refresh, req)
+		if err != nil {
+			return err
+		}
+		n := notice{Change: ops.Change{Summary: "refreshed " + display.Plural(len(done.Refreshed), "minion")}}
+		if silent := done.NoAnswer; len(silent) > 0 {
+			n.Notes = append(n.Notes, display.Plural(len(silent), "minion")+" did not answer, such as "+strings.Join(first(5, silent).([]string), ", "))
+		}
+		if len(done.Errors) > 0 {
+			n.Notes = append(n.Notes, display.Plural(len(done.Errors), "minion")+" would get errors, and kept the old pillar")
+		}
+		if len(done.Refreshed) == 0 {
+			n.Summary, n.Failed = "no minion was refreshed", len(n.Notes) > 0
+		}
+		return v.announce(n, next)
+	})
 }

@@ -41,3 +41,12 @@ func targetLink(t model.Target) string {
 	}
 	return valuesLink(t)
 }
+
+// relative returns what can only be a page of this site, when it is put after a base.
+func relative(next string) string {
+	u, err := url.Parse(next)
+	if err != nil {
+		return ""
+	}
+	return strings.TrimLeft((&url.URL{Path: u.Path, RawQuery: u.RawQuery}).RequestURI(), "/")
+}

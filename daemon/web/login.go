@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"net/http"
+	"path"
 	"strings"
 
 	"pillard/daemon/api"
@@ -87,9 +88,10 @@ func (v *visit) askForLogin() error {
 		if rest, based := strings.CutPrefix(wanted, basePrefix); based {
 			_, wanted, _ = strings.Cut(rest, "/")
 		}
-		if page.Lost = v.r.Method == http.MethodPost; !page.Lost {
+		if v.r.Method != http.MethodPost {
 			page.Next = wanted
 		}
+		page.Lost = v.r.Method == http.MethodPost && path.Base(wanted) != "logout"
 	}
 	return v.render("login", "Sign in", page)
 }
@@ -130,9 +132,5 @@ func (v *visit) showLogins() error {
 }
 
 func (v *visit) endLogin() error {
-	change, err := ask(v, ops.LoginEnd, ops.LoginEndRequest{Name: v.Form.Get("id")})
-	if err != nil {
-		return err
-	}
-	return v.announce(change, "logins", "")
+	return apply(v, ops.LoginEnd, ops.LoginEndRequest{Name: v.Form.Get("id")}, "logins")
 }

@@ -17,7 +17,7 @@ type node struct {
 	Children []*node
 	// Leaves counts the values within, Total the children, and Omitted those that the page has no room for.
 	Leaves, Total, Omitted int
-	// Link leads to a page of this key alone, if this one leaves out a part of it.
+	// Link leads to a page with more of this key, if this one leaves out a part of it.
 	Link string
 	Open bool
 
@@ -51,12 +51,12 @@ func growTree(stories []ops.Story) *node {
 	return root
 }
 
-// prune keeps room rows, level by level, so that the outline outlasts the detail.
-func (n *node) prune(room int, alone func(key string) string) {
+// prune keeps room rows, level by level, so that deep keys are left out before top-level ones.
+func (n *node) prune(room int, linkTo func(key string) string) {
 	for queue := []*node{n}; len(queue) > 0; queue = queue[1:] {
 		at := queue[0]
 		if at.Total = len(at.Children); at.Total > room {
-			at.Omitted, at.Children, at.Link = len(at.Children)-room, at.Children[:room], alone(at.Key)
+			at.Omitted, at.Children, at.Link = len(at.Children)-room, at.Children[:room], linkTo(at.Key)
 		}
 		room -= len(at.Children)
 		queue = append(queue, at.Children...)
@@ -78,7 +78,7 @@ func (v *visit) showMinion() error {
 		return err
 	}
 	tree := growTree(e.Keys)
-	tree.prune(treeRows, func(key string) string { return v.Here("key", key) })
+	tree.prune(v.Most(treeRows), func(key string) string { return v.Here("key", key, "all", ticked(key == req.Key)) })
 	for _, top := range tree.Children {
 		top.Open = top.Open || req.Key != ""
 	}
@@ -87,6 +87,10 @@ func (v *visit) showMinion() error {
 		Tree     *node
 		Writable bool
 	}{e, tree, writable})
+}
+
+func (v *visit) refreshMinion() error {
+	return v.refresh(ops.RefreshRequest{Minions: []string{v.Form.Get("id")}, Force: true}, v.Here())
 }
 
 // shortFile is enough of a file's path to know it by, in a tree's row.

@@ -1,17 +1,17 @@
 package web
 
 import (
+	"cmp"
 	"crypto/subtle"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
-	"github.com/coreos/go-oidc/v3/oidc"
-	"golang.org/x/oauth2"
-
+	"pillard/daemon/api"
+	"pillard/daemon/sso"
 	"pillard/saltbridge/errs"
 )
 
@@ -19,14 +19,14 @@ const (
 	callbackPath = "/login/callback"
 	// flowTime is how long someone may spend at the provider.
 	flowTime = 10 * time.Minute
-	// namePrefix keeps a provider from naming anyone as a Unix user is named.
-	namePrefix = "openid:"
+	// maxFlows is how many tabs of one browser may be signing in at once.
+	maxFlows = 6
 )
 
-// flowCookie holds all of a login in progress, so that strangers take up no memory.
-// It is Lax, because the browser comes back from another site.
-func (s *site) flowCookie(text string, life time.Duration) *http.Cookie {
-	cookie := s.cookie("pillard-flow", text, "/")
+// flowCookie holds one sign-in in progress, so that strangers take up no memory. It is named after
+// the state, so that each tab has its own. It is Lax, because the browser comes back from another site.
+func (s *site) flowCookie(state, text string, life time.Duration) *http.Cookie {
+	cookie := s.cookie(fmt.Sprintf("pillard-flow-%.12s", state), text, "/")
 	cookie.SameSite, cookie.MaxAge = http.SameSiteLaxMode, int(life/time.Second)
 	return cookie
 }
@@ -36,54 +36,55 @@ func (v *visit) startOpenID() error {
 	if _, ok := v.loginOf(v.r); ok {
 		return v.redirect(relative(v.Form.Get("next")))
 	}
-	_, client, err := v.provider.discover(v.r.Context())
+	to, verifier, err := v.provider.Start(v.r.Context())
 	if err != nil {
 		return v.loginFailed(err)
 	}
-	verifier := oauth2.GenerateVerifier()
 	flow := url.Values{"verifier": {verifier}}
 	// A browser drops a cookie of over 4096 bytes.
 	if next := v.Form.Get("next"); len(next) < 1000 {
 		flow.Set("next", next)
 	}
-	http.SetCookie(v.w, v.flowCookie(flow.Encode(), flowTime))
-	to := client.AuthCodeURL(derive("state", verifier), oauth2.S256ChallengeOption(verifier), oidc.Nonce(derive("nonce", verifier)))
+	v.dropOldFlows()
+	http.SetCookie(v.w, v.flowCookie(sso.State(verifier), flow.Encode(), flowTime))
 	http.Redirect(v.w, v.r, to, http.StatusSeeOther)
 	return nil
 }
 
-// relative returns what can only be a page of this site, when it is put after a base.
-func relative(next string) string {
-	u, err := url.Parse(next)
-	if err != nil {
-		return ""
+// dropOldFlows keeps abandoned sign-ins from filling the Cookie header. A browser sends the oldest first.
+func (v *visit) dropOldFlows() {
+	prefix := v.flowCookie("", "", 0).Name
+	flows := slices.DeleteFunc(v.r.Cookies(), func(c *http.Cookie) bool { return !strings.HasPrefix(c.Name, prefix) })
+	for _, old := range flows[:max(0, len(flows)+1-maxFlows)] {
+		http.SetCookie(v.w, v.flowCookie(strings.TrimPrefix(old.Name, prefix), "", -time.Second))
 	}
-	return strings.TrimLeft((&url.URL{Path: u.Path, RawQuery: u.RawQuery}).RequestURI(), "/")
 }
 
 func (v *visit) finishOpenID() error {
 	var flow url.Values
-	if cookie, err := v.r.Cookie(v.flowCookie("", 0).Name); err == nil {
+	state := v.Form.Get("state")
+	if cookie, err := v.r.Cookie(v.flowCookie(state, "", 0).Name); err == nil {
 		flow, _ = url.ParseQuery(cookie.Value) // what does not parse has no verifier
 	}
 	verifier := flow.Get("verifier")
-	if verifier == "" || subtle.ConstantTimeCompare([]byte(v.Form.Get("state")), []byte(derive("state", verifier))) == 0 {
+	if verifier == "" || subtle.ConstantTimeCompare([]byte(state), []byte(sso.State(verifier))) == 0 {
 		v.fail(errs.Errorf(errs.Denied, "this sign-in took too long, or did not start in this browser"))
 		return v.askForLogin()
 	}
-	http.SetCookie(v.w, v.flowCookie("", -time.Second))
+	http.SetCookie(v.w, v.flowCookie(state, "", -time.Second))
 	if refusal := v.Form.Get("error"); refusal != "" {
 		v.fail(errs.Errorf(errs.Denied, "your provider refused the sign-in (%.60s)", refusal).WithHint("%.200s", v.Form.Get("error_description")))
 		return v.askForLogin()
 	}
-	who, groups, err := v.provider.identify(v.r.Context(), v.Form.Get("code"), verifier)
+	person, err := v.provider.Finish(v.r.Context(), v.Form.Get("code"), verifier)
 	if err != nil {
 		return v.loginFailed(err)
 	}
-	token, err := v.api.LogIn(v.r.Context(), who, v.way)
+	token, err := v.api.LogIn(v.r.Context(), api.Caller{Name: person.Name, Admin: person.Admin, Groups: person.Teams}, v.way)
 	if err != nil {
-		v.log.Warn("refused a web login", "who", who.Name, "provider_groups", groups, "error", err)
-		v.fail(errs.From(err).WithHint("ask an admin to map one of your groups to a team"))
+		v.log.Warn("refused a web login", "who", person.Name, "provider_groups", person.Groups, "problem", person.Problem, "error", err)
+		why := cmp.Or(person.Problem, "ask an admin to give you, or one of your groups, a team with rights in a project")
+		v.fail(errs.Errorf(errs.From(err).Code, "%v", err).WithHint("%s", why))
 		return v.askForLogin()
 	}
 	http.SetCookie(v.w, v.loginCookie(token))
@@ -93,13 +94,9 @@ func (v *visit) finishOpenID() error {
 	return v.render("onward", "Signed in", next)
 }
 
-// loginFailed tells the log the cause, and a stranger only that there is one.
+// loginFailed logs the cause, and keeps it from the visitor, who may be a stranger.
 func (v *visit) loginFailed(cause error) error {
-	// A provider's whole answer may quote the code.
-	if answer, ok := errors.AsType[*oauth2.RetrieveError](cause); ok {
-		cause = fmt.Errorf("the token endpoint answered %s %s", answer.Response.Status, answer.ErrorCode)
-	}
-	v.log.Warn("a web login failed", "issuer", v.provider.Issuer, "error", cause)
+	v.log.Warn("a web login failed", "issuer", v.config.Web.OIDC.Issuer, "error", cause)
 	v.fail(errs.Errorf(errs.Unavailable, "the sign-in could not be completed with your provider").WithHint("pillard's log has the cause"))
 	return v.askForLogin()
 }

@@ -41,7 +41,8 @@ func (p people) GetUserByUsername(name string) *storage.User { return p.GetUserB
 
 func (people) ExampleClientID() string { return "" }
 
-// directory adds groups to the ID tokens of zitadel's certified provider.
+// directory adds groups to the ID tokens of zitadel's certified provider. It gives those of a
+// user whose name begins with "userinfo" only at that endpoint.
 type directory struct {
 	*storage.Storage
 	people people
@@ -50,8 +51,17 @@ type directory struct {
 func (d directory) SetUserinfoFromRequest(_ context.Context, info *oidc.UserInfo, token op.IDTokenRequest, _ []string) error {
 	info.Subject = token.GetSubject()
 	info.Email, info.EmailVerified = info.Subject+"@example.com", true
-	info.AppendClaims("groups", d.people[info.Subject])
+	if groups := d.people[info.Subject]; groups != nil && !strings.HasPrefix(info.Subject, "userinfo") {
+		info.AppendClaims("groups", groups)
+	}
 	return nil
+}
+
+func (d directory) SetUserinfoFromToken(ctx context.Context, info *oidc.UserInfo, token, subject, origin string) error {
+	if strings.HasPrefix(subject, "userinfo") {
+		info.AppendClaims("groups", d.people[subject])
+	}
+	return d.Storage.SetUserinfoFromToken(ctx, info, token, subject, origin)
 }
 
 // A team is a site with TLS, and its provider on what a browser takes for another site.
@@ -99,6 +109,7 @@ func newTeam(t *testing.T, users people) *team {
     client_secret_file: secret
     admin_groups: [Salt Admins]
     teams: {Shop Developers: [shop]}
+    people: {named@example.com: [shop]}
 `, free.Addr(), s.url, issuer),
 	} {
 		must(t, os.WriteFile(filepath.Join(dir, name), text, 0o600))
@@ -166,26 +177,51 @@ func TestOpenIDLogin(t *testing.T) {
 	b.press("Sign out", "Sign in")
 }
 
+// browser returns a client that stops short of the callback.
+func (s *team) browser() *client {
+	c := newClient(s.T, s.url+"/login")
+	transport := s.provider.Client().Transport.(*http.Transport).Clone()
+	transport.TLSClientConfig.ServerName = "example.com"
+	c.http.Transport = transport
+	c.http.CheckRedirect = func(req *http.Request, _ []*http.Request) error {
+		if req.URL.Path == "/login/callback" {
+			return http.ErrUseLastResponse
+		}
+		return nil
+	}
+	return c
+}
+
+// callback signs a user in at the provider, and returns the URL that it sends them back to.
+func (c *client) callback(user, next string) string {
+	form, err := url.Parse(c.get("login?next=" + url.QueryEscape(next)).url)
+	must(c.t, err)
+	return c.post(form.String(), "id", form.Query().Get("authRequestID"), "username", user, "password", "password").header.Get("Location")
+}
+
+func TestOpenIDRolesAndTabs(t *testing.T) {
+	s := newTeam(t, people{"userinfo-operator": {"Salt Admins"}, "named": nil, "unnamed": nil})
+	s.Team("shop", "web*")
+	for user, role := range map[string]string{"userinfo-operator": "Admin", "named": "Team member"} {
+		c := s.browser()
+		// Two tabs start before either comes back, after many that were abandoned.
+		for range 30 {
+			c.get("login?next=/" + strings.Repeat("%25", 990))
+		}
+		tabs := map[string]string{"/sets": c.callback(user, "/sets"), "/audit": c.callback(user, "/audit")}
+		for next, back := range tabs {
+			c.get(back).expect(t, http.StatusOK, `href="`+next+`"`)
+		}
+		c.get("").expect(t, http.StatusOK, user+"@example.com</span><small>"+role)
+	}
+	c := s.browser()
+	c.get(c.callback("unnamed", "/")).expect(t, http.StatusForbidden, "has no role", "claim, in the ID token or from userinfo")
+}
+
 func TestOpenIDGuards(t *testing.T) {
 	s := newTeam(t, people{"operator": {"Salt Admins"}})
-	browser := func() *client {
-		c := newClient(t, s.url+"/login")
-		transport := s.provider.Client().Transport.(*http.Transport).Clone()
-		transport.TLSClientConfig.ServerName = "example.com"
-		c.http.Transport = transport
-		c.http.CheckRedirect = func(req *http.Request, _ []*http.Request) error {
-			if req.URL.Path == "/login/callback" {
-				return http.ErrUseLastResponse
-			}
-			return nil
-		}
-		return c
-	}
-	callback := func(c *client, next string) string {
-		form, err := url.Parse(c.get("login?next=" + url.QueryEscape(next)).url)
-		must(t, err)
-		return c.post(form.String(), "id", form.Query().Get("authRequestID"), "username", "operator", "password", "password").header.Get("Location")
-	}
+	browser := s.browser
+	callback := func(c *client, next string) string { return c.callback("operator", next) }
 
 	c, other := browser(), browser()
 	back, othersBack := callback(c, "/"), callback(other, "/")

@@ -15,6 +15,8 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"pillard/daemon/model"
+	"pillard/daemon/sso"
+	"pillard/daemon/web/display"
 )
 
 //go:embed layout.html pages static
@@ -25,14 +27,15 @@ type pages map[string]*template.Template
 
 func parsePages() (pages, error) {
 	layout, err := template.New("").Funcs(template.FuncMap{
-		"link": link, "at": addressLink, "home": targetLink, "target": targetName,
-		"seconds": seconds, "tally": tallyOf, "outcome": outcome,
-		"brief": brief, "longer": longer, "whole": whole, "sentence": sentence, "advice": advice, "person": func(name string) string { return strings.TrimPrefix(name, namePrefix) },
-		"fault": withoutCommand, "file": shortFile,
-		"when": when, "plural": plural,
-		"count": func(n any) string { return humanize.Comma(reflect.ValueOf(n).Int()) },
-		"list":  func(items ...any) []any { return items },
-		"join":  strings.Join, "trim": strings.TrimSpace, "has": slices.Contains[[]model.Target], "first": first, "beyond": beyond,
+		"link": link, "at": addressLink, "home": targetLink, "target": display.TargetKind, "file": shortFile,
+		"brief": display.Brief, "longer": display.Longer, "whole": display.Whole, "compare": display.Compare,
+		"sentence": display.Sentence, "seconds": display.Seconds, "when": display.When, "plural": display.Plural,
+		"tally": tallyOf, "outcome": outcome, "failuresFirst": failuresFirst,
+		"person":  func(name string) string { return strings.TrimPrefix(name, sso.NamePrefix) },
+		"count":   func(n any) string { return humanize.Comma(reflect.ValueOf(n).Int()) },
+		"strings": func(items ...string) []string { return items }, "ticked": ticked,
+		"list": func(items ...any) []any { return items },
+		"join": strings.Join, "trim": strings.TrimSpace, "has": slices.Contains[[]model.Target], "first": first, "beyond": beyond, "rest": rest,
 	}).ParseFS(files, "layout.html")
 	if err != nil {
 		return nil, err
@@ -68,3 +71,9 @@ func first(n int, items any) any {
 }
 
 func beyond(n int, items any) int { return max(0, reflect.ValueOf(items).Len()-n) }
+
+// rest returns the items that first leaves out.
+func rest(n int, items any) any {
+	list := reflect.ValueOf(items)
+	return list.Slice(min(n, list.Len()), list.Len()).Interface()
+}

@@ -48,38 +48,51 @@ func (v *visit) showProject() error {
 	}{sets, p, slices.DeleteFunc(declared, func(d ops.Declaration) bool { return d.Project != p.Name })})
 }
 
-// changeProject deletes a project, or replaces a team's rights in it.
+// changeProject deletes a project, or changes a team's rights in it.
 func (v *visit) changeProject() error {
-	name := v.Form.Get("project")
+	name, team := v.Form.Get("project"), v.word("team")
 	here := link("projects/show", "project", name)
-	if v.Form.Get("do") == "delete" {
+	req := ops.GrantRequest{Project: name, Group: team}
+	switch v.Form.Get("do") {
+	case "delete":
 		p := proposal{Title: "Delete the project " + name, Button: "Delete", Cancel: here, next: "projects", Warning: "Its teams lose their rights in it."}
 		return propose(v, p, ops.ProjectRemove, ops.Removal{Name: name})
-	}
-	req := ops.GrantRequest{Project: name, Group: v.word("team")}
-	if v.Form.Get("do") == "grant" {
-		req.Rights = []model.Right{model.Read}
-		for _, right := range []model.Right{model.Write, model.Run} {
-			if v.Form.Has(string(right)) {
-				req.Rights = append(req.Rights, right)
-			}
-		}
-	}
-	change, err := ask(v, ops.ProjectGrant, req)
-	if err != nil {
-		return err
-	}
-	return v.announce(change, here, "")
-}
-
-func (v *visit) showProjectForm() (err error) {
-	old, title := &model.Project{}, "Create a project"
-	if v.Form.Get("project") != "" {
-		if old, err = v.project(); err != nil {
+	case "revoke":
+		return apply(v, ops.ProjectGrant, req, here)
+	case "add":
+		p, err := v.project()
+		if err != nil {
 			return err
 		}
-		title = "Edit the project " + old.Name
-		v.fill("match", strings.Join(old.Match, "\n"), "description", old.Description)
+		req.Rights = slices.Clone(p.Teams[team])
+	}
+	for _, right := range []model.Right{model.Read, model.Write, model.Run} {
+		if right == model.Read || v.Form.Has(string(right)) {
+			req.Rights = append(req.Rights, right)
+		}
+	}
+	p := proposal{Title: "Change the rights of " + team, Button: "Save", next: here}
+	if v.Form.Get("do") != "add" {
+		p.Cancel = here
+	}
+	return propose(v, p, ops.ProjectGrant, req)
+}
+
+func (v *visit) showProjectForm() error {
+	if err := v.adminsOnly("make or change projects"); err != nil {
+		return err
+	}
+	old, title := &model.Project{}, "Create a project"
+	if name := v.Form.Get("project"); name != "" {
+		switch p, err := v.project(); {
+		case v.gone(err):
+			v.Form.Set("name", name)
+		case err != nil:
+			return err
+		default:
+			old, title = p, "Edit the project "+name
+			v.fill("match", strings.Join(old.Match, "\n"), "description", old.Description)
+		}
 	}
 	return v.render("projectform", title, struct {
 		Old       *model.Project

@@ -2,9 +2,11 @@ package web
 
 import (
 	"cmp"
+	"slices"
 
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
+	"pillard/saltbridge/errs"
 )
 
 func (v *visit) showSets() error {
@@ -43,13 +45,13 @@ func (v *visit) showSet() error {
 func (v *visit) changeSet() error {
 	name := v.Form.Get("set")
 	here := targetLink(model.InSet(name))
-	op, p := ops.VarsetAttach, proposal{Title: "Attach " + name, Button: "Attach", Cancel: here, next: here}
+	op, p := ops.VarsetAttach, proposal{Title: "Attach " + name, Button: "Attach", next: here}
 	switch v.Form.Get("do") {
 	case "delete":
 		p = proposal{Title: "Delete the set " + name, Button: "Delete", Cancel: here, next: "sets", Warning: "Its values and their history are deleted with it, for good."}
 		return propose(v, p, ops.VarsetRemove, ops.VarsetRemoval{Removal: ops.Removal{Name: name}, Force: true})
 	case "detach":
-		op, p.Title, p.Button = ops.VarsetDetach, "Detach "+name, "Detach"
+		op, p.Title, p.Button, p.Cancel = ops.VarsetDetach, "Detach "+name, "Detach", here
 	}
 	var reach model.Reach
 	switch v.Form.Get("reach") {
@@ -58,7 +60,10 @@ func (v *visit) changeSet() error {
 	case "project":
 		reach.Projects = v.lines("project")
 	case "minion":
-		reach.Minions = v.lines("minion")
+		reach.Minions = v.minionIDs("minion")
+	case "listed":
+		// A Detach button names one ID as it is stored.
+		reach.Minions = v.Form["listed"]
 	}
 	return propose(v, p, op, ops.AttachRequest{Name: name, Reach: reach})
 }
@@ -74,11 +79,18 @@ func (v *visit) showSetForm() error {
 		Owners    []string
 	}{Owners: allowed.Projects}, "Create a set"
 	if name := v.Form.Get("set"); name != "" {
-		if page.Old, err = ask(v, ops.VarsetGet, ops.Named{Name: name}); err != nil {
+		switch page.Old, err = ask(v, ops.VarsetGet, ops.Named{Name: name}); {
+		case v.gone(err):
+			v.Form.Set("name", name)
+		case err != nil:
 			return err
+		default:
+			title = "Edit the set " + name
+			v.fill("description", page.Old.Description, "priority", ticked(page.Old.Priority))
 		}
-		title = "Edit the set " + name
-		v.fill("description", page.Old.Description, "priority", ticked(page.Old.Priority))
+	}
+	if !v.Admin && (len(page.Owners) == 0 || page.Old.Name != "" && !slices.Contains(page.Owners, page.Old.Project)) {
+		return errs.Errorf(errs.Denied, "making or changing a set needs the right to write in its project")
 	}
 	page.Overtaken = v.expectStamp(page.Old.Stamp)
 	return v.render("setform", title, page)
@@ -96,11 +108,7 @@ func (v *visit) saveSet() error {
 	next := targetLink(model.InSet(req.Name))
 	if v.Form.Get("set") == "" {
 		// A new set reaches no minion, so there is nothing to review.
-		change, err := ask(v, ops.VarsetCreate, req)
-		if err != nil {
-			return err
-		}
-		return v.announce(change, next, "")
+		return apply(v, ops.VarsetCreate, req, next)
 	}
 	return propose(v, proposal{Title: "Change the set " + req.Name, Button: "Save", next: next}, ops.VarsetUpdate, req)
 }

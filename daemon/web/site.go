@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"pillard/daemon/config"
+	"pillard/daemon/sso"
 )
 
 // A site is one port, with one way to log in.
@@ -15,7 +16,7 @@ type site struct {
 	// url is a team's one origin. It is empty for links, since a tunnel may bring the site to any port.
 	url      string
 	secure   bool
-	provider *openID
+	provider *sso.Provider
 	// public needs no login, and private serves whatever public lacks.
 	public, private *http.ServeMux
 }

@@ -2,55 +2,22 @@ package web
 
 import (
 	"cmp"
-	"crypto/rand"
 	"slices"
 	"strings"
 
-	"pillard/daemon/formats"
-	"pillard/daemon/model"
 	"pillard/daemon/ops"
+	"pillard/daemon/web/display"
 	"pillard/saltbridge/errs"
-	"pillard/saltbridge/yaml"
 )
-
-// The types of parameter beside the formats.
-const (
-	typeSecret    = "secret"
-	typeEphemeral = "ephemeral"
-)
-
-// A param is one row of a task's form.
-type param struct {
-	Name, Text, Type string
-	// Fixed says that the template names it, and Saved that it has a default.
-	Fixed, Saved bool
-}
-
-func (p param) Secret() bool { return p.Type == typeSecret || p.Type == typeEphemeral }
 
 type taskForm struct {
 	ops.TemplateView
+	// Project is the chosen tab. It is empty for an admin's run on any minions.
 	Project string
-	Rows    []param
+	Rows    params
 	// Blank is what "Add a parameter" copies.
 	Blank   param
 	CanSave bool
-}
-
-// savedParam returns a default as a textarea can hold it.
-func savedParam(r ops.Record) param {
-	p := param{Name: r.Name, Fixed: true, Saved: true}
-	if r.Category == ops.CategoryEnv {
-		p.Name = model.EnvKey + model.Separator + r.Name
-	}
-	if r.Secret {
-		p.Type = typeSecret
-		return p
-	}
-	if p.Text, p.Type = source(&r); !editable(p.Text) || strings.Contains(p.Text, "\r") {
-		p.Text, p.Type = yaml.Print(r.Value.V), "yaml"
-	}
-	return p
 }
 
 // taskForm returns the form as it is before anyone types.
@@ -61,63 +28,69 @@ func (v *visit) taskForm() (taskForm, error) {
 		return taskForm{}, err
 	}
 	f := taskForm{TemplateView: template, Project: v.Form.Get("project")}
-	if f.Project == "" && !v.Form.Has("alone") && len(template.Runnable) > 0 {
-		f.Project = template.Runnable[0]
+	// An admin may run a template in any project, but most often means one of its own.
+	own := slices.IndexFunc(template.Runnable, func(project string) bool { return slices.Contains(template.Projects, project) })
+	if own >= 0 && !v.Form.Has("project") {
+		f.Project = template.Runnable[own]
 	}
-	f.CanSave = v.Admin || slices.Contains(allowed.Projects, f.Project)
-	for _, defaults := range template.Defaults {
-		for _, r := range defaults.Values {
-			if defaults.Project == f.Project {
-				f.Rows = append(f.Rows, savedParam(r))
-			}
-		}
-	}
-	for _, name := range template.Params {
-		if !slices.ContainsFunc(f.Rows, func(p param) bool { return model.Within(p.Name, name) }) {
-			f.Rows = append(f.Rows, param{Name: name, Fixed: true})
-		}
-	}
+	f.Rows, f.CanSave = firstParams(template, f.Project), v.Admin || slices.Contains(allowed.Projects, f.Project)
 	return f, nil
 }
 
-// typedParams reads the rows, and marks those that f had from the start.
-func (v *visit) typedParams(f taskForm) ([]param, error) {
-	names, texts, types := v.Form["param"], v.Form["text"], v.Form["type"]
-	if len(names) != len(texts) || len(names) != len(types) {
-		return nil, errs.Errorf(errs.Invalid, "each parameter needs a name, a value and a type")
-	}
-	rows := make([]param, len(names))
-	for i := range rows {
-		p := param{Name: strings.TrimSpace(names[i]), Text: texts[i], Type: types[i]}
-		if first := f.row(p.Name); first.Fixed {
-			p.Fixed, p.Saved = true, first.Saved
-			// Whoever types over a secret has typed a secret.
-			if first.Secret() && !p.Secret() {
-				p.Type = typeSecret
-			}
-		}
-		rows[i] = p
-	}
-	return rows, nil
-}
-
-func (f taskForm) row(name string) param {
-	if i := slices.IndexFunc(f.Rows, func(p param) bool { return p.Name == name }); i >= 0 {
-		return f.Rows[i]
-	}
-	return param{}
-}
-
 func (v *visit) showTaskForm() error {
+	if id := v.Form.Get("again"); id != "" && !v.typed {
+		return v.showTaskAgain(id)
+	}
+	f, err := v.taskForm()
+	if err == nil && v.typed {
+		f.Rows, err = v.typedParams(f.Rows)
+	}
+	if err != nil {
+		return err
+	}
+	return v.renderTaskForm(f)
+}
+
+// showTaskAgain fills the form as an earlier run had it, but for its secrets.
+func (v *visit) showTaskAgain(id string) error {
+	task, err := ask(v, ops.TaskShow, ops.TaskRequest{ID: id})
+	if err != nil {
+		return err
+	}
+	minions := task.Waiting
+	for _, result := range task.Results {
+		minions = append(minions, result.Minion)
+	}
+	slices.Sort(minions)
+	v.fill("template", task.Template, "test", ticked(task.Test), "minions", strings.Join(minions, "\n"))
+	v.Form.Set("project", task.Project)
 	f, err := v.taskForm()
 	if err != nil {
 		return err
 	}
-	if v.typed {
-		if f.Rows, err = v.typedParams(f); err != nil {
-			return err
+	var given params
+	for _, r := range task.Params {
+		if given = append(given, paramOf(r)); r.Secret {
+			v.Form.Set(lostText, "on")
 		}
-	} else if len(f.Params) == 0 {
+	}
+	f.Rows = f.Rows.with(given)
+	return v.renderTaskForm(f)
+}
+
+// switchTab shows another project's form, with the rows that were changed in this one.
+func (v *visit) switchTab(changed params) error {
+	v.Form.Set("project", v.Form.Get("tab"))
+	f, err := v.taskForm()
+	if err != nil {
+		return err
+	}
+	f.Rows = f.Rows.with(changed)
+	return v.renderTaskForm(f)
+}
+
+func (v *visit) renderTaskForm(f taskForm) error {
+	if len(f.Params) == 0 && !slices.ContainsFunc(f.Rows, func(p param) bool { return !p.Fixed }) {
 		f.Rows = append(f.Rows, param{})
 	}
 	for i, p := range f.Rows {
@@ -127,7 +100,6 @@ func (v *visit) showTaskForm() error {
 		}
 	}
 	v.Form.Del("text")
-	v.Form.Set("once", rand.Text())
 	return v.render("taskform", "Run "+f.Name, f)
 }
 
@@ -136,33 +108,33 @@ func (v *visit) runTask() error {
 	if err != nil {
 		return err
 	}
-	rows, err := v.typedParams(f)
+	rows, err := v.typedParams(f.Rows)
 	if err != nil {
 		return err
+	}
+	if v.Form.Has("tab") {
+		return v.switchTab(rows.changed(f.Rows))
 	}
 	req := ops.RunRequest{Template: f.Name, Project: f.Project, Test: v.Form.Has("test"), Save: v.Form.Has("save")}
 	// An empty list would mean the whole project, so that takes a choice of its own.
 	if v.Form.Get("reach") != "project" {
-		if req.Minions = v.lines("minions"); len(req.Minions) == 0 {
+		if req.Minions = v.minionIDs("minions"); len(req.Minions) == 0 {
 			return errs.Errorf(errs.Invalid, "no minions are named")
 		}
 	}
-	for _, p := range rows {
-		// A row that was left alone is left out, so that its saved default applies as it is.
-		if p == f.row(p.Name) || p.Text == "" && (p.Secret() || !p.Saved) {
-			continue
-		}
-		one := ops.Param{Name: p.Name, Text: ops.Input(p.Text), Format: p.Type}
-		if p.Secret() {
-			one = ops.Param{Name: p.Name, Text: formats.TrimSecret(one.Text), Secret: true, Ephemeral: p.Type == typeEphemeral}
-		}
-		req.Params = append(req.Params, one)
+	var unset []string
+	if req.Params, unset, err = rows.request(f.Rows); err != nil {
+		return err
 	}
-	return v.once(cmp.Or(v.Form.Get("once"), rand.Text()), func() error {
+	return v.once(v.Form.Get(formKey), func() error {
 		started, err := ask(v, ops.TaskRun, req)
 		if err != nil {
 			return err
 		}
-		return v.announce(ops.Change{Summary: "started on " + plural(started.Minions, "minion"), Notes: started.Notes}, link("tasks/show", "id", started.ID), "")
+		change := ops.Change{Summary: "started on " + display.Plural(started.Minions, "minion"), Notes: started.Notes}
+		if len(unset) > 0 {
+			change.Notes = append(change.Notes, "it got no value for "+strings.Join(unset, ", ")+", which you left empty")
+		}
+		return v.announce(notice{Change: change}, link("tasks/show", "id", started.ID))
 	})
 }

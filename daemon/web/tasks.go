@@ -43,6 +43,15 @@ func (v *visit) showTask() error {
 // tally counts a result's steps.
 type tally struct{ Failed, Changed, Same int }
 
+// failuresFirst keeps the order of the steps otherwise.
+func failuresFirst(steps []model.Step) []model.Step {
+	failed := func(s model.Step) bool { return outcome(s) == "failed" }
+	return slices.Concat(
+		slices.DeleteFunc(slices.Clone(steps), func(s model.Step) bool { return !failed(s) }),
+		slices.DeleteFunc(slices.Clone(steps), failed),
+	)
+}
+
 func tallyOf(steps []model.Step) (t tally) {
 	for _, step := range steps {
 		switch outcome(step) {

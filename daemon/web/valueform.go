@@ -3,6 +3,7 @@ package web
 import (
 	"cmp"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -24,8 +25,9 @@ const (
 type valueForm struct {
 	// Old is nil for a new value.
 	Old *ops.Record
-	// Overtaken says that Old was written after the form was first shown.
+	// Overtaken says that Old was written after the form was first shown, and Theirs what that changed.
 	Overtaken bool
+	Theirs    []ops.Difference
 	// Opaque says that Old's value can't pass through a textarea.
 	Opaque bool
 	Sets   []*model.Set
@@ -40,23 +42,41 @@ func (v *visit) showNewValue() error {
 	return v.render("value", "Add a value", valueForm{Sets: sets.Sets})
 }
 
-// stored returns the record that the form is about. Unlike ops.Get, it does not look inside another.
-func (v *visit) stored() (*ops.Record, error) {
+// versions returns the history of the form's record, newest first. Unlike ops.Get, it does not look inside another record.
+func (v *visit) versions() ([]ops.Record, error) {
 	versions, err := ask(v, ops.History, v.address())
-	if err != nil {
-		return nil, err
-	}
-	if versions[0].Deleted {
+	if err == nil && versions[0].Deleted {
 		versions[0].Version = 0
 	}
-	return &versions[0], nil
+	return versions, err
+}
+
+// changesSince says what has changed in a plain record since one of its versions.
+func changesSince(version string, versions []ops.Record) (found []ops.Difference) {
+	now, i := versions[0], slices.IndexFunc(versions, func(r ops.Record) bool { return strconv.Itoa(r.Version) == version })
+	switch {
+	case now.Deleted || now.Secret:
+		return nil
+	case i < 0:
+		return []ops.Difference{{Key: "value", After: &now.Value}}
+	case !value.Identical(versions[i].Value.V, now.Value.V):
+		found = []ops.Difference{{Key: "value", Before: &versions[i].Value, After: &now.Value}}
+	}
+	if was := versions[i].Description; was != now.Description {
+		found = append(found, ops.Difference{Key: "description", Before: &ops.Value{V: was}, After: &ops.Value{V: now.Description}})
+	}
+	return found
 }
 
 func (v *visit) showEditValue() error {
-	old, err := v.stored()
+	versions, err := v.versions()
+	if v.gone(err) {
+		return v.showNewValue()
+	}
 	if err != nil {
 		return err
 	}
+	old := &versions[0]
 	// The link may have said Rotate, and this form would store a password as a plain value.
 	if old.Deleted && !v.typed {
 		return errs.Errorf(errs.NotFound, "%s has been removed", old.Name)
@@ -79,7 +99,9 @@ func (v *visit) showEditValue() error {
 	}
 	// Whoever has been shown the newer version may replace it.
 	version := strconv.Itoa(old.Version)
-	page.Overtaken = v.typed && v.Form.Get("version") != version
+	if page.Overtaken = v.typed && v.Form.Get("version") != version; page.Overtaken {
+		page.Theirs = changesSince(v.Form.Get("version"), versions)
+	}
 	v.Form.Set("version", version)
 	return v.render("value", title+old.Name, page)
 }
@@ -138,59 +160,70 @@ func (v *visit) addValue() error {
 		v.keepText("value", typed)
 	}
 	at := v.address()
-	if old, err := v.stored(); err == nil && !old.Deleted {
-		return errs.Errorf(errs.Conflict, "%s already exists on %s", at.Name, old.Target).WithHint("use Edit or Rotate in the list of values")
+	if versions, err := v.versions(); err == nil && !versions[0].Deleted {
+		return errs.Errorf(errs.Conflict, "%s already exists on %s", at.Name, versions[0].Target).WithHint("use Edit or Rotate in the list of values")
 	}
 	v.Form.Set("version", "0")
-	return v.proposeValue(ops.Set, "Add ", typed)
+	return v.proposeValue(ops.Set, "Add ", typed, "")
 }
 
 func (v *visit) editValue() error {
 	typed := v.takeText("value")
-	old, err := v.stored()
-	switch {
-	case err != nil:
+	versions, err := v.versions()
+	if err != nil {
+		// Only the form of a plain value has this field.
+		if v.Form.Has("plain") && !v.Form.Has("secret") {
+			v.keepText("value", typed)
+		}
 		return err
-	case old.Secret:
+	}
+	switch {
+	case versions[0].Secret:
 		v.Form.Set("secret", "on")
-		return v.proposeValue(ops.Rotate, "Rotate ", typed)
+		return v.proposeValue(ops.Rotate, "Rotate ", typed, "")
 	case !v.Form.Has("secret"):
 		v.keepText("value", typed)
 	}
-	if was, _ := source(old); editable(was) {
+	was, _ := source(&versions[0])
+	if editable(was) {
 		typed = restoreBreaks(typed, was)
 	} else if typed == "" {
 		typed = was
 	}
-	return v.proposeValue(ops.Set, "Change ", typed)
+	return v.proposeValue(ops.Set, "Change ", typed, was)
 }
 
-func (v *visit) proposeValue(op ops.Op[ops.SetRequest, ops.Change], verb, typed string) error {
+// proposeValue takes the text that was typed, and the text that the form started with.
+func (v *visit) proposeValue(op ops.Op[ops.SetRequest, ops.Change], verb, typed, was string) error {
 	record, err := v.recordRequest()
 	if err != nil {
 		return err
 	}
 	req := ops.SetRequest{
-		RecordRequest: record, Text: ops.Input(typed), Format: v.Form.Get("format"),
+		RecordRequest: record, Text: ops.Input(dropEnter(typed, was)), Format: v.Form.Get("format"),
 		Secret: v.Form.Has("secret"), Description: new(v.Form.Get("description")),
 	}
 	if req.Secret {
 		req.Text = formats.TrimSecret(req.Text)
 	}
-	// A file keeps every byte.
 	if file, _, err := v.r.FormFile("file"); err == nil {
 		v.Form.Set(lostFile, "on")
+		if strings.TrimSpace(typed) != "" && typed != was {
+			return errs.Errorf(errs.Invalid, "there is both a typed value and a file").WithHint("give only one of them")
+		}
 		if req.Text, err = io.ReadAll(file); err != nil {
 			return err
 		}
+		req.Format = v.Form.Get("file_format")
 	}
+	// Without a format, a rotation would read the text as the old secret was read.
+	req.Format = cmp.Or(req.Format, string(formats.String))
 	if req.Secret {
 		if err := v.readSecretOptions(&req); err != nil {
 			return err
 		}
 	}
-	p := proposal{Title: verb + req.Name, Button: "Save", next: valuesLink(req.Whole().Target), secret: req.Secret, Where: new(req.Whole())}
-	return propose(v, p, op, req)
+	return propose(v, proposal{Title: verb + req.Name, Button: "Save", next: v.Back(valuesLink(req.Whole().Target)), secret: req.Secret}, op, req)
 }
 
 // readSecretOptions reads only the fields that the chosen source shows.

@@ -41,6 +41,8 @@ type valueList struct {
 	Next   string
 	// CanAdd says that the caller may write somewhere.
 	CanAdd bool
+	// Here is the page, for forms to return to.
+	Here string
 }
 
 // keySeparator joins the parts of a key in a query. No part can hold it.
@@ -55,7 +57,7 @@ func (v *visit) listValues(req ops.ListRequest) (valueList, error) {
 	if err != nil {
 		return valueList{}, err
 	}
-	list := valueList{Next: strings.Join(found.Next, keySeparator)}
+	list := valueList{Here: v.Here(), Next: strings.Join(found.Next, keySeparator)}
 	var targets []model.Target
 	for i, r := range found.Records {
 		if i == 0 || r.Target != found.Records[i-1].Target || r.Env != found.Records[i-1].Env {
@@ -119,8 +121,8 @@ func (v *visit) rollBack() error {
 	if err := cmp.Or(err, toErr); err != nil {
 		return err
 	}
-	history := addressLink("values/history", req.Address)
-	p := proposal{Title: "Roll " + req.Name + " back to version " + strconv.Itoa(*to), Button: "Roll back", Cancel: history, next: history, Where: new(req.Whole())}
+	history := v.Here()
+	p := proposal{Title: "Roll " + req.Name + " back to version " + strconv.Itoa(*to), Button: "Roll back", Cancel: history, next: history}
 	return propose(v, p, ops.Rollback, ops.RollbackRequest{RecordRequest: req, To: *to})
 }
 
@@ -129,8 +131,8 @@ func (v *visit) deleteValue() error {
 	if err != nil {
 		return err
 	}
-	list := valuesLink(req.Target)
-	p := proposal{Title: "Delete " + req.Name, Button: "Delete", Cancel: list, next: list, Where: new(req.Whole()), Warning: "This value can't be brought back."}
+	list := v.Back(valuesLink(req.Target))
+	p := proposal{Title: "Delete " + req.Name, Button: "Delete", Cancel: list, next: list, Warning: "This value can't be brought back."}
 	if r, err := ask(v, ops.Get, req.Address); err == nil && !r.Secret {
 		p.Warning, p.undo = "Its history is kept, so it can be rolled back.", addressLink("values/history", req.Address)
 	}

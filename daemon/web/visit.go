@@ -3,6 +3,8 @@ package web
 import (
 	"bytes"
 	"cmp"
+	"crypto/rand"
+	"math"
 	"net/http"
 	"net/url"
 	"strings"
@@ -27,8 +29,10 @@ type visit struct {
 	typed   bool
 	Problem *errs.Error
 	Notice  *notice
-	Title   string
-	Page    any
+	// FormID tells the forms of this page from those of any other.
+	FormID string
+	Title  string
+	Page   any
 }
 
 // An action answers a visit, unless it returns an error.
@@ -39,7 +43,7 @@ const pageRows = 50
 
 func (s *site) handle(act action) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		v := &visit{site: s, w: w, r: r, status: http.StatusOK}
+		v := &visit{site: s, w: w, r: r, status: http.StatusOK, FormID: rand.Text()}
 		v.login, _ = r.Context().Value(loginKey{}).(login)
 		v.Base = cmp.Or(v.Base, "/")
 		err := v.readForm()
@@ -105,10 +109,29 @@ func (v *visit) Section() string {
 // Here is the page's own address, with the query changed by pairs of keys and texts.
 func (v *visit) Here(pairs ...string) string {
 	query := v.r.URL.Query()
-	for _, key := range []string{draftKey, noticeKey} {
+	for _, key := range []string{typedKey, noticeKey} {
 		query.Del(key)
 	}
 	return withQuery("."+v.r.URL.Path, query, pairs...)
+}
+
+// All says that the page is to leave out nothing for its size.
+func (v *visit) All() bool { return v.Form.Has("all") }
+
+// Most returns n as the limit of a list or a text, unless the page is to show all.
+func (v *visit) Most(n int) int {
+	if v.All() {
+		return math.MaxInt32
+	}
+	return n
+}
+
+// Back is the list that a form was opened from, with its search and page, or else other.
+func (v *visit) Back(other string) string {
+	if back := v.Form.Get("back"); back != "" {
+		return "./" + relative(strings.TrimPrefix(back, "."))
+	}
+	return other
 }
 
 // Self is the page's address as the browser has it, so that a fragment after it loads nothing.

@@ -22,6 +22,7 @@ import (
 	"pillard/daemon/api"
 	"pillard/daemon/config"
 	"pillard/daemon/logins"
+	"pillard/daemon/sso"
 )
 
 // A Server is safe for concurrent use.
@@ -30,7 +31,7 @@ type Server struct {
 	config *config.Config
 	log    *slog.Logger
 	pages  func() (pages, error)
-	drafts *drafts
+	memory *memory
 
 	// visits is held for reading during each request, so that Close can wait for them.
 	visits sync.RWMutex
@@ -45,7 +46,7 @@ type Server struct {
 
 // Start serves the team's site, if the config has one. Otherwise it opens no port.
 func Start(a *api.API, c *config.Config, log *slog.Logger) (*Server, error) {
-	s := &Server{api: a, config: c, log: log, pages: sync.OnceValues(parsePages), drafts: newDrafts()}
+	s := &Server{api: a, config: c, log: log, pages: sync.OnceValues(parsePages), memory: newMemory()}
 	if c.Web.Listen != "" {
 		if err := s.startTeam(c.Web); err != nil {
 			return nil, fmt.Errorf("can't start the web interface: %w", err)
@@ -56,7 +57,7 @@ func Start(a *api.API, c *config.Config, log *slog.Logger) (*Server, error) {
 }
 
 func (s *Server) startTeam(c config.Web) error {
-	provider, err := newOpenID(c)
+	provider, err := sso.New(*c.OIDC, c.URL+callbackPath)
 	if err != nil {
 		return err
 	}

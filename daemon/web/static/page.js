@@ -1,5 +1,5 @@
-// Every page works without this file. It spends a login link, adds rows to a
-// task's form, and keeps a running task's results up to date.
+// Every page works without this file. It spends a login link, makes Back return to
+// what was typed, adds rows to a task's form, and follows a running task.
 "use strict";
 
 function redeemLink() {
@@ -12,6 +12,16 @@ function redeemLink() {
 }
 redeemLink();
 addEventListener("hashchange", redeemLink);
+
+// The daemon keeps what a form sent under the form's ID. With that in the history's
+// address, Back shows it again, and the browser has to keep no secret.
+for (const form of document.querySelectorAll("form[data-keep]")) {
+  form.addEventListener("submit", () => {
+    const here = new URL(location.href);
+    here.searchParams.set("typed", form.elements.once.value);
+    history.replaceState(null, "", here);
+  });
+}
 
 const addParam = document.getElementById("add-param");
 if (addParam) {
@@ -27,9 +37,12 @@ async function follow() {
   let drawn = document.getElementById("live")?.innerHTML;
   for (let live; (live = document.querySelector("#live[data-open]")); ) {
     await new Promise((resume) => setTimeout(resume, 1000));
-    const answer = await fetch(location.href).catch(() => null);
-    if (!answer || answer.status >= 500) continue;
-    const page = new DOMParser().parseFromString(await answer.text(), "text/html");
+    const answer = await fetch(location.href, { signal: AbortSignal.timeout(15000) })
+      .then((response) => response.status < 500 && response.text())
+      .catch(() => null);
+    document.getElementById("offline").hidden = !!answer;
+    if (!answer) continue;
+    const page = new DOMParser().parseFromString(answer, "text/html");
     // The parser runs no scripts, and so takes these for content.
     page.querySelectorAll("noscript").forEach((fallback) => fallback.remove());
     const fresh = page.getElementById("live");

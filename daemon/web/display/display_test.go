@@ -1,4 +1,4 @@
-package web
+package display
 
 import (
 	"strings"
@@ -11,20 +11,21 @@ import (
 func TestBrief(t *testing.T) {
 	for _, c := range []struct {
 		v    value.Value
-		want preview
+		want Preview
 	}{
-		{"644", preview{Text: "644"}},
-		{644, preview{Text: "644", Kind: "int"}},
-		{"", preview{Text: `""`, Kind: "empty"}},
-		{nil, preview{Text: "null", Kind: "null"}},
-		{"a\u202eb\x1b", preview{Text: `a\u202eb\x1b`}},
-		{"1\r\n2\n3\n4", preview{Text: "1\n2\n3", Cut: true}},
-		{"a" + strings.Repeat("é", 100), preview{Text: "a" + strings.Repeat("é", 59), Cut: true}},
-		{value.Bytes("\xff\xfe"), preview{Text: "2 B", Kind: "binary"}},
-		{value.Conceal("hidden"), preview{Text: value.Mask, Secret: true}},
-		{value.NewList(value.DictOf("a", value.Conceal("hidden"))), preview{Text: `[{"a": "*******"}]`, Kind: "list"}},
+		{"644", Preview{Text: "644"}},
+		{"db1.local\n", Preview{Text: "db1.local", Kind: "ends in a line break"}},
+		{644, Preview{Text: "644", Kind: "int"}},
+		{"", Preview{Text: `""`, Kind: "empty"}},
+		{nil, Preview{Text: "null", Kind: "null"}},
+		{"a\u202eb\x1b", Preview{Text: `a\u202eb\x1b`}},
+		{"1\r\n2\n3\n4", Preview{Text: "1\n2\n3", Cut: true}},
+		{"a" + strings.Repeat("é", 100), Preview{Text: "a" + strings.Repeat("é", 59), Cut: true}},
+		{value.Bytes("\xff\xfe"), Preview{Text: "2 B, SHA-256 b3d510ef", Kind: "binary"}},
+		{value.Conceal("hidden"), Preview{Text: value.Mask, Secret: true}},
+		{value.NewList(value.DictOf("a", value.Conceal("hidden"))), Preview{Text: `[{"a": "*******"}]`, Kind: "list"}},
 	} {
-		if got := brief(ops.Value{V: c.v}); got != c.want {
+		if got := Brief(ops.Value{V: c.v}); got != c.want {
 			t.Errorf("%v shows as %+v; want %+v", c.v, got, c.want)
 		}
 	}
@@ -32,12 +33,10 @@ func TestBrief(t *testing.T) {
 
 func TestSentence(t *testing.T) {
 	for text, want := range map[string]string{
-		"db:host is hidden":                          "db:host is hidden.",
-		"did you mean db?":                           "Did you mean db?",
-		"set a reaches no minion: pillarctl varset":  "Set a reaches no minion.",
-		"a:b has none; give one with: pillarctl set": "a:b has none.",
+		"db:host is hidden": "db:host is hidden.",
+		"did you mean db?":  "Did you mean db?",
 	} {
-		if got := sentence(text); got != want {
+		if got := Sentence(text); got != want {
 			t.Errorf("%q became %q; want %q", text, got, want)
 		}
 	}
@@ -48,7 +47,7 @@ func TestPlotsSumEachMinuteAndEndAtTheRight(t *testing.T) {
 	s.Series[1] = ops.Point{Requests: 10, Median: 0.001, P99: 0.002}
 	s.Series[2] = ops.Point{Requests: 20, Failed: 4, Median: 0.001, P99: 0.003}
 	s.Series[7] = ops.Point{Requests: 12, Median: 0.002, P99: 0.002}
-	requests, latency := plotRequests(byMinute(s)), plotLatency(byMinute(s))
+	requests, latency := PlotRequests(ByMinute(s)), PlotLatency(ByMinute(s))
 	if want := [2]string{"M580.0 100v-25.0h8.0V100zM590.0 100v-80.0h8.0V100z", "M590.0 100v-10.0h8.0V100z"}; requests.Paths != want || requests.Top != "40" {
 		t.Errorf("the requests are drawn as %+v", requests)
 	}

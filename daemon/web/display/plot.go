@@ -1,4 +1,4 @@
-package web
+package display
 
 import (
 	"fmt"
@@ -11,8 +11,8 @@ import (
 	"pillard/daemon/ops"
 )
 
-// A plot is two series of bars over the last hour, the second drawn in front of the first.
-type plot struct {
+// A Plot is two series of bars over the last hour, the second drawn in front of the first.
+type Plot struct {
 	Title string
 	// Names and Paths are the series' names and SVG paths, in a box of 600 by 100.
 	Names, Paths [2]string
@@ -22,8 +22,8 @@ type plot struct {
 	Summary string
 }
 
-// byMinute joins a series' points, which are too narrow to see. Quantiles can't be added, so it keeps the highest.
-func byMinute(s ops.Statistics) (minutes []ops.Point) {
+// ByMinute joins a series' points, which are too narrow to see. Quantiles can't be added, so it keeps the highest.
+func ByMinute(s ops.Statistics) (minutes []ops.Point) {
 	each := max(1, int(time.Minute.Seconds()/s.Step))
 	for i, at := range s.Series {
 		if i == 0 || (len(s.Series)-i)%each == 0 {
@@ -36,20 +36,22 @@ func byMinute(s ops.Statistics) (minutes []ops.Point) {
 	return minutes[max(0, len(minutes)-60):]
 }
 
-func plotRequests(minutes []ops.Point) plot {
-	p := plot{Title: "Requests a minute", Names: [2]string{"All", "Failed"}}
+// PlotRequests draws all requests, and those that failed.
+func PlotRequests(minutes []ops.Point) Plot {
+	p := Plot{Title: "Requests a minute", Names: [2]string{"All", "Failed"}}
 	p.draw(minutes, 2, humanize.Commaf, func(at ops.Point) [2]float64 { return [2]float64{float64(at.Requests), float64(at.Failed)} })
 	return p
 }
 
-func plotLatency(minutes []ops.Point) plot {
-	p := plot{Title: "Latency, at its highest each minute", Names: [2]string{"99th percentile", "Median"}}
-	p.draw(minutes, 0, seconds, func(at ops.Point) [2]float64 { return [2]float64{at.P99, at.Median} })
+// PlotLatency draws the median and the 99th percentile.
+func PlotLatency(minutes []ops.Point) Plot {
+	p := Plot{Title: "Latency, at its highest each minute", Names: [2]string{"99th percentile", "Median"}}
+	p.draw(minutes, 0, Seconds, func(at ops.Point) [2]float64 { return [2]float64{at.P99, at.Median} })
 	return p
 }
 
 // draw puts the newest point at the right edge. The scale reaches at least to least.
-func (p *plot) draw(minutes []ops.Point, least float64, label func(float64) string, heights func(ops.Point) [2]float64) {
+func (p *Plot) draw(minutes []ops.Point, least float64, label func(float64) string, heights func(ops.Point) [2]float64) {
 	var peak float64
 	for _, at := range minutes {
 		peak = max(peak, heights(at)[0], heights(at)[1])

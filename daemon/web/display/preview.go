@@ -1,6 +1,8 @@
-package web
+package display
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"strings"
 	"unicode/utf8"
 
@@ -13,10 +15,10 @@ import (
 	"pillard/saltbridge/yaml"
 )
 
-// A preview is a value as a page shows it.
-type preview struct {
+// A Preview is a value as a page shows it.
+type Preview struct {
 	Text string
-	// Kind names any type but a string, so that "644" and 644 differ.
+	// Kind says what the text can't show: any type but a string, so that "644" and 644 differ, or an invisible end.
 	Kind        string
 	Secret, Cut bool
 }
@@ -28,8 +30,8 @@ const (
 	wholeBytes  = 32 << 10
 )
 
-// brief is for a table's cell. It costs the same for a value of any size.
-func brief(v ops.Value) preview {
+// Brief is for a table's cell.
+func Brief(v ops.Value) Preview {
 	p := show(v.V, briefBytes, pyjson.Line)
 	if lines := strings.SplitN(p.Text, "\n", briefLines+1); len(lines) > briefLines {
 		p.Text, p.Cut = strings.Join(lines[:briefLines], "\n"), true
@@ -37,11 +39,11 @@ func brief(v ops.Value) preview {
 	return p
 }
 
-// whole shows all of any value that a person would read in a page.
-func whole(v ops.Value) preview { return show(v.V, wholeBytes, block) }
+// Whole shows all of any value that a person would read in a page.
+func Whole(v ops.Value) Preview { return show(v.V, wholeBytes, block) }
 
-// longer is for pages that show many values in detail.
-func longer(v ops.Value) preview { return show(v.V, longerBytes, block) }
+// Longer is for pages that show many values in detail.
+func Longer(v ops.Value) Preview { return show(v.V, longerBytes, block) }
 
 func block(v value.Value) string {
 	if d, ok := v.(*value.Dict); ok && d.Len() > 0 {
@@ -50,29 +52,39 @@ func block(v value.Value) string {
 	return pyjson.Line(v)
 }
 
-func show(v value.Value, room int, write func(value.Value) string) preview {
+func show(v value.Value, room int, write func(value.Value) string) Preview {
 	c := &clipper{room: room}
-	var p preview
+	var p Preview
 	switch v := v.(type) {
 	case value.Secret:
-		return preview{Text: value.Mask, Secret: true}
+		return Preview{Text: value.Mask, Secret: true}
 	case value.Bytes:
-		return preview{Text: humanize.IBytes(uint64(len(v))), Kind: "binary"}
+		return Preview{Text: fmt.Sprintf("%s, SHA-256 %.4x", humanize.IBytes(uint64(len(v))), sha256.Sum256([]byte(v))), Kind: "binary"}
 	case string:
 		if v == "" {
-			return preview{Text: `""`, Kind: "empty"}
+			return Preview{Text: `""`, Kind: "empty"}
 		}
 		// Control characters, and those that turn the text round, show as escapes.
 		lines := strings.Split(strings.TrimSuffix(strings.ReplaceAll(c.text(v), "\r\n", "\n"), "\n"), "\n")
 		for i, line := range lines {
 			lines[i] = errs.Printable(line)
 		}
-		p.Text = strings.Join(lines, "\n")
+		p.Text, p.Kind = strings.Join(lines, "\n"), invisibleEnd(v)
 	default:
 		p.Text, p.Kind = strings.TrimSuffix(write(c.clip(v)), "\n"), strings.NewReplacer("NoneType", "null", "OrderedDict", "dict").Replace(value.TypeName(v))
 	}
 	p.Cut = c.cut
 	return p
+}
+
+func invisibleEnd(text string) string {
+	switch {
+	case strings.HasSuffix(text, "\n"):
+		return "ends in a line break"
+	case strings.HasSuffix(text, " "):
+		return "ends in a space"
+	}
+	return ""
 }
 
 // A clipper copies the start of a value, to about room bytes as text.
