@@ -4,9 +4,11 @@ package generate
 
 import (
 	"crypto/rand"
+	"crypto/sha3"
+	"encoding/binary"
 	"errors"
 	"fmt"
-	"math/big"
+	"io"
 	"slices"
 	"strings"
 )
@@ -54,7 +56,19 @@ func (r Recipe) Check() error {
 }
 
 // Make returns a new secret.
-func (r Recipe) Make() (string, error) {
+func (r Recipe) Make() (string, error) { return r.draw(rand.Reader) }
+
+// Derive returns the secret that a seed and some names determine. Without the seed it can't be
+// told from a random one. Stores rely on it, so the result for the same arguments never changes.
+func (r Recipe) Derive(seed string, names ...string) (string, error) {
+	stream := sha3.NewCSHAKE256(nil, []byte("pillard per-minion secret"))
+	for _, part := range append([]string{seed}, names...) {
+		fmt.Fprintf(stream, "%d:%s", len(part), part)
+	}
+	return r.draw(stream)
+}
+
+func (r Recipe) draw(random io.Reader) (string, error) {
 	if err := r.Check(); err != nil {
 		return "", err
 	}
@@ -63,9 +77,9 @@ func (r Recipe) Make() (string, error) {
 	out := make([]byte, 0, r.Length)
 	draw := func(count int, from string) {
 		for range count {
-			out = append(out, from[below(len(from))])
+			out = append(out, from[below(random, len(from))])
 			last := len(out) - 1
-			other := below(len(out))
+			other := below(random, len(out))
 			out[last], out[other] = out[other], out[last]
 		}
 	}
@@ -77,7 +91,14 @@ func (r Recipe) Make() (string, error) {
 	return string(out), nil
 }
 
-func below(n int) int {
-	drawn, _ := rand.Int(rand.Reader, big.NewInt(int64(n))) // The system's source never fails.
-	return int(drawn.Int64())
+// below draws a number under n. It is not rand.Int, whose use of the bytes may change.
+func below(random io.Reader, n int) int {
+	const all = 1 << 16
+	for {
+		var two [2]byte
+		_, _ = io.ReadFull(random, two[:]) // Neither source ever fails.
+		if drawn := int(binary.BigEndian.Uint16(two[:])); drawn < all-all%n {
+			return drawn % n
+		}
+	}
 }

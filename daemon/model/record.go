@@ -127,6 +127,12 @@ type Record struct {
 	// Ref and Ephemeral say where a secret's value is, if not in Value.
 	Ref       string     `json:"ref,omitempty"`
 	Ephemeral *Ephemeral `json:"ephemeral,omitempty"`
+	// Seed is the secret from which each minion's own value is derived, by Recipe.
+	Seed *Held `json:"seed,omitempty"`
+
+	// ForMinion sets these. Origin is the stored record, and Unusable says why the minion has no value.
+	Origin   *Record `json:"-"`
+	Unusable error   `json:"-"`
 }
 
 // Ephemeral names a value in the daemon's memory. A TTL of 0 is none.

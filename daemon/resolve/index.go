@@ -21,10 +21,12 @@ const remembered = 1 << 16
 // An Index answers questions about one state of the store. It is safe for concurrent use.
 type Index struct {
 	*groups
-	view    *store.View
-	records uint64
-	layers  *lru.Cache[layerKey, *layer]
-	stacks  *lru.Cache[Scope, *Stack]
+	view *store.View
+	// records is the serials of the records and of the hosts.
+	records   [2]uint64
+	layers    *lru.Cache[layerKey, *layer]
+	stacks    *lru.Cache[Scope, *Stack]
+	referring *lru.Cache[referringKey, *Stack]
 	// neighbours is findNeighbours, done at most once.
 	neighbours func() map[string]map[string]bool
 }
@@ -55,20 +57,20 @@ func newCache[K comparable, V any]() *lru.Cache[K, V] {
 
 // NewIndex returns the index of view. It reuses what still holds of prev, which may be nil.
 func NewIndex(view *store.View, prev *Index) *Index {
-	x := &Index{view: view, records: store.Records().Stats(view).Serial}
+	x := &Index{view: view, records: [2]uint64{store.Records().Stats(view).Serial, store.Hosts().Stats(view).Serial}}
 	x.neighbours = sync.OnceValue(x.findNeighbours)
 	serials := groupSerials(view)
 	if prev != nil && prev.serials == serials {
 		x.groups = prev.groups
 		if prev.records == x.records {
-			x.layers, x.stacks = prev.layers, prev.stacks
+			x.layers, x.stacks, x.referring = prev.layers, prev.stacks, prev.referring
 			return x
 		}
 	} else {
 		x.groups = readGroups(view)
 		x.serials = serials
 	}
-	x.layers, x.stacks = newCache[layerKey, *layer](), newCache[Scope, *Stack]()
+	x.layers, x.stacks, x.referring = newCache[layerKey, *layer](), newCache[Scope, *Stack](), newCache[referringKey, *Stack]()
 	return x
 }
 

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"pillard/daemon/model"
+	"pillard/saltbridge/crossref"
 	"pillard/saltbridge/sls"
 	"pillard/saltbridge/value"
 )
@@ -18,6 +19,15 @@ type Input struct {
 	Value func(*model.Record) (value.Value, error)
 	// Withhold, if set, chooses the projects whose values are shown only as an unknown secret.
 	Withhold func(project string) bool
+	// WithoutStore says that the stored values are not known, so a reference to a set gives an unknown secret.
+	WithoutStore bool
+}
+
+func (in Input) valueOf(r *model.Record) (value.Value, error) {
+	if in.Value == nil || r.Unusable != nil {
+		return r.Value.V, r.Unusable
+	}
+	return in.Value(r)
 }
 
 func (in Input) of(project string, v value.Value) value.Value {
@@ -32,6 +42,8 @@ func (in Input) of(project string, v value.Value) value.Value {
 type Outcome struct {
 	Pillar *value.Dict
 	Errors []string
+	// Uses says which keys are made from references.
+	Uses []crossref.Use
 }
 
 // Resolve merges the layers, and checks the result against the declarations.
@@ -58,24 +70,32 @@ func (s *Stack) resolve(in Input, t *tracer) Outcome {
 	for _, l := range s.layers {
 		problems = append(problems, l.damaged...)
 		for _, p := range l.parts {
-			if in.Value != nil {
-				var err error
-				if p.v, err = in.Value(p.from.Record); err != nil {
-					problems = append(problems, err.Error())
-				}
+			var err error
+			if p.v, err = in.valueOf(p.from.Record); err != nil {
+				problems = append(problems, err.Error())
 			}
 			p.v = in.of(l.project, p.v)
 			parts = append(parts, p)
 		}
 	}
 	pillar, _ := merge(parts, t).(*value.Dict)
+	var uses []crossref.Use
+	if len(in.Base.References) > 0 {
+		s := s.For(in.Base)
+		partial := len(problems) > 0 || in.Base.NeedsSalt
+		filled := s.fill(in, pillar, func(_ string, found bool) bool { return partial && !found })
+		pillar, uses, problems = filled.Pillar, filled.Uses, append(problems, filled.Errors...)
+		if t != nil {
+			s.retell(*t.stories, in.Base, filled)
+		}
+	}
 	if len(problems) == 0 && !in.Base.NeedsSalt {
 		problems = s.check(pillar)
 	}
 	if len(problems) > 0 {
-		return Outcome{Pillar: &value.Dict{}, Errors: problems}
+		return Outcome{Pillar: &value.Dict{}, Errors: problems, Uses: uses}
 	}
-	return Outcome{Pillar: pillar}
+	return Outcome{Pillar: pillar, Uses: uses}
 }
 
 // Nest merges records, weakest first, into one dict.

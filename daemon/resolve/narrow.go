@@ -33,6 +33,10 @@ type wanted struct {
 // they or their files differ, or that are declared. Resolved over those files,
 // they give the same errors and the same Diff as the whole stacks.
 func (n *Narrower) Narrow(was, will *Stack, filesWas, filesWill *value.Dict) (*Stack, *Stack) {
+	// A reference can read any key, and a layer with per-minion records is shared with no one.
+	if was.referring || will.referring || slices.ContainsFunc(slices.Concat(was.layers, will.layers), func(l *layer) bool { return l.perMinion }) {
+		return was, will
+	}
 	heads := map[string]bool{}
 	if filesWas != filesWill {
 		for _, d := range Diff(filesWas, filesWill, true) {
@@ -73,7 +77,7 @@ func trimCommon[T any](a, b []T, same func(T, T) bool) ([]T, []T) {
 }
 
 func (n *Narrower) only(s *Stack, w wanted, keeps func(head string) bool) *Stack {
-	narrow := &Stack{groups: s.groups, declared: s.declared}
+	narrow := &Stack{index: s.index, scope: s.scope, groups: s.groups, declared: s.declared}
 	for _, l := range s.layers {
 		known, ok := n.layers.Load(cut{l, w})
 		if !ok {

@@ -25,7 +25,7 @@ func (g *groups) Reach(target model.Target) model.Reach {
 
 // Touched returns a test for the minions whose stacks a write may change. x is the index of tx.Before.
 func (x *Index) Touched(tx *store.Tx) func(minion string) bool {
-	if groupSerials(tx.View) != x.serials {
+	if groupSerials(tx.View) != x.serials || store.Hosts().Stats(tx.View).Serial != x.records[1] {
 		return func(string) bool { return true }
 	}
 	reaches := map[model.Target]model.Reach{}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -80,11 +81,14 @@ type layer struct {
 	damaged []string
 	// project owns the target, if that is a project's set.
 	project string
-	digest  [sha256.Size]byte
+	// perMinion says that a record differs by minion.
+	perMinion bool
+	digest    [sha256.Size]byte
 }
 
 func (l *layer) add(p part, serial uint64) {
 	l.parts, l.serials = append(l.parts, p), append(l.serials, serial)
+	l.perMinion = l.perMinion || p.from.Record.PerMinion()
 }
 
 // finished gives l its digest, or returns nil if it is empty.
@@ -124,6 +128,14 @@ type Stack struct {
 	groups   *groups
 	layers   []*layer
 	declared *declared
+
+	index *Index
+	scope Scope
+	// referred are the sets that the files refer to. After For, wanted holds the records that they read.
+	referred  []referredSet
+	wanted    []*model.Record
+	referring bool
+	forResult uint64
 }
 
 // Stack returns the layers of a scope.
@@ -141,16 +153,22 @@ func (x *Index) Stack(scope Scope) *Stack {
 	}
 	slices.SortStableFunc(targets, func(a, b model.Target) int { return cmp.Compare(x.Rank(a), x.Rank(b)) })
 
-	s := &Stack{groups: x.groups, declared: x.declaredFor(projects)}
+	s := &Stack{index: x, scope: scope, groups: x.groups, declared: x.declaredFor(projects)}
 	for _, target := range targets {
-		for _, env := range slices.Compact([]string{model.AnyEnv, cmp.Or(scope.Env, model.BaseEnv)}) {
-			if l := x.layer(target, env); l != nil {
-				s.layers = append(s.layers, l)
-			}
-		}
+		s.layers = append(s.layers, x.layersOf(target, scope)...)
 	}
 	x.stacks.Add(scope, s.finished())
 	return s
+}
+
+// layersOf returns what a target gives a scope, weakest first.
+func (x *Index) layersOf(target model.Target, scope Scope) (layers []*layer) {
+	for _, env := range slices.Compact([]string{model.AnyEnv, cmp.Or(scope.Env, model.BaseEnv)}) {
+		if l := x.layer(target, env); l != nil {
+			layers = append(layers, x.layerForMinion(l, scope.Minion))
+		}
+	}
+	return layers
 }
 
 // finished gives s its ID.
@@ -158,6 +176,12 @@ func (s *Stack) finished() *Stack {
 	text := []byte(strings.Join(s.groups.damaged, ""))
 	for _, l := range s.layers {
 		text = append(text, l.digest[:]...)
+	}
+	for _, set := range s.referred {
+		text = fmt.Appendf(text, "%q%t", set.name, set.exists)
+		for _, l := range set.layers {
+			text = append(text, l.digest[:]...)
+		}
 	}
 	s.ID = sha256.Sum256(append(text, s.declared.digest[:]...))
 	return s

@@ -34,6 +34,8 @@ type Story struct {
 	Value value.Value
 	// Offers has the winner first.
 	Offers []Offer
+	// Links are the references that the value is made from.
+	Links []Link
 }
 
 // Explain is Resolve, with the story of each leaf that lies within the name

@@ -22,6 +22,9 @@ func Declarations() Table[model.Declaration] { return Table[model.Declaration]{n
 // Minions is keyed by ID.
 func Minions() Table[model.Minion] { return Table[model.Minion]{name: "minion", cold: true} }
 
+// Hosts is keyed by minion ID.
+func Hosts() Table[model.Host] { return Table[model.Host]{name: "host", cold: true} }
+
 // GPGKeys is keyed by fingerprint.
 func GPGKeys() Table[model.GPGKey] { return Table[model.GPGKey]{name: "gpg key", cold: true} }
 
