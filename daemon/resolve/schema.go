@@ -33,10 +33,27 @@ func CompileSchema(text string) (*Schema, error) {
 	if err == nil {
 		compiled, err = compiler.Compile(name)
 	}
+	if invalid, ok := errors.AsType[*jsonschema.SchemaValidationError](err); ok {
+		if failure, ok := errors.AsType[*jsonschema.ValidationError](invalid.Err); ok {
+			failure = deepest(failure)
+			return nil, badSchema(failure.InstanceLocation, "%s", (&converter{}).rule(failure))
+		}
+	}
 	if err != nil {
-		return nil, errs.Errorf(errs.Invalid, "the schema can't be used: %s", strings.Join(strings.Fields(err.Error()), " "))
+		return nil, badSchema(nil, "%s", strings.Join(strings.Fields(err.Error()), " "))
 	}
 	return &Schema{compiled}, nil
+}
+
+// deepest returns the failure that points furthest into the document, which is the most exact.
+func deepest(e *jsonschema.ValidationError) *jsonschema.ValidationError {
+	found := e
+	for _, inner := range e.Causes {
+		if inner = deepest(inner); found == e || len(inner.InstanceLocation) > len(found.InstanceLocation) {
+			found = inner
+		}
+	}
+	return found
 }
 
 // Validate checks the value of the key name. A partial value is one layer's,
@@ -58,7 +75,7 @@ func (s *Schema) Validate(name string, v value.Value, partial bool) error {
 	if c.secretKeys {
 		where = where[:1]
 	}
-	return errs.Errorf(errs.Invalid, "%s breaks the schema of %s: %s", strings.Join(where, model.Separator), name, rule(failure.ErrorKind)).
+	return errs.Errorf(errs.Invalid, "%s breaks the schema of %s: %s", strings.Join(where, model.Separator), name, c.rule(failure)).
 		WithCommand("see the schema with", "pillarctl declarations")
 }
 
@@ -86,9 +103,11 @@ func cause(e *jsonschema.ValidationError, partial bool) *jsonschema.ValidationEr
 }
 
 // rule says what the schema wants. The library's own messages quote the value.
-func rule(k jsonschema.ErrorKind) string {
+func (c *converter) rule(e *jsonschema.ValidationError) string {
 	number := func(n *big.Rat) float64 { f, _ := n.Float64(); return f }
-	switch k := k.(type) {
+	switch k := e.ErrorKind.(type) {
+	case *kind.AnyOf, *kind.OneOf:
+		return c.choices(e)
 	case *kind.Type:
 		return fmt.Sprintf("its type must be %s, not %s", strings.Join(k.Want, " or "), k.Got)
 	case *kind.Required:
@@ -105,12 +124,51 @@ func rule(k jsonschema.ErrorKind) string {
 		return fmt.Sprintf("it must be at most %v", number(k.Want))
 	case *kind.MinLength:
 		return fmt.Sprintf("it must have at least %d characters", k.Want)
+	case *kind.MaxLength:
+		return fmt.Sprintf("it must have at most %d characters", k.Want)
+	case *kind.ExclusiveMinimum:
+		return fmt.Sprintf("it must be more than %v", number(k.Want))
+	case *kind.ExclusiveMaximum:
+		return fmt.Sprintf("it must be less than %v", number(k.Want))
+	case *kind.MultipleOf:
+		return fmt.Sprintf("it must be a multiple of %v", number(k.Want))
+	case *kind.Const:
+		return fmt.Sprintf("it must be %v", k.Want)
+	case *kind.MinItems:
+		return fmt.Sprintf("it must have at least %d items", k.Want)
+	case *kind.MaxItems:
+		return fmt.Sprintf("it must have at most %d items", k.Want)
+	case *kind.UniqueItems:
+		return "it must not have an item twice"
+	case *kind.AdditionalProperties:
+		if c.secretKeys {
+			return "it has a key that the schema does not allow"
+		}
+		return "it must not have " + strings.Join(slices.Sorted(slices.Values(k.Properties)), " or ")
 	case *kind.InvalidJsonValue:
 		return "JSON has no such value, as it has no infinity or NaN"
 	case *kind.FalseSchema, *kind.Not:
 		return "it is not allowed"
 	}
-	return "it fails the rule " + strings.Join(k.KeywordPath(), " ")
+	return "it fails the rule " + strings.Join(e.ErrorKind.KeywordPath(), " ")
+}
+
+// choices says what each choice of an anyOf or oneOf wants.
+func (c *converter) choices(e *jsonschema.ValidationError) string {
+	var wants []string
+	for _, choice := range e.Causes {
+		if failure := cause(choice, false); failure != nil {
+			want := c.rule(failure)
+			if inner := failure.InstanceLocation[len(e.InstanceLocation):]; len(inner) > 0 && !c.secretKeys {
+				want = "at " + strings.Join(inner, model.Separator) + " " + want
+			}
+			wants = append(wants, want)
+		}
+	}
+	if len(wants) == 0 {
+		return "it must fit only one of the choices under oneOf, and fits more"
+	}
+	return "either " + strings.Join(wants, "; or ")
 }
 
 // converter turns a value into the library's form.

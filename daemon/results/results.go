@@ -92,11 +92,21 @@ func (e *editor) text(raw []byte) string {
 	return e.cut(string(masked))
 }
 
+// textRoom is the most that the next text may take.
+func (e *editor) textRoom() int { return min(max(e.room, minResultBytes/4), maxTextBytes) }
+
 func (e *editor) cut(text string) string {
-	if most := min(max(e.room, minResultBytes/4), maxTextBytes); len(text) > most {
-		text = text[:most] + " (cut short)"
-	}
+	text = shorten(text, e.textRoom())
 	e.room -= len(text)
+	return text
+}
+
+// shorten leaves out the middle, since a command's error is most often at its end.
+func shorten(text string, most int) string {
+	const markBytes = 32
+	if keep := max(most-markBytes, 0) / 2; len(text) > max(most, markBytes) {
+		text = fmt.Sprintf("%s (%d bytes left out) %s", text[:keep], len(text)-2*keep, text[len(text)-keep:])
+	}
 	return strings.ToValidUTF8(text, "\uFFFD")
 }
 
@@ -116,22 +126,33 @@ func (e *editor) changes(packed []byte) string {
 	if err != nil {
 		return "(changes that pillard can't read)"
 	}
-	return e.cut(strings.TrimSuffix(printChanges(v), "\n"))
+	return e.cut(strings.TrimSuffix(e.printChanges(v), "\n"))
 }
 
 // printChanges is YAML, but for a diff and the like, which YAML would quote on one line.
-func printChanges(v value.Value) string {
+// Each key gets its share of the room, so that a long stdout can't push out stderr.
+func (e *editor) printChanges(v value.Value) string {
 	d, ok := v.(*value.Dict)
 	if !ok {
 		return yaml.Print(v)
 	}
-	var out strings.Builder
+	var parts []string
+	var sizes []int
 	for key, item := range d.All() {
+		part := yaml.Print(value.DictOf(key, item))
 		if text, _ := item.(string); strings.Contains(text, "\n") {
-			fmt.Fprintf(&out, "%s:\n  %s\n", resolve.KeyText(key), strings.ReplaceAll(strings.TrimSuffix(text, "\n"), "\n", "\n  "))
-		} else {
-			out.WriteString(yaml.Print(value.DictOf(key, item)))
+			part = fmt.Sprintf("%s:\n  %s\n", resolve.KeyText(key), strings.ReplaceAll(strings.TrimSuffix(text, "\n"), "\n", "\n  "))
 		}
+		parts, sizes = append(parts, part), append(sizes, len(part))
 	}
-	return out.String()
+	// What the short parts leave over goes to the long ones.
+	slices.Sort(sizes)
+	room := e.textRoom()
+	for len(sizes) > 1 && sizes[0] <= room/len(sizes) {
+		room, sizes = room-sizes[0], sizes[1:]
+	}
+	for i, part := range parts {
+		parts[i] = shorten(part, max(room/len(sizes), minResultBytes/8))
+	}
+	return strings.Join(parts, "")
 }
