@@ -38,6 +38,71 @@ linters:
           deny:
             - pkg: pillard/cmd
               desc: imports run cmd -> daemon -> saltbridge
+        # In daemon, each of these packages imports only those before it.
+        audit:
+          files: ["**/daemon/audit/*.go", "!$test"]
+          deny:
+            - pkg: pillard/daemon/gate
+            - pkg: pillard/daemon/records
+            - pkg: pillard/daemon/secrets
+            - pkg: pillard/daemon/pillar
+            - pkg: pillard/daemon/roots
+            - pkg: pillard/daemon/fleet
+            - pkg: pillard/daemon/tasks
+            - pkg: pillard/daemon/api
+        gate:
+          files: ["**/daemon/gate/*.go", "!$test"]
+          deny:
+            - pkg: pillard/daemon/records
+            - pkg: pillard/daemon/secrets
+            - pkg: pillard/daemon/pillar
+            - pkg: pillard/daemon/roots
+            - pkg: pillard/daemon/fleet
+            - pkg: pillard/daemon/tasks
+            - pkg: pillard/daemon/api
+        records:
+          files: ["**/daemon/records/*.go", "!$test"]
+          deny:
+            - pkg: pillard/daemon/secrets
+            - pkg: pillard/daemon/pillar
+            - pkg: pillard/daemon/roots
+            - pkg: pillard/daemon/fleet
+            - pkg: pillard/daemon/tasks
+            - pkg: pillard/daemon/api
+        secrets:
+          files: ["**/daemon/secrets/*.go", "!$test"]
+          deny:
+            - pkg: pillard/daemon/pillar
+            - pkg: pillard/daemon/roots
+            - pkg: pillard/daemon/fleet
+            - pkg: pillard/daemon/tasks
+            - pkg: pillard/daemon/api
+        pillar:
+          files: ["**/daemon/pillar/*.go", "!$test"]
+          deny:
+            - pkg: pillard/daemon/roots
+            - pkg: pillard/daemon/fleet
+            - pkg: pillard/daemon/tasks
+            - pkg: pillard/daemon/api
+            - pkg: pillard/daemon/secrets
+            - pkg: pillard/daemon/gate
+            - pkg: pillard/daemon/audit
+            - pkg: pillard/daemon/watch
+        roots:
+          files: ["**/daemon/roots/*.go", "!$test"]
+          deny:
+            - pkg: pillard/daemon/fleet
+            - pkg: pillard/daemon/tasks
+            - pkg: pillard/daemon/api
+        fleet:
+          files: ["**/daemon/fleet/*.go", "!$test"]
+          deny:
+            - pkg: pillard/daemon/tasks
+            - pkg: pillard/daemon/api
+        tasks:
+          files: ["**/daemon/tasks/*.go", "!$test"]
+          deny:
+            - pkg: pillard/daemon/api
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -66,22 +66,22 @@ func (c *cli) showExplanation(e ops.Explanation) {
 		c.say("top file: %d of %d targets match", len(matched), len(e.Targets))
 		c.table(matched...)
 	}
-	for _, story := range e.Keys {
+	for _, provenance := range e.Keys {
 		c.say("")
-		c.say("%s = %s", story.Key, brief(story.Value))
+		c.say("%s = %s", provenance.Key, brief(provenance.Value))
 		var rows [][]any
-		for i, offer := range story.Offers {
+		for i, candidate := range provenance.Candidates {
 			fate := "lost"
 			if i == 0 {
 				fate = "wins"
-			} else if offer.Lost == "" {
+			} else if candidate.Lost == "" {
 				fate = "merged"
 			}
 			written := ""
-			if offer.Written != nil {
-				written = fmt.Sprintf("%s, %s", offer.Written.Author, moment(offer.Written.Time))
+			if candidate.Written != nil {
+				written = fmt.Sprintf("%s, %s", candidate.Written.Author, moment(candidate.Written.Time))
 			}
-			rows = append(rows, []any{"", fate, brief(offer.Value), offer.Layer, offer.Source, written, offer.Lost})
+			rows = append(rows, []any{"", fate, brief(candidate.Value), candidate.Layer, candidate.Source, written, candidate.Lost})
 		}
 		c.table(rows...)
 	}

@@ -79,7 +79,7 @@ func (c *cli) showPlan(plan ops.Plan) {
 		for _, text := range effect.Errors {
 			c.say("  ! would fail: %s", text)
 		}
-		for _, text := range effect.Mended {
+		for _, text := range effect.Fixed {
 			c.say("  would no longer fail: %s", text)
 		}
 	}

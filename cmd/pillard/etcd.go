@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pillard/daemon/api"
+	"pillard/daemon/audit"
 	"pillard/daemon/store"
 	"pillard/saltbridge/errs"
 )
@@ -40,7 +40,7 @@ empty etcd, or to heal an etcd that was wiped, or restored from a snapshot. This
 must be stopped. Other masters may be running, and follow.`,
 		Example: "  systemctl stop pillard.socket pillard.service\n  pillard etcd push\n  systemctl start pillard",
 	}, true, func(ctx context.Context, offline *store.Offline) error {
-		view, err := offline.Push(ctx, r.config, force, api.AuditOffline(r.config, operator(), "etcd.push", "put this master's store in etcd"))
+		view, err := offline.Push(ctx, r.config, force, audit.Offline(r.config, operator(), "etcd.push", "put this master's store in etcd"))
 		if err == nil {
 			say("etcd has this master's store now: %s, sealed with key %s", records(view), view.KeyID())
 			say("each other master needs a copy of %s, and the same etcd in its config", r.config.KeyFile)

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pillard/daemon/api"
+	"pillard/daemon/audit"
 	"pillard/daemon/store"
 	"pillard/saltbridge/errs"
 )
@@ -69,7 +69,7 @@ func (r *rescue) restore(ctx context.Context, configFile, path string) error {
 	if r.dryRun {
 		return nil
 	}
-	if err := api.AuditRestore(r.config, backup, operator()); err != nil {
+	if err := audit.Restoring(r.config, backup, operator()); err != nil {
 		return err
 	}
 	offline, err := r.takeOffline()

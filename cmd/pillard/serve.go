@@ -14,6 +14,7 @@ import (
 	systemd "github.com/coreos/go-systemd/v22/daemon"
 
 	"pillard/daemon/api"
+	"pillard/daemon/api/admin"
 	"pillard/daemon/config"
 	"pillard/daemon/envelope"
 	"pillard/daemon/server"
@@ -28,7 +29,7 @@ func serve(ctx context.Context, configFile, version string) error {
 	signal.Notify(hangUps, syscall.SIGHUP)
 	defer paceCollector()()
 
-	cfg, err := api.LoadConfig(configFile)
+	cfg, err := admin.LoadConfig(configFile)
 	if err != nil {
 		return err
 	}
@@ -46,7 +47,7 @@ func serve(ctx context.Context, configFile, version string) error {
 		return err
 	}
 	service := api.New(cfg, st, log, version)
-	service.OnReload = func(next *config.Config) { level.Set(slog.Level(next.LogLevel)) }
+	service.Admin.OnReload = func(next *config.Config) { level.Set(slog.Level(next.LogLevel)) }
 	pages, err := web.Start(service, cfg, log)
 	if err != nil {
 		service.Close()
@@ -100,7 +101,7 @@ func serveMetrics(ctx context.Context, service *api.API, address string, log *sl
 	l, err := net.Listen("tcp", address)
 	if err == nil {
 		log.Info("serving metrics", "url", fmt.Sprintf("http://%s/metrics", l.Addr()))
-		err = service.ServeMetrics(ctx, l)
+		err = service.Stats.Serve(ctx, l)
 	}
 	if err != nil {
 		log.Error("can't serve the metrics", "error", err)
@@ -111,7 +112,7 @@ func reloadOn(ctx context.Context, hangUps <-chan os.Signal, service *api.API) {
 	for {
 		select {
 		case <-hangUps:
-			_, _ = service.Reload() // It logs the outcome.
+			_, _ = service.Admin.Reload() // It logs the outcome.
 		case <-ctx.Done():
 			return
 		}

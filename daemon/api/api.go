@@ -1,75 +1,47 @@
-// Package api carries out every operation, once, behind one gate. The gate
-// checks the caller against the operation's rule, records refusals, and commits
-// each change together with its audit event. A transport only names the caller.
+// Package api puts the daemon together: it makes each of its parts, registers their operations
+// with the gate, and runs their background work. A transport needs only this package.
 package api
 
 import (
 	"context"
 	"log/slog"
-	"os"
 	"sync"
-	"sync/atomic"
-	"time"
 
+	"pillard/daemon/api/admin"
+	"pillard/daemon/api/preview"
+	"pillard/daemon/api/shim"
+	"pillard/daemon/api/values"
+	"pillard/daemon/audit"
 	"pillard/daemon/config"
 	"pillard/daemon/engine"
-	"pillard/daemon/logins"
-	"pillard/daemon/refs"
-	"pillard/daemon/repeat"
-	"pillard/daemon/resolve"
+	"pillard/daemon/fleet"
+	"pillard/daemon/gate"
+	"pillard/daemon/ops"
+	"pillard/daemon/pillar"
+	"pillard/daemon/roots"
+	"pillard/daemon/secrets"
 	"pillard/daemon/stats"
 	"pillard/daemon/store"
-	"pillard/daemon/watch"
-	"pillard/saltbridge/memo"
-	"pillard/saltbridge/sls"
+	"pillard/daemon/tasks"
 )
 
-// An API is safe for concurrent use.
+// A Caller is who asks, as a transport has established it.
+type Caller = gate.Caller
+
+// An API is the whole daemon but for its transports. It is safe for concurrent use.
 type API struct {
-	// OnReload, if set before any call, is told of each config that a reload accepts.
-	OnReload func(*config.Config)
+	// Gate runs the operations.
+	Gate   *gate.Gate
+	Admin  *admin.Service
+	Logins *Logins
+	Stats  *stats.Recorder
 
-	config  *config.Config
-	store   *store.Store
-	log     *slog.Logger
-	version string
-	host    string
-	// name tells this daemon from others that share the store.
-	name    string
-	started time.Time
-
-	operations map[string]operation
-	// tree has no roots when Salt renders the files itself. A reload may change them, and never config.
-	tree     *watch.Tree
-	compiler *sls.Compiler
-	index    atomic.Pointer[resolve.Index]
-	answers  *memo.Cache[answerKey, *answer]
-	journal  *journal
-	engine   *engine.Line
-	fleet    *fleet
-	filters  filters
-	logins   logins.Table
-	doorway  doorway
-
-	refs       *refs.Resolver
-	ephemerals ephemerals
-	secretList secretList
-	keyCache   keyCache
-	known      *known
-
-	treeDigest treeDigest
-	// unmaskable is set at the start, and never changed.
-	unmaskable map[string]bool
-
-	stats   *stats.Recorder
-	damaged atomic.Int64
-
-	// saltRenders says that, at its last request, the master rendered the daemon's roots itself.
-	saltRenders atomic.Bool
-
-	reloading    sync.Mutex
-	reloaded     atomic.Pointer[config.Config]
-	reloadFailed atomic.Int32
+	audit   *audit.Log
+	roots   *roots.Dirs
+	secrets *secrets.Keeper
+	engine  *engine.Hub
+	fleet   *fleet.Fleet
+	tasks   *tasks.Service
 
 	stop       context.CancelFunc
 	background sync.WaitGroup
@@ -77,53 +49,51 @@ type API struct {
 
 // New returns the API over an open store, which stays the caller's to close.
 func New(c *config.Config, s *store.Store, log *slog.Logger, version string) *API {
-	atStart := s.Last()
-	// The rendered files get half of the memory, and the encoded answers the other half.
-	half := int(c.Limits.MemoryBytes) / 2
-	a := &API{
-		config: c, store: s, log: log, version: version, name: c.Name(), started: time.Now(),
+	atStart, renderer := s.Last(), pillar.New(c.Limits)
+	a := &API{Stats: stats.New(), audit: audit.New(c, s, log), roots: roots.New(c)}
+	a.Gate = gate.New(s, a.audit, log, version)
+	a.secrets = secrets.New(c, s, a.roots.WalkNow, log)
+	a.engine = engine.NewHub(store.Masters().Stats(atStart).Rows > 0, c.Limits.RenderTime)
+	a.fleet = fleet.New(fleet.Deps{
+		Config: c, Store: s, Log: log, Gate: a.Gate, Secrets: a.secrets, Source: a.roots, Renderer: renderer, Engine: a.engine,
+	})
+	a.tasks = tasks.New(tasks.Deps{Config: c, Store: s, Gate: a.Gate, Secrets: a.secrets, Fleet: a.fleet, Engine: a.engine})
+	a.Admin = admin.New(admin.Deps{
+		Config: c, Store: s, Log: log, Version: version, Stats: a.Stats, Audit: a.audit,
+		Secrets: a.secrets, Roots: a.roots, Renderer: renderer, Fleet: a.fleet, Engine: a.engine,
+	})
+	a.Logins = newLogins(c, a.Gate)
 
-		operations: map[string]operation{},
-		tree:       watch.New(c.PillarRoots, c.StateDir),
-		compiler:   sls.New(sls.Config{Limits: c.Limits.Render(), MemoryBytes: half}),
-		answers:    memo.New[answerKey, *answer](half),
-		journal:    newJournal(),
-		engine:     engine.NewLine(store.Masters().Stats(atStart).Rows > 0),
-		fleet:      newFleet(),
-		filters:    newFilters(),
-		refs:       refs.New(c, log),
-		known:      newKnown(),
-		unmaskable: unmaskable(atStart),
-		stats:      stats.New(),
-	}
-	a.host, _ = os.Hostname()
-	a.registerAll()
+	a.secrets.Register(a.Gate)
+	a.fleet.Register(a.Gate)
+	a.tasks.Register(a.Gate)
+	a.Admin.Register(a.Gate)
+	a.Logins.register(a.Gate)
+	values.Register(a.Gate, c, a.secrets)
+	preview.Register(a.Gate, s, a.secrets, a.roots, renderer, a.fleet, a.engine)
+	(&shim.Service{
+		Config: c, Log: log, Stats: a.Stats, Secrets: a.secrets, Roots: a.roots,
+		Renderer: renderer, Fleet: a.fleet, Tasks: a.tasks, Engine: a.engine,
+	}).Register(a.Gate)
 
-	ctx, stop := context.WithCancel(context.Background())
-	a.stop = stop
-	a.background.Go(func() { a.keepJournal(ctx) })
-	a.background.Go(func() { a.keepSweeping(ctx) })
-	a.background.Go(func() { a.recall(ctx, atStart) })
-	a.background.Go(func() { a.keepTending(ctx) })
-	a.background.Go(func() { repeat.Every(ctx, stats.Step, func() { a.stats.Sample(time.Now()) }) })
-	a.background.Go(a.reportDamage)
-	a.startSharing(ctx)
+	a.start(c, atStart)
 	return a
 }
+
+// Call runs an operation in process.
+func Call[Req, Res any](ctx context.Context, a *API, who Caller, op ops.Op[Req, Res], req Req) (Res, error) {
+	return gate.Do(ctx, a.Gate, who, op, req)
+}
+
+// Drain ends the calls that only wait, such as the engine's, so that a transport can stop.
+func (a *API) Drain() { a.engine.Drain() }
 
 // Close ends the background work and writes what is pending. No call may be running.
 func (a *API) Close() {
 	a.stop()
 	a.background.Wait()
-	a.refs.Close()
-	a.tree.Close()
-}
-
-func (a *API) indexOf(view *store.View) *resolve.Index {
-	index := a.index.Load()
-	if index == nil || index.View() != view {
-		index = resolve.NewIndex(view, index)
-		a.index.Store(index)
-	}
-	return index
+	a.flush(context.Background())
+	a.Gate.Background(context.Background(), tendFleet, a.fleet.Tend)
+	a.secrets.Close()
+	a.roots.Close()
 }

@@ -4,32 +4,49 @@ import (
 	"context"
 	"time"
 
+	"pillard/daemon/config"
+	"pillard/daemon/gate"
 	"pillard/daemon/repeat"
+	"pillard/daemon/stats"
+	"pillard/daemon/store"
 )
 
-// chore does work that no caller waits for, and logs its failure. The store logs an outage of etcd, once.
-func (a *API) chore(ctx context.Context, what string, do func(*call) error) {
-	c := &call{API: a, Caller: Caller{Name: "pillard", Admin: true}, ctx: ctx, op: what}
-	var err error
-	defer c.contain(&err)
-	if err = do(c); err != nil && ctx.Err() == nil && a.unconfirmed() == nil {
-		a.log.Warn("background work failed, and will be tried again", "work", what, "error", err)
+const tendFleet = "note which pillars minions hold"
+
+// start begins the work that goes on until Close. atStart is the store before any call.
+func (a *API) start(cfg *config.Config, atStart *store.View) {
+	ctx, stop := context.WithCancel(context.Background())
+	a.stop = stop
+	// A write that has begun is finished, even if the daemon is stopping.
+	writes := context.WithoutCancel(ctx)
+	every := func(period time.Duration, do func()) { a.background.Go(func() { repeat.Every(ctx, period, do) }) }
+
+	a.background.Go(a.Admin.ReportDamage)
+	a.background.Go(func() {
+		a.Gate.Background(ctx, "recall secrets", func(c *gate.Call) error {
+			a.secrets.Recall(c, atStart)
+			return nil
+		})
+	})
+	every(2*time.Second, func() { a.flush(writes) })
+	every(stats.Step, func() { a.Stats.Sample(time.Now()) })
+	every(time.Second, func() { a.Gate.Background(writes, tendFleet, a.fleet.Tend) })
+	every(time.Second, func() {
+		a.Gate.Background(ctx, "end or expire tasks", func(*gate.Call) error { return a.tasks.Tend(ctx, time.Now()) })
+	})
+	// This catches the records that go in other ways than by rm, as with their set.
+	every(10*time.Second, func() {
+		a.Gate.Background(ctx, "release the secrets that are no longer used", func(*gate.Call) error { return a.secrets.Sweep(ctx) })
+	})
+	if cfg.Etcd != nil {
+		a.background.Go(a.Admin.DigestTree)
+		every(2*time.Second, a.Admin.DigestTree)
+		every(2*time.Second, a.secrets.LearnStored)
 	}
 }
 
-// keepTending does the upkeep of tasks and minions that needs no engine.
-func (a *API) keepTending(ctx context.Context) {
-	takeDeliveries := func() {
-		a.chore(context.WithoutCancel(ctx), "note which pillars minions hold", func(c *call) error {
-			if !a.fleet.inbox.waiting() {
-				return nil
-			}
-			return c.survey(nil)
-		})
-	}
-	defer takeDeliveries()
-	repeat.Every(ctx, time.Second, func() {
-		takeDeliveries()
-		a.chore(ctx, "end or expire tasks", func(*call) error { return a.tendTasks(ctx, time.Now()) })
-	})
+// flush writes what requests have left in buffers.
+func (a *API) flush(ctx context.Context) {
+	a.audit.Flush(ctx)
+	a.fleet.Flush(ctx)
 }

@@ -122,8 +122,8 @@ func openEveryTable(t *testing.T, v *store.View) {
 	opened := marker + rowsOf(t, v, store.Records()) + rowsOf(t, v, store.History()) + rowsOf(t, v, store.Projects()) +
 		rowsOf(t, v, store.Sets()) + rowsOf(t, v, store.Declarations()) + rowsOf(t, v, store.Minions()) +
 		rowsOf(t, v, store.GPGKeys()) + rowsOf(t, v, store.Masters()) + rowsOf(t, v, store.Templates()) +
-		rowsOf(t, v, store.Tasks()) + rowsOf(t, v, store.OpenTasks()) + rowsOf(t, v, store.Seats()) +
-		rowsOf(t, v, store.Results()) + rowsOf(t, v, store.Standings()) + rowsOf(t, v, store.Peers())
+		rowsOf(t, v, store.Tasks()) + rowsOf(t, v, store.OpenTasks()) + rowsOf(t, v, store.TaskGrants()) +
+		rowsOf(t, v, store.Results()) + rowsOf(t, v, store.MinionStates()) + rowsOf(t, v, store.Peers())
 	for _, kind := range []string{model.EventChange, model.EventRefusal, model.EventDelivery} {
 		opened += rowsOf(t, v, store.Events(kind))
 	}

@@ -30,7 +30,7 @@ func about(minion, key string) ops.ExplainRequest {
 func story(e ops.Explanation) string {
 	var lines []string
 	for _, key := range e.Keys {
-		for _, o := range key.Offers {
+		for _, o := range key.Candidates {
 			lines = append(lines, strings.TrimSpace(fmt.Sprintf("%s %d %s from %s. %s", key.Key, o.Rank, o.Value, o.Source[strings.LastIndex(o.Source, "/")+1:], o.Lost)))
 		}
 	}

@@ -211,9 +211,9 @@ func checkStories(t *testing.T, e ops.Explanation, pillar any) {
 		_ = json.Unmarshal([]byte(key.Value.String()), &v)
 		told = overlay(told, nested(key.Key, v))
 		_, isDict := v.(map[string]any)
-		ordered := slices.IsSortedFunc(key.Offers, func(a, b ops.Offer) int { return b.Rank - a.Rank })
-		if winner := key.Offers[0]; !ordered || winner.Lost != "" || !isDict && winner.Value.String() != key.Value.String() {
-			t.Fatalf("%s is %s, but is explained by %+v", key.Key, key.Value, key.Offers)
+		ordered := slices.IsSortedFunc(key.Candidates, func(a, b ops.Candidate) int { return b.Rank - a.Rank })
+		if winner := key.Candidates[0]; !ordered || winner.Lost != "" || !isDict && winner.Value.String() != key.Value.String() {
+			t.Fatalf("%s is %s, but is explained by %+v", key.Key, key.Value, key.Candidates)
 		}
 	}
 	if !reflect.DeepEqual(told, pillar) {

@@ -54,7 +54,7 @@ func (r *fleetRig) obey(n int) (batches [][]string) {
 		order := r.engine.Next()
 		if order.Try != nil {
 			r.Ask(ops.PillarRequest{Minion: order.Try.Minion, Purpose: ops.PurposeTrial})
-			r.engine.Report(ops.Report{Errands: map[string][]ops.Input{order.Try.Ticket: nil}})
+			r.engine.Report(ops.Report{Compiled: map[string][]ops.Input{order.Try.Ticket: nil}})
 			continue
 		}
 		for _, id := range order.Refresh {
@@ -153,7 +153,7 @@ func TestWhereSaltRendersTheFilesItIsAskedFirst(t *testing.T) {
 	apitest.Do(r.Rig, ops.Set, apitest.Secret(model.OnMinion("m1"), "a", "the-canary"))
 	trial := r.engine.Next().Try
 	r.Ask(ops.PillarRequest{Minion: trial.Minion, Purpose: ops.PurposeTrial})
-	r.engine.Report(ops.Report{Errands: map[string][]ops.Input{trial.Ticket: {ops.Input("Rendering SLS 'x' failed at the-canary")}}})
+	r.engine.Report(ops.Report{Compiled: map[string][]ops.Input{trial.Ticket: {ops.Input("Rendering SLS 'x' failed at the-canary")}}})
 	r.staysQuiet()
 	r.expectStates("errors current")
 	if shown := asJSON(apitest.Do(r.Rig, ops.Minions, ops.MinionsRequest{})); !strings.Contains(shown, "'x' failed at *******") {
@@ -278,7 +278,7 @@ func TestOnlyAnAdminsLookAtAKnownMinionIsHandedBack(t *testing.T) {
 		failed <- err
 	}()
 	salt := &askCounter{}
-	apitest.DoAs(r.Rig, api.Caller{Master: true, Peer: salt}, ops.EngineLend, ops.Loan{Ticket: r.engine.Next().Lend.Ticket})
+	apitest.DoAs(r.Rig, api.Caller{Master: true, Peer: salt}, ops.EngineLend, ops.RenderSession{Ticket: r.engine.Next().Lend.Ticket})
 	if err := <-failed; salt.asks != 1 || !strings.Contains(fmt.Sprint(err), "Salt was asked") {
 		t.Errorf("Salt was asked %d times, and render gave: %v", salt.asks, err)
 	}

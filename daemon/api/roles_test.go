@@ -103,7 +103,7 @@ func permits() []permit {
 		only(admins, ops.Refresh, ops.RefreshRequest{}),
 		only("master", ops.EngineServe, ops.None{}),
 		only("master", ops.EngineReport, ops.Report{}),
-		only("master", ops.EngineLend, ops.Loan{}),
+		only("master", ops.EngineLend, ops.RenderSession{}),
 		only("master", ops.EngineExpect, ops.None{}),
 	}
 	for set, roles := range map[string]string{"ours": writers, "everyones": admins, "missing": admins} {
@@ -156,7 +156,10 @@ func TestEveryOperationAgainstEveryRole(t *testing.T) {
 		"admin": apitest.Admin(), "master": apitest.Master(), "stranger": apitest.Member("stranger"), "rival": apitest.Member("bank"),
 		"reader": apitest.Member("reader"), "writer": apitest.Member("writer"), "runner": apitest.Member("runner"),
 	}
-	untested := r.API.Operations()
+	var untested []string
+	for _, op := range r.API.Gate.Operations() {
+		untested = append(untested, op.Name)
+	}
 	for _, p := range permits() {
 		untested = slices.DeleteFunc(untested, func(op string) bool { return op == p.op })
 		for role, who := range callers {

@@ -344,7 +344,7 @@ func TestExpiryLeavesNoRows(t *testing.T) {
 	apitest.Do(r.Rig, ops.TaskRemove, ops.TaskRemoval{Removal: ops.Removal{Name: open}, Force: true})
 	v, _ := r.Store.View(t.Context())
 	for i, stats := range []store.Stats{
-		store.Records().Stats(v), store.History().Stats(v), store.Tasks().Stats(v), store.OpenTasks().Stats(v), store.Seats().Stats(v), store.Results().Stats(v),
+		store.Records().Stats(v), store.History().Stats(v), store.Tasks().Stats(v), store.OpenTasks().Stats(v), store.TaskGrants().Stats(v), store.Results().Stats(v),
 	} {
 		if stats.Rows > 0 {
 			t.Errorf("table %d has %d rows left", i, stats.Rows)

@@ -1,6 +1,6 @@
 // Package engine is the daemon's end of its connection to the Salt master's engine.
 // At most one engine is connected. The package knows whether one is there or on its
-// way, and carries orders to it. What to order is for package api to decide.
+// way, and carries orders to it. What to order is for its callers to decide.
 package engine
 
 import (
@@ -19,10 +19,13 @@ const (
 	reconnect   = 3 * time.Second
 )
 
-// A Line is where an engine connects. It is safe for concurrent use.
-type Line struct {
-	// News is rung when an engine comes, and when a task or a result does.
-	News Bell
+// A Hub is where an engine connects. It is safe for concurrent use.
+type Hub struct {
+	// News is notified when an engine comes, and when a task or a result does.
+	News Broadcast
+
+	// compileLimit allows for one other compile that the engine must finish first.
+	compileLimit time.Duration
 
 	draining context.Context
 	drain    context.CancelFunc
@@ -31,7 +34,7 @@ type Line struct {
 	link *Link
 	// left is when the last link ended, or the daemon started.
 	left, expected time.Time
-	errands        map[string]chan Outcome
+	pending        map[string]chan Outcome
 }
 
 // A Link is one connection of an engine.
@@ -46,9 +49,9 @@ type Link struct {
 	reported bool
 }
 
-// NewLine takes whether the daemon has had a master before this start.
-func NewLine(hadMaster bool) *Line {
-	e := &Line{left: time.Now(), errands: map[string]chan Outcome{}}
+// NewHub takes whether the daemon has had a master before this start.
+func NewHub(hadMaster bool, renderTime time.Duration) *Hub {
+	e := &Hub{compileLimit: 2 * renderTime, left: time.Now(), pending: map[string]chan Outcome{}}
 	e.draining, e.drain = context.WithCancel(context.Background())
 	// An engine that is running finds a new daemon at once, if the machine is not busy.
 	wait := reconnect / 10
@@ -60,10 +63,10 @@ func NewLine(hadMaster bool) *Line {
 }
 
 // Drain ends every Pause, from now on.
-func (e *Line) Drain() { e.drain() }
+func (e *Hub) Drain() { e.drain() }
 
 // Pause waits for news, which may be nil, or a time. It reports false if its caller must end.
-func (e *Line) Pause(ctx context.Context, news <-chan struct{}, most time.Duration) bool {
+func (e *Hub) Pause(ctx context.Context, news <-chan struct{}, most time.Duration) bool {
 	select {
 	case <-news:
 	case <-time.After(most):
@@ -94,14 +97,14 @@ func Gone() error {
 }
 
 // Expect makes Await wait for an engine that is on its way.
-func (e *Line) Expect(within time.Duration) {
+func (e *Hub) Expect(within time.Duration) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.expected = time.Now().Add(within)
 }
 
 // Current returns the link, if its engine has reported, and until when one is expected.
-func (e *Line) Current() (*Link, time.Time) {
+func (e *Hub) Current() (*Link, time.Time) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.link == nil || !e.link.reported {
@@ -111,13 +114,13 @@ func (e *Line) Current() (*Link, time.Time) {
 }
 
 // Connected reports whether an engine is there.
-func (e *Line) Connected() bool {
+func (e *Hub) Connected() bool {
 	l, _ := e.Current()
 	return l.Alive()
 }
 
 // Absence is for how long there has been no engine.
-func (e *Line) Absence(now time.Time) time.Duration {
+func (e *Hub) Absence(now time.Time) time.Duration {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.link != nil {
@@ -128,7 +131,7 @@ func (e *Line) Absence(now time.Time) time.Duration {
 
 // Await waits only for an engine that is known to be on its way: that of
 // a master that is starting, or any just after the daemon's own start.
-func (e *Line) Await(ctx context.Context) (*Link, error) {
+func (e *Hub) Await(ctx context.Context) (*Link, error) {
 	for {
 		news := e.News.Next()
 		l, expected := e.Current()
@@ -144,7 +147,7 @@ func (e *Line) Await(ctx context.Context) (*Link, error) {
 }
 
 // Attach links the engine that note reaches, unless another is alive.
-func (e *Line) Attach(ctx context.Context, note func(body any) error) (*Link, error) {
+func (e *Hub) Attach(ctx context.Context, note func(body any) error) (*Link, error) {
 	e.mu.Lock()
 	old := e.link
 	e.mu.Unlock()
@@ -161,7 +164,7 @@ func (e *Line) Attach(ctx context.Context, note func(body any) error) (*Link, er
 }
 
 // Detach ends a link.
-func (e *Line) Detach(l *Link) {
+func (e *Hub) Detach(l *Link) {
 	l.end()
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -171,8 +174,8 @@ func (e *Line) Detach(l *Link) {
 }
 
 // Ready notes that the engine has reported its minions.
-func (e *Line) Ready(others bool) {
-	defer e.News.Ring()
+func (e *Hub) Ready(others bool) {
+	defer e.News.Notify()
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.link != nil && !e.link.reported {

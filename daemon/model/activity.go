@@ -9,9 +9,9 @@ type Minion struct {
 	Grains []byte `json:"grains"`
 	// Env is its pillarenv, if it names one.
 	Env string `json:"env,omitempty"`
-	// Outline is a msgpack map with the keys of the pillar that Salt had before
+	// Skeleton is a msgpack map with the keys of the pillar that Salt had before
 	// it asked pillard. The values are left out, since Salt may have decrypted them.
-	Outline []byte `json:"outline,omitempty"`
+	Skeleton []byte `json:"outline,omitempty"`
 }
 
 // Master is what the Salt master last said of itself.

@@ -78,8 +78,8 @@ func (t *Task) Open() bool { return t.Status == Queued || t.Status == Running }
 // Done is the number of minions that have a result.
 func (t *Task) Done() int { return t.Succeeded + t.Failed + t.NoAnswer }
 
-// A Seat lets one minion have a task's parameters, until it has a result.
-type Seat struct {
+// A TaskGrant lets one minion have a task's parameters, until it has a result.
+type TaskGrant struct {
 	// Project is the one whose saved defaults the minion gets.
 	Project string `json:"project,omitempty"`
 }
@@ -110,8 +110,8 @@ type Step struct {
 // A Digest stands for a pillar. Zero is none.
 type Digest uint64
 
-// A Standing says which pillar a minion holds in its memory.
-type Standing struct {
+// A MinionState says which pillar a minion holds in its memory.
+type MinionState struct {
 	// Held is that pillar, if it is known, and Since when the minion took it.
 	Held  Digest    `json:"held,omitempty"`
 	Since time.Time `json:"since,omitzero"`

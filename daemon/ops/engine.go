@@ -8,15 +8,7 @@ const (
 	EngineServe  Op[None, None]      = "engine.serve"
 	EngineReport Op[Report, Receipt] = "engine.report"
 	// EngineLend answers the hand-backs of the compile that an Order's Lend named.
-	EngineLend Op[Loan, None] = "engine.lend"
-)
-
-// The purposes of a PillarRequest, beside the ordinary one.
-const (
-	// PurposeRefresh is that of a minion that will hold on to the pillar.
-	PurposeRefresh = "refresh"
-	// PurposeTrial is that of the engine, which only looks for errors.
-	PurposeTrial = "trial"
+	EngineLend Op[RenderSession, None] = "engine.lend"
 )
 
 // An Order is one thing for the engine to do. An empty one tests the connection.
@@ -26,8 +18,8 @@ type Order struct {
 	Follow  *Job     `json:"follow,omitempty"`
 	Refresh []string `json:"refresh,omitempty"`
 	// Try asks for a compile through the shim, and Lend for a call of EngineLend.
-	Try  *Errand `json:"try,omitempty"`
-	Lend *Errand `json:"lend,omitempty"`
+	Try  *CompileRequest `json:"try,omitempty"`
+	Lend *CompileRequest `json:"lend,omitempty"`
 }
 
 // A Job is a task as Salt sees it, which is without its parameters.
@@ -40,17 +32,17 @@ type Job struct {
 	Minions []string `json:"minions"`
 }
 
-// An Errand is a compile in the engine, for a minion as it last presented itself.
-type Errand struct {
-	// Ticket names the errand in its answer.
+// A CompileRequest is a compile in the engine, for a minion as it last presented itself.
+type CompileRequest struct {
+	// Ticket names the compile request in its answer.
 	Ticket string `json:"ticket"`
 	Minion string `json:"minion"`
 	Grains Input  `json:"grains"`
 	Env    string `json:"env"`
 }
 
-// A Loan puts Salt at the daemon's disposal for one compile.
-type Loan struct {
+// A RenderSession puts Salt at the daemon's disposal for one compile.
+type RenderSession struct {
 	Ticket  string `json:"ticket"`
 	Options Input  `json:"options"`
 }
@@ -70,8 +62,8 @@ type Report struct {
 	// Started names minions that have just started, and so fetched their pillar.
 	Started []string `json:"started,omitempty"`
 	Returns []Return `json:"returns,omitempty"`
-	// Errands holds the errors of finished errands, by ticket.
-	Errands map[string][]Input `json:"errands,omitempty"`
+	// Compiled holds the errors of finished compile requests, by ticket.
+	Compiled map[string][]Input `json:"errands,omitempty"`
 }
 
 // A Receipt answers a Report.

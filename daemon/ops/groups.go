@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"pillard/daemon/model"
+	"pillard/saltbridge/errs"
 )
 
 // The operations on projects, variable sets and declarations.
@@ -105,4 +106,17 @@ type Declaration struct {
 	Schema      string `json:"schema,omitempty"`
 	Description string `json:"description,omitempty"`
 	model.Stamp
+}
+
+// Check refuses a change that expects another state than the one written, which is zero if there is none.
+func (e Expect) Check(what string, written model.Stamp) error {
+	switch {
+	case e.IfWritten == nil || e.IfWritten.Equal(written.Time):
+		return nil
+	case e.IfWritten.IsZero():
+		return errs.Errorf(errs.Conflict, "%s exists", what)
+	case written.Time.IsZero():
+		return errs.Errorf(errs.Conflict, "%s has been removed meanwhile", what)
+	}
+	return errs.Errorf(errs.Conflict, "%s has been changed meanwhile, by %s", what, written.Author).WithHint("read it again, then repeat the change")
 }

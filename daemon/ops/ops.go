@@ -4,6 +4,7 @@
 package ops
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 
@@ -120,3 +121,12 @@ func (in *Input) DecodeMsgpack(dec *msgpack.Decoder) error {
 	*in = Input(text)
 	return err
 }
+
+// A page of a list ends at either bound.
+const (
+	PageItems = 10_000
+	PageBytes = 8 << 20
+)
+
+// PageSize returns how many items a page has, given a request's Limit.
+func PageSize(limit int) int { return min(cmp.Or(max(limit, 0), PageItems), PageItems) }

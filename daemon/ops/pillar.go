@@ -1,6 +1,8 @@
 package ops
 
 import (
+	"slices"
+
 	"pillard/daemon/model"
 	"pillard/saltbridge/wire"
 )
@@ -25,11 +27,41 @@ type PillarRequest struct {
 	Task    string `json:"task"`
 	// OneOff says that the request has a pillar= argument, and so does not show the minion's usual pillar.
 	OneOff bool `json:"one_off,omitempty"`
-	// Purpose is PurposeRefresh, PurposeTrial or empty.
+	// Purpose says who asks, and why. It is empty from a shim that can't tell.
 	Purpose string `json:"purpose,omitempty"`
+	// Steps are what to do, in a row, over Pillar. Without any, they are the roots and then the stored values.
+	Steps []Step `json:"steps,omitempty"`
 	// SaltRoots are the folders of the master's own pillar_roots. Renders says that it counts on the daemon having some.
 	SaltRoots []string `json:"salt_roots,omitempty"`
 	Renders   bool     `json:"renders,omitempty"`
+}
+
+// The purposes of a PillarRequest.
+const (
+	// PurposeRefresh is that of a minion that will keep the pillar.
+	PurposeRefresh = "refresh"
+	// PurposeJob is that of any other request of a minion's own.
+	PurposeJob = "job"
+	// PurposeTrial is that of the engine, which only looks for errors.
+	PurposeTrial = "trial"
+	// PurposeInspect is that of anything else on the master: a runner, an orchestration or salt-ssh.
+	PurposeInspect = "inspect"
+)
+
+// A Step adds one kind of data to the pillar so far.
+type Step struct {
+	Kind string `json:"kind"`
+}
+
+// The kinds of Step, in the order in which they may come.
+const (
+	StepRoots  = "roots"
+	StepValues = "values"
+)
+
+// Has reports whether the request has a step of a kind.
+func (r *PillarRequest) Has(kind string) bool {
+	return len(r.Steps) == 0 || slices.ContainsFunc(r.Steps, func(s Step) bool { return s.Kind == kind })
 }
 
 // A MinionRequest asks about one minion, as it last presented itself.
@@ -50,11 +82,11 @@ type ExplainRequest struct {
 
 // An Explanation tells how a minion's pillar came about.
 type Explanation struct {
-	Minion   string   `json:"minion"`
-	Env      string   `json:"env,omitempty"`
-	Projects []string `json:"projects"`
-	Targets  []Target `json:"top"`
-	Keys     []Story  `json:"keys"`
+	Minion   string       `json:"minion"`
+	Env      string       `json:"env,omitempty"`
+	Projects []string     `json:"projects"`
+	Targets  []Target     `json:"top"`
+	Keys     []Provenance `json:"keys"`
 	// Errors are what the minion would get in place of a pillar.
 	Errors []string `json:"errors,omitempty"`
 	Notes  []string `json:"notes,omitempty"`
@@ -69,17 +101,17 @@ type Target struct {
 	SLS     []string `json:"sls"`
 }
 
-// A Story tells how one key got its value.
-type Story struct {
+// A Provenance tells how one key got its value.
+type Provenance struct {
 	Key   string   `json:"key"`
 	Path  []string `json:"path"`
 	Value Value    `json:"value"`
-	// Offers has the winner first.
-	Offers []Offer `json:"offers"`
+	// Candidates has the winner first.
+	Candidates []Candidate `json:"offers"`
 }
 
-// An Offer is one layer's value for a key.
-type Offer struct {
+// A Candidate is one layer's value for a key.
+type Candidate struct {
 	Value Value  `json:"value"`
 	Rank  int    `json:"rank"`
 	Layer string `json:"layer"`
@@ -114,9 +146,9 @@ type Plan struct {
 type Effect struct {
 	Minions []string     `json:"minions"`
 	Keys    []Difference `json:"keys,omitempty"`
-	// Errors are what they would get in place of a pillar, and Mended what they no longer would.
+	// Errors are what they would get in place of a pillar, and Fixed what they no longer would.
 	Errors []string `json:"errors,omitempty"`
-	Mended []string `json:"mended,omitempty"`
+	Fixed  []string `json:"mended,omitempty"`
 }
 
 // A Difference is one key's change. Before is nil for a new key, and After for one that goes.

@@ -2,8 +2,10 @@ package ops
 
 import (
 	"cmp"
+	"strings"
 
 	"pillard/daemon/model"
+	"pillard/saltbridge/errs"
 )
 
 // The operations on stored values.
@@ -131,4 +133,22 @@ type RecordPage struct {
 	Records []Record `json:"records"`
 	// Next is empty on the last page.
 	Next []string `json:"next,omitempty"`
+}
+
+// AddressOf returns a stored address as callers see it.
+func AddressOf(at model.Address) Address {
+	shown := Address{Name: at.Name, Place: Place{Target: at.Target, Env: at.Env, Category: CategoryPillar}}
+	if variable, ok := at.Variable(); ok {
+		shown.Name, shown.Category = variable, CategoryEnv
+	}
+	return shown
+}
+
+// PlaceFlags returns the options that name a record's place to pillarctl.
+func PlaceFlags(at model.Address) string {
+	text := strings.TrimSpace("--" + at.Target.Kind + " " + errs.ShellWord(at.Target.ID))
+	if at.Env != model.BaseEnv {
+		text += " --env " + errs.ShellWord(at.Env)
+	}
+	return text
 }

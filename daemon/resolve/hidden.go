@@ -8,6 +8,7 @@ import (
 
 	"pillard/daemon/model"
 	"pillard/daemon/store"
+	"pillard/saltbridge/value"
 )
 
 // Hiding takes records of one target. It yields each with every stored record
@@ -92,11 +93,29 @@ func (x *Index) stronger(a, b model.Address) bool {
 
 // replaces reports whether merging over onto under loses some of under.
 func replaces(over, under *model.Record) bool {
-	t := &tracer{stories: new([]Story)}
+	t := &tracer{provenances: new([]Provenance)}
 	merge([]part{partOf(under, RankRoot), partOf(over, RankMinion)}, t)
-	for _, story := range *t.stories {
-		if story.Offers[len(story.Offers)-1].Lost != "" {
+	for _, provenance := range *t.provenances {
+		if provenance.Candidates[len(provenance.Candidates)-1].Lost != "" {
 			return true
+		}
+	}
+	return false
+}
+
+// Replaces reports whether the value v, stored under the name outer, hides all that lower layers have at name.
+func Replaces(outer string, v value.Value, name string) bool {
+	if !model.Within(name, outer) {
+		return false
+	}
+	path := model.Path(name)[len(model.Path(outer)):]
+	for n := range len(path) + 1 {
+		inner, found := Lookup(v, path[:n])
+		if secret, ok := inner.(value.Secret); ok {
+			inner = secret.Reveal()
+		}
+		if _, isDict := inner.(*value.Dict); !isDict {
+			return found
 		}
 	}
 	return false

@@ -86,7 +86,7 @@ func (s *Stack) resolve(in Input, t *tracer) Outcome {
 		filled := s.fill(in, pillar, func(_ string, found bool) bool { return partial && !found })
 		pillar, uses, problems = filled.Pillar, filled.Uses, append(problems, filled.Errors...)
 		if t != nil {
-			s.retell(*t.stories, in.Base, filled)
+			s.retell(*t.provenances, in.Base, filled)
 		}
 	}
 	if len(problems) == 0 && !in.Base.NeedsSalt {

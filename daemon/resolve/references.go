@@ -184,33 +184,33 @@ type Link struct {
 	Records []*model.Record
 }
 
-// retell gives the stories of a merge their values with the references filled in. A key that a
+// retell gives the provenances of a merge their values with the references filled in. A key that a
 // reference left out keeps its placeholder, spelled out.
-func (s *Stack) retell(stories []Story, base *sls.Result, filled crossref.Result) {
+func (s *Stack) retell(provenances []Provenance, base *sls.Result, filled crossref.Result) {
 	describe := crossref.Describer(base.References)
 	byHead := map[string][]crossref.Use{}
 	for _, use := range filled.Uses {
 		byHead[use.Path[0]] = append(byHead[use.Path[0]], use)
 	}
-	for i := range stories {
-		story := &stories[i]
-		key := strings.Join(story.Path, model.Separator)
-		for _, use := range byHead[story.Path[0]] {
+	for i := range provenances {
+		provenance := &provenances[i]
+		key := strings.Join(provenance.Path, model.Separator)
+		for _, use := range byHead[provenance.Path[0]] {
 			if model.Within(use.Key(), key) {
-				story.Links = append(story.Links, s.link(use))
+				provenance.Links = append(provenance.Links, s.link(use))
 			}
 		}
-		if v, found := Lookup(filled.Pillar, story.Path); found && story.Links != nil {
-			story.Value = v
+		if v, found := Lookup(filled.Pillar, provenance.Path); found && provenance.Links != nil {
+			provenance.Value = v
 		}
-		story.Value = describe(story.Value)
-		for j := range story.Offers {
-			story.Offers[j].Value = describe(story.Offers[j].Value)
+		provenance.Value = describe(provenance.Value)
+		for j := range provenance.Candidates {
+			provenance.Candidates[j].Value = describe(provenance.Candidates[j].Value)
 		}
-		story.Path = slices.Clone(story.Path)
-		for j, name := range story.Path {
+		provenance.Path = slices.Clone(provenance.Path)
+		for j, name := range provenance.Path {
 			if crossref.Holds(name) {
-				story.Path[j] = crossref.Describe(base.References, name)
+				provenance.Path[j] = crossref.Describe(base.References, name)
 			}
 		}
 	}

@@ -197,3 +197,6 @@ func (s *Stack) Records(yield func(*model.Record) bool) {
 		}
 	}
 }
+
+// NoValues returns a stack without layers or declarations.
+func NoValues() *Stack { return (&Stack{groups: &groups{}, declared: &declared{}}).finished() }

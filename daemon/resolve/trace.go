@@ -19,8 +19,8 @@ type Origin struct {
 	Source      *sls.Source
 }
 
-// An Offer is the value that one origin has for a key.
-type Offer struct {
+// A Candidate is the value that one origin has for a key.
+type Candidate struct {
 	Origin
 	Line  int
 	Value value.Value
@@ -28,31 +28,31 @@ type Offer struct {
 	Lost string
 }
 
-// A Story tells how one key got its value.
-type Story struct {
+// A Provenance tells how one key got its value.
+type Provenance struct {
 	Path  []string
 	Value value.Value
-	// Offers has the winner first.
-	Offers []Offer
+	// Candidates has the winner first.
+	Candidates []Candidate
 	// Links are the references that the value is made from.
 	Links []Link
 }
 
-// Explain is Resolve, with the story of each leaf that lies within the name
+// Explain is Resolve, with the provenance of each leaf that lies within the name
 // key or holds it, and of each dict that replaced another kind of value.
 // An empty key takes in all.
-func (s *Stack) Explain(in Input, key string) (Outcome, []Story) {
-	t := &tracer{stories: new([]Story)}
+func (s *Stack) Explain(in Input, key string) (Outcome, []Provenance) {
+	t := &tracer{provenances: new([]Provenance)}
 	if key != "" {
 		t.want = model.Path(key)
 	}
-	return s.resolve(in, t), *t.stories
+	return s.resolve(in, t), *t.provenances
 }
 
 // A tracer follows a merge to one position. A nil tracer notes nothing.
 type tracer struct {
-	want, path []string
-	stories    *[]Story
+	want, path  []string
+	provenances *[]Provenance
 }
 
 // KeyText writes a dict's key as part of a name.
@@ -69,7 +69,7 @@ func (t *tracer) enter(key value.Value) *tracer {
 	if len(t.want) > 0 && !model.Overlap(strings.Join(path, model.Separator), strings.Join(t.want, model.Separator)) {
 		return nil
 	}
-	return &tracer{t.want, path, t.stories}
+	return &tracer{t.want, path, t.provenances}
 }
 
 func (t *tracer) note(parts []part, v value.Value) {
@@ -79,19 +79,19 @@ func (t *tracer) note(parts []part, v value.Value) {
 	if d, ok := v.(*value.Dict); ok && d.Len() > 0 && !slices.ContainsFunc(parts, func(p part) bool { return !p.isDict() || p.isSecret() }) {
 		return
 	}
-	story := Story{Path: t.path, Value: v}
+	provenance := Provenance{Path: t.path, Value: v}
 	var winner *Origin
 	for _, p := range slices.Backward(creditFiles(parts)) {
-		offer := Offer{Origin: *p.from, Line: p.line, Value: p.whole()}
+		candidate := Candidate{Origin: *p.from, Line: p.line, Value: p.whole()}
 		switch {
 		case p.beaten && winner != nil:
-			offer.Lost = reason(winner, p.from)
+			candidate.Lost = reason(winner, p.from)
 		case winner == nil:
 			winner = p.from
 		}
-		story.Offers = append(story.Offers, offer)
+		provenance.Candidates = append(provenance.Candidates, candidate)
 	}
-	*t.stories = append(*t.stories, story)
+	*t.provenances = append(*t.provenances, provenance)
 }
 
 // creditFiles replaces the part that holds all files merged with the files'

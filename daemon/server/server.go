@@ -72,10 +72,10 @@ func (s *Server) Serve(ctx context.Context, l *net.UnixListener) {
 // serve runs one connection's calls under ctx, until accepting ends.
 func (s *Server) serve(ctx, accepting context.Context, c *net.UnixConn) {
 	p := &peer{Conn: wire.NewConn(c, int(s.Config.Limits.FrameBytes), s.Stall), limits: s.Config.Limits, fresh: true}
-	roles := s.API.Config()
+	roles := s.API.Admin.Config()
 	who, err := identify(c, roles)
 	if err == nil {
-		err = s.API.Admit(ctx, who)
+		err = s.API.Gate.Admit(ctx, who)
 	}
 	if err == nil && !who.Admin && !who.Master {
 		defer s.count(who.Name, -1)
@@ -92,13 +92,13 @@ func (s *Server) serve(ctx, accepting context.Context, c *net.UnixConn) {
 		)
 		op, args, err = p.ReceiveRequest()
 		// A role that a reload took away is gone from connections that are open, too.
-		if latest := s.API.Config(); err == nil && latest != roles {
+		if latest := s.API.Admin.Config(); err == nil && latest != roles {
 			roles = latest
 			who, err = identify(c, roles)
 			who.Peer = p
 		}
 		if err == nil {
-			err = p.reply(s.API.Serve(ctx, who, op, args))
+			err = p.reply(s.API.Gate.Serve(ctx, who, op, args))
 		}
 	}
 	if err != nil {
@@ -178,7 +178,7 @@ func (p *peer) reply(result any, err error) error {
 	return p.Send(wire.KindError, errs.From(err))
 }
 
-// Note implements api.Peer.
+// Note implements gate.Peer.
 func (p *peer) Note(body any) error {
 	p.talking.Lock()
 	defer p.talking.Unlock()

@@ -48,14 +48,14 @@ func Tasks() Table[model.Task] { return Table[model.Task]{name: "task"} }
 // OpenTasks has a row under the ID of each task that has yet to end.
 func OpenTasks() Table[struct{}] { return Table[struct{}]{name: "open task"} }
 
-// Seats is keyed by task and minion.
-func Seats() Table[model.Seat] { return Table[model.Seat]{name: "seat"} }
+// TaskGrants is keyed by task and minion.
+func TaskGrants() Table[model.TaskGrant] { return Table[model.TaskGrant]{name: "seat"} }
 
 // Results is keyed by task and zero-padded place in the order of arrival.
 func Results() Table[model.Result] { return Table[model.Result]{name: "result", cold: true} }
 
-// Standings is keyed by minion.
-func Standings() Table[model.Standing] { return Table[model.Standing]{name: "standing"} }
+// MinionStates is keyed by minion.
+func MinionStates() Table[model.MinionState] { return Table[model.MinionState]{name: "standing"} }
 
 // marker is the one row that every store has. The key that seals it is the store's current key.
 type marker struct {

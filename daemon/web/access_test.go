@@ -73,12 +73,12 @@ func TestALinkWorksOnceAndLeavesNoTrace(t *testing.T) {
 
 func TestALoginIsNeverTheMaster(t *testing.T) {
 	r := newRig(t)
-	token, err := r.API.Redeem(t.Context(), tokenOf(r.link(api.Caller{Name: "root", Admin: true, Master: true})))
+	token, err := r.API.Logins.Redeem(t.Context(), tokenOf(r.link(api.Caller{Name: "root", Admin: true, Master: true})))
 	must(t, err)
-	if who, _, ok := r.API.LoggedIn(logins.ByLink, token); !ok || who.Master || !who.Admin || who.Name != "root" {
+	if who, _, ok := r.API.Logins.LoggedIn(logins.ByLink, token); !ok || who.Master || !who.Admin || who.Name != "root" {
 		t.Errorf("the login is %+v", who)
 	}
-	if _, _, ok := r.API.LoggedIn(logins.ByLink, tokenOf(r.link(apitest.Admin()))); ok {
+	if _, _, ok := r.API.Logins.LoggedIn(logins.ByLink, tokenOf(r.link(apitest.Admin()))); ok {
 		t.Error("an unused link passes for a login")
 	}
 }
@@ -94,10 +94,10 @@ func TestLinksAndLoginsExpire(t *testing.T) {
 		"idle_time": func(c *config.Config) { c.Web.IdleTime = short }, "login_time": func(c *config.Config) { c.Web.LoginTime = short },
 	} {
 		r := newRig(t, change)
-		token, err := r.API.Redeem(t.Context(), tokenOf(r.link(apitest.Admin())))
+		token, err := r.API.Logins.Redeem(t.Context(), tokenOf(r.link(apitest.Admin())))
 		must(t, err)
 		time.Sleep(2 * short)
-		if _, _, ok := r.API.LoggedIn(logins.ByLink, token); ok || len(apitest.Do(r.Rig, ops.LoginList, ops.None{})) > 0 {
+		if _, _, ok := r.API.Logins.LoggedIn(logins.ByLink, token); ok || len(apitest.Do(r.Rig, ops.LoginList, ops.None{})) > 0 {
 			t.Errorf("a login outlives %s", key)
 		}
 	}

@@ -56,7 +56,7 @@ func (s *site) loginCookie(token string) *http.Cookie {
 func (s *site) loginOf(r *http.Request) (login, bool) {
 	for _, cookie := range r.CookiesNamed(s.loginCookie("").Name) {
 		if base := s.base(cookie.Value); strings.HasPrefix(r.URL.Path, base) {
-			if who, id, ok := s.api.LoggedIn(s.way, cookie.Value); ok {
+			if who, id, ok := s.api.Logins.LoggedIn(s.way, cookie.Value); ok {
 				return login{who, id, base}, true
 			}
 		}
@@ -99,7 +99,7 @@ func (v *visit) askForLogin() error {
 func (v *visit) redeemLink() error {
 	// Someone without scripts pastes the whole link.
 	text := strings.TrimSpace(v.r.PostForm.Get("link"))
-	token, err := v.api.Redeem(v.r.Context(), text[strings.LastIndex(text, "#")+1:])
+	token, err := v.api.Logins.Redeem(v.r.Context(), text[strings.LastIndex(text, "#")+1:])
 	if err != nil {
 		v.fail(err)
 		return v.askForLogin()

@@ -12,9 +12,9 @@ import (
 // A node is one key of a minion's pillar.
 type node struct {
 	Name, Key string
-	// Story is nil for a dict that is only the sum of its keys.
-	Story    *ops.Story
-	Children []*node
+	// Provenance is nil for a dict that is only the sum of its keys.
+	Provenance *ops.Provenance
+	Children   []*node
 	// Leaves counts the values within, Total the children, and Omitted those that the page has no room for.
 	Leaves, Total, Omitted int
 	// Link leads to a page with more of this key, if this one leaves out a part of it.
@@ -30,15 +30,15 @@ const (
 	openRows = 60
 )
 
-func growTree(stories []ops.Story) *node {
+func growTree(provenances []ops.Provenance) *node {
 	root := &node{}
-	for i, story := range stories {
+	for i, provenance := range provenances {
 		at := root
-		for depth, name := range story.Path {
+		for depth, name := range provenance.Path {
 			at.Leaves++
 			child := at.byName[name]
 			if child == nil {
-				child = &node{Name: name, Key: strings.Join(story.Path[:depth+1], model.Separator), Open: depth > 0 || len(stories) <= openRows}
+				child = &node{Name: name, Key: strings.Join(provenance.Path[:depth+1], model.Separator), Open: depth > 0 || len(provenances) <= openRows}
 				if at.byName == nil {
 					at.byName = map[string]*node{}
 				}
@@ -46,7 +46,7 @@ func growTree(stories []ops.Story) *node {
 			}
 			at = child
 		}
-		at.Story = &stories[i]
+		at.Provenance = &provenances[i]
 	}
 	return root
 }

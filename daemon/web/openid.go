@@ -80,7 +80,7 @@ func (v *visit) finishOpenID() error {
 	if err != nil {
 		return v.loginFailed(err)
 	}
-	token, err := v.api.LogIn(v.r.Context(), api.Caller{Name: person.Name, Admin: person.Admin, Groups: person.Teams}, v.way)
+	token, err := v.api.Logins.LogIn(v.r.Context(), api.Caller{Name: person.Name, Admin: person.Admin, Groups: person.Teams}, v.way)
 	if err != nil {
 		v.log.Warn("refused a web login", "who", person.Name, "provider_groups", person.Groups, "problem", person.Problem, "error", err)
 		why := cmp.Or(person.Problem, "ask an admin to give you, or one of your groups, a team with rights in a project")

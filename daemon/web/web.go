@@ -52,7 +52,7 @@ func Start(a *api.API, c *config.Config, log *slog.Logger) (*Server, error) {
 			return nil, fmt.Errorf("can't start the web interface: %w", err)
 		}
 	}
-	a.UseDoor(s)
+	a.Logins.UseListener(s)
 	return s, nil
 }
 
@@ -94,7 +94,7 @@ func (s *Server) serve(listener net.Listener, at *site) *http.Server {
 	return server
 }
 
-// Open implements api.Door.
+// Open implements api.LoginListener.
 func (s *Server) Open() (netip.AddrPort, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -108,7 +108,7 @@ func (s *Server) Open() (netip.AddrPort, error) {
 	return s.address, nil
 }
 
-// Shut implements api.Door.
+// Shut implements api.LoginListener.
 func (s *Server) Shut() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -120,7 +120,7 @@ func (s *Server) Shut() {
 
 // Close closes both ports, and returns once no call of the API is running.
 func (s *Server) Close() {
-	s.api.UseDoor(nil)
+	s.api.Logins.UseListener(nil)
 	if s.team != nil {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 		defer cancel()

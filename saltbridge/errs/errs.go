@@ -84,3 +84,8 @@ func (e *Error) Report(program string) string {
 	}
 	return text
 }
+
+// Invalidf returns an Error with the code Invalid.
+func Invalidf(format string, args ...any) *Error {
+	return Errorf(Invalid, format, args...)
+}

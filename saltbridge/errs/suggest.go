@@ -28,3 +28,8 @@ func (e *Error) Suggest(typed string, names iter.Seq[string]) *Error {
 	}
 	return e
 }
+
+// NotFoundNear returns a NotFound error for name, which suggests the nearest of names.
+func NotFoundNear(name string, names iter.Seq[string], format string, args ...any) *Error {
+	return Errorf(NotFound, format, args...).Suggest(name, names)
+}

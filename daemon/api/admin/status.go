@@ -1,0 +1,52 @@
+package admin
+
+import (
+	"context"
+	"os"
+	"time"
+
+	"pillard/daemon/gate"
+	"pillard/daemon/ops"
+	"pillard/daemon/store"
+)
+
+func (a *Service) status(c *gate.Call, _ ops.None) (ops.State, error) {
+	totals, roots := a.stats.Totals(), a.roots.Envs()
+	state := ops.State{
+		Version: a.version, Started: a.started, Renders: len(roots) > 0, UID: os.Geteuid(), Caller: c.Name, Admin: c.Admin,
+		Requests: totals.Requests, Failed: totals.Failed, HandedBack: totals.HandedBack,
+	}
+	state.Engine = a.engine.Connected()
+	if c.Admin && a.store.Unconfirmed() == nil {
+		_ = a.fleet.CatchUp(c) // If etcd has gone meanwhile, showSharing says so.
+	}
+	if a.showSharing(c, &state); !c.Admin {
+		return state, nil
+	}
+	state.Records, state.Minions = store.Records().Stats(c.View).Rows, store.Minions().Stats(c.View).Rows
+	state.ConfigFile, state.MasterUser = a.config.File, a.Config().MasterUser
+	state.Key = c.View.KeyID().String()
+	for _, env := range roots {
+		state.Roots = append(state.Roots, ops.Root{Env: env.Name, Paths: env.Paths})
+	}
+	state.Warnings = append(state.Warnings, a.secrets.Warnings(c)...)
+	if state.Renders {
+		for _, reason := range a.roots.Status().Reasons {
+			state.Warnings = append(state.Warnings, "some files are checked on each request, which is slower: "+reason)
+		}
+	}
+	return state, nil
+}
+
+// health passes each lock that a request or a write does. It hangs if one is stuck, which a
+// restart cures. An error, as from a full disk, is no reason to restart, so none is returned.
+func (a *Service) health(c *gate.Call, _ ops.None) (ops.None, error) {
+	ctx, cancel := context.WithTimeout(c.Ctx, time.Second)
+	defer cancel()
+	_, _ = a.store.Try(ctx)
+	a.roots.Sync()
+	a.renderer.Ping(ctx)
+	a.audit.Buffered()
+	a.fleet.Ping()
+	return ops.None{}, nil
+}

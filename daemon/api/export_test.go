@@ -1,9 +1,0 @@
-package api
-
-import (
-	"maps"
-	"slices"
-)
-
-// Operations names every operation.
-func (a *API) Operations() []string { return slices.Sorted(maps.Keys(a.operations)) }
