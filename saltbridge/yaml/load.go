@@ -26,6 +26,13 @@ func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Cau
 // dict as its anchor, and costs the budget as much as a copy would. No value
 // contains itself.
 func Load(text string, b *budget.Budget) (value.Value, error) {
+	if v, ok := loadSimple(text, b); ok {
+		return v, nil
+	}
+	return loadFull(text, b)
+}
+
+func loadFull(text string, b *budget.Budget) (value.Value, error) {
 	root, err := parse(text, b)
 	if err != nil || root == nil {
 		return nil, err

@@ -200,6 +200,7 @@ func TestLoadAgreesWithSalt(t *testing.T) {
 	}{
 		{"written", 0.95, func() string { return document(d) }},
 		{"mistyped", 0.9, func() string { return d.Mutate(d.Mutate(document(d), signs...), signs...) }},
+		{"simple", 0.9, func() string { return d.Mutate(simpleDocument(d), signs...) }},
 		{"signs", 0.6, func() string { return d.Join(9, signs...) }},
 		{"blanks", 0.6, func() string {
 			return d.Join(9, "a:", "b: 1", "c: |", "- ", "? ", ": ", "[", "]", "'", "# c", "#", "\t", "\t", " ", " ", "\n", "\n", "\n", "\r")

@@ -58,6 +58,11 @@ func scalar(n *goyaml.Node) (value.Value, error) {
 	} else if n.Style&goyaml.TaggedStyle != 0 && !fits(tag, s) {
 		return nil, &Error{n.Line, unknownTag}
 	}
+	return construct(s, tag, n.Line)
+}
+
+// construct makes the value of a scalar with this tag.
+func construct(s, tag string, line int) (value.Value, error) {
 	switch tag {
 	case "!!str", "!!timestamp", "!!python/unicode":
 		return s, nil
@@ -69,22 +74,22 @@ func scalar(n *goyaml.Node) (value.Value, error) {
 		if v, ok := integer(s); ok {
 			return v, nil
 		}
-		return nil, &Error{n.Line, "a number has no digits, or too many"}
+		return nil, &Error{line, "a number has no digits, or too many"}
 	case "!!float":
 		if f, ok := float(s); ok {
 			return f, nil
 		}
-		return nil, &Error{n.Line, "a number has too many places"}
+		return nil, &Error{line, "a number has too many places"}
 	case "!!binary":
 		data, err := base64.StdEncoding.DecodeString(strings.ReplaceAll(s, " ", ""))
 		if err != nil {
-			return nil, &Error{n.Line, "a binary value is not padded base64"}
+			return nil, &Error{line, "a binary value is not padded base64"}
 		}
 		return value.Bytes(data), nil
 	case "!!special":
-		return nil, &Error{n.Line, "a lone = or << must be quoted"}
+		return nil, &Error{line, "a lone = or << must be quoted"}
 	}
-	return nil, &Error{n.Line, unknownTag}
+	return nil, &Error{line, unknownTag}
 }
 
 // fits reports whether s is in a form that we can read under an explicit tag.

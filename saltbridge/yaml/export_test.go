@@ -1,0 +1,4 @@
+package yaml
+
+// The two loaders behind Load.
+var LoadSimple, LoadFull = loadSimple, loadFull
