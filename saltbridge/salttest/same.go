@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"pillard/saltbridge/mistake"
 	"pillard/saltbridge/value"
 )
 
@@ -41,7 +42,7 @@ func Show(v value.Value) string {
 }
 
 // A Tally compares Go's answers with an oracle's. Go may refuse a case, but
-// where it answers, Salt must give the same answer.
+// where it answers, Salt must give the same answer, and where it finds a mistake, Salt must fail.
 type Tally struct {
 	oracle                       *Oracle
 	t                            testing.TB
@@ -69,6 +70,9 @@ func (y *Tally) Check(c, got value.Value, err error) bool {
 	y.cases++
 	if raised == nil {
 		y.valid++
+	}
+	if mistake.Is(err) && raised == nil {
+		y.t.Errorf("case %s\n  Go is sure of the mistake %v\nSalt: %s", Show(c), err, Show(want))
 	}
 	if err != nil {
 		return raised == nil

@@ -43,11 +43,11 @@ func checkText(text string) (doubts, error) {
 				d.leadingTag = d.leadingTag || startsLine(text, i)
 			}
 		case c == '%' && strings.HasPrefix(text[i:], "%TAG") && startsLine(text, i):
-			return d, &Error{line, "a TAG directive is not supported"}
+			return d, unsupported(line, "a TAG directive is not supported")
 		case c < ' ' || c >= 0x7f:
 			r, width := utf8.DecodeRuneInString(text[i:])
 			if cause := objection(r, width); cause != "" {
-				return d, &Error{line, cause}
+				return d, unsupported(line, cause)
 			}
 			i += width - 1
 		}
@@ -85,7 +85,7 @@ func (d *doubts) settle(root *goyaml.Node) error {
 		}
 	}
 	if len(d.tabs) > 0 {
-		return &Error{slices.Min(slices.Collect(maps.Keys(d.tabs))), "a tab indents a comment or an empty line"}
+		return unsupported(slices.Min(slices.Collect(maps.Keys(d.tabs))), "a tab indents a comment or an empty line")
 	}
 	return nil
 }
@@ -93,11 +93,11 @@ func (d *doubts) settle(root *goyaml.Node) error {
 func (d *doubts) checkScalar(n *goyaml.Node, inFlow bool) error {
 	plain := n.Style&^goyaml.TaggedStyle == 0
 	if inFlow && plain && strings.HasSuffix(n.Value, ":") {
-		return &Error{n.Line, "a colon in brackets or braces has no space after it"}
+		return unsupported(n.Line, "a colon in brackets or braces has no space after it")
 	}
 	mayBeTagged := d.bareTags[n.Line] || d.leadingTag && n.Anchor != ""
 	if mayBeTagged && (n.Value == "" || !plain && resolve(strings.TrimSuffix(n.Value, "\n")) != "!!str") {
-		return &Error{n.Line, "the tag ! is not supported"}
+		return unsupported(n.Line, "the tag ! is not supported")
 	}
 	if len(d.tabs) > 0 && n.Style == goyaml.LiteralStyle && n.Anchor == "" && !mayBeTagged {
 		// Within a literal block a tab is text to both.
@@ -117,7 +117,7 @@ func (d *doubts) checkNode(n *goyaml.Node, inFlow bool) error {
 	inFlow = inFlow || n.Style&goyaml.FlowStyle != 0
 	for i, child := range n.Content {
 		if inFlow && n.Kind == goyaml.MappingNode && i%2 == 0 && isPlain(child, "") {
-			return &Error{n.Line, "a key in brackets or braces is missing"}
+			return unsupported(n.Line, "a key in brackets or braces is missing")
 		}
 		if err := d.checkNode(child, inFlow); err != nil {
 			return err

@@ -1,8 +1,8 @@
 // Package yaml reads and writes YAML as Salt does.
 //
-// Load returns what Salt's loader would, or an error: it never guesses. An
-// error other than *budget.ExceededError leaves open whether Salt accepts the text,
-// and quotes none of it.
+// Load returns what Salt's loader would, or an error: it never guesses. Unless
+// an error is a mistake or a *budget.ExceededError, Salt may still accept the text. No
+// error quotes any of it.
 package yaml
 
 import (
@@ -11,6 +11,7 @@ import (
 	goyaml "go.yaml.in/yaml/v3"
 
 	"pillard/saltbridge/budget"
+	"pillard/saltbridge/mistake"
 	"pillard/saltbridge/value"
 )
 
@@ -18,7 +19,16 @@ import (
 type Error struct {
 	Line  int
 	Cause string
+	// certain says that Salt refuses the text too.
+	certain bool
 }
+
+func invalid(line int, cause string) error { return &Error{line, cause, true} }
+
+func unsupported(line int, cause string) error { return &Error{line, cause, false} }
+
+// Is makes an Error a mistake if Salt is sure to refuse the text too.
+func (e *Error) Is(target error) bool { return e.certain && target == mistake.Err }
 
 func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Cause) }
 
@@ -95,7 +105,7 @@ func (l *loader) spelled(n *goyaml.Node, depth int, spell bool) (value.Value, []
 		return l.build(n, depth, spell)
 	}
 	if l.anchors[n.Anchor] != nil {
-		return nil, nil, &Error{n.Line, "an anchor is defined twice"}
+		return nil, nil, invalid(n.Line, "an anchor is defined twice")
 	}
 	a, before, deepest := &anchor{}, l.built, l.deepest
 	l.anchors[n.Anchor], l.deepest = a, depth
@@ -108,7 +118,7 @@ func (l *loader) spelled(n *goyaml.Node, depth int, spell bool) (value.Value, []
 func (l *loader) alias(n *goyaml.Node, depth int) (value.Value, []string, error) {
 	a := l.anchors[n.Value]
 	if a == nil || !a.done {
-		return nil, nil, &Error{n.Line, "an alias stands inside its own anchor"}
+		return nil, nil, unsupported(n.Line, "an alias stands inside its own anchor")
 	}
 	l.built.nodes += a.size.nodes
 	l.built.text += a.size.text
@@ -141,5 +151,5 @@ func (l *loader) build(n *goyaml.Node, depth int, spell bool) (value.Value, []st
 		}
 		return value.NewList(items...), nil, nil
 	}
-	return nil, nil, &Error{n.Line, unknownTag}
+	return nil, nil, unsupported(n.Line, unknownTag)
 }

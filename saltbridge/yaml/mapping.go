@@ -62,7 +62,7 @@ func add(d *value.Dict, e value.Entry) error {
 	before := d.Len()
 	d.Put(e)
 	if d.Len() == before {
-		return &Error{e.Line, duplicateKey}
+		return invalid(e.Line, duplicateKey)
 	}
 	return nil
 }
@@ -81,17 +81,17 @@ func (l *loader) key(n *goyaml.Node, depth int) (value.Value, error) {
 		return "=", nil
 	}
 	if len(n.Value) > longestKey {
-		return nil, &Error{n.Line, "a key is longer than 1,000 bytes"}
+		return nil, unsupported(n.Line, "a key is longer than 1,000 bytes")
 	}
 	key, err := l.node(n, depth)
 	if err != nil {
 		return nil, err
 	}
 	if !value.Hashable(key) {
-		return nil, &Error{n.Line, "a list or mapping is used as a key (are there doubled curly braces?)"}
+		return nil, invalid(n.Line, "a list or mapping is used as a key (are there doubled curly braces?)")
 	}
 	if f, ok := key.(float64); ok && math.IsNaN(f) {
-		return nil, &Error{n.Line, "a key is not-a-number"}
+		return nil, unsupported(n.Line, "a key is not-a-number")
 	}
 	return key, nil
 }
@@ -111,7 +111,7 @@ func (l *loader) inherit(n *goyaml.Node, depth int) ([]inherited, error) {
 		}
 		d, ok := v.(*value.Dict)
 		if !ok {
-			return nil, &Error{source.Line, "a merge key needs a mapping or a list of mappings"}
+			return nil, unsupported(source.Line, "a merge key needs a mapping or a list of mappings")
 		}
 		for j, e := range d.Entries() {
 			groups[i] = append(groups[i], inherited{e, spellings[j]})
@@ -137,13 +137,13 @@ func merge(line int, merged []inherited, own *value.Dict, ownSpellings []string)
 	for i, e := range merged {
 		// Salt respells such a key when it first builds it, which may be before or after.
 		if _, isText := e.Key.(string); !isText && len(e.spelling) > 1 && e.spelling[0] == '0' {
-			return nil, nil, &Error{line, "a merged mapping has a number with a leading zero as a key"}
+			return nil, nil, unsupported(line, "a merged mapping has a number with a leading zero as a key")
 		}
 		if i < inheritedCount && taken[e.spelling] {
 			continue
 		}
 		if add(d, e.Entry) != nil {
-			return nil, nil, &Error{line, duplicateKey + ", by way of a merge key"}
+			return nil, nil, invalid(line, duplicateKey + ", by way of a merge key")
 		}
 		spellings = append(spellings, e.spelling)
 	}

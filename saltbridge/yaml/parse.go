@@ -47,7 +47,7 @@ func decode(text string, b *budget.Budget) (*goyaml.Node, error) {
 	case source.err != nil:
 		return nil, source.err
 	case err == nil:
-		return nil, &Error{second.Line, "a second document begins"}
+		return nil, invalid(second.Line, "a second document begins")
 	case !errors.Is(err, io.EOF):
 		return nil, explain(err, text, b)
 	case len(first.Content) == 0:
@@ -93,13 +93,13 @@ var (
 func explain(err error, text string, b *budget.Budget) error {
 	parts := libraryError.FindStringSubmatch(err.Error())
 	if parts == nil {
-		return &Error{1, "not valid YAML"}
+		return unsupported(1, "not valid YAML")
 	}
 	line, _ := strconv.Atoi(parts[1])
 	cause := parts[2]
 	if name := unknownAnchor.FindStringSubmatch(cause); name != nil {
 		before, _, _ := strings.Cut(text, "*"+name[1])
-		return &Error{1 + strings.Count(before, "\n"), "an alias has no anchor (quote a value that begins with *)"}
+		return invalid(1 + strings.Count(before, "\n"), "an alias has no anchor (quote a value that begins with *)")
 	}
 	if strings.HasPrefix(cause, "exceeded max depth") {
 		return b.Nest(b.Depth + 1)
@@ -110,5 +110,24 @@ func explain(err error, text string, b *budget.Budget) error {
 	if parserProblem.MatchString(cause) {
 		line++
 	}
-	return &Error{max(line, 1), cause}
+	if strings.Contains(text, `\/`) && strings.Contains(cause, "escape") || questionInBrackets(text) {
+		// libyaml accepts these, and go-yaml does not.
+		return unsupported(max(line, 1), cause)
+	}
+	return invalid(max(line, 1), cause)
+}
+
+func questionInBrackets(text string) bool {
+	depth := 0
+	for _, c := range []byte(text) {
+		switch {
+		case c == '[' || c == '{':
+			depth++
+		case c == ']' || c == '}':
+			depth = max(depth-1, 0)
+		case c == '?' && depth > 0:
+			return true
+		}
+	}
+	return false
 }

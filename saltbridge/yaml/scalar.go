@@ -56,7 +56,7 @@ func scalar(n *goyaml.Node) (value.Value, error) {
 	if n.Style == 0 {
 		tag = resolve(s)
 	} else if n.Style&goyaml.TaggedStyle != 0 && !fits(tag, s) {
-		return nil, &Error{n.Line, unknownTag}
+		return nil, unsupported(n.Line, unknownTag)
 	}
 	return construct(s, tag, n.Line)
 }
@@ -74,22 +74,22 @@ func construct(s, tag string, line int) (value.Value, error) {
 		if v, ok := integer(s); ok {
 			return v, nil
 		}
-		return nil, &Error{line, "a number has no digits, or too many"}
+		return nil, unsupported(line, "a number has no digits, or too many")
 	case "!!float":
 		if f, ok := float(s); ok {
 			return f, nil
 		}
-		return nil, &Error{line, "a number has too many places"}
+		return nil, unsupported(line, "a number has too many places")
 	case "!!binary":
 		data, err := base64.StdEncoding.DecodeString(strings.ReplaceAll(s, " ", ""))
 		if err != nil {
-			return nil, &Error{line, "a binary value is not padded base64"}
+			return nil, unsupported(line, "a binary value is not padded base64")
 		}
 		return value.Bytes(data), nil
 	case "!!special":
-		return nil, &Error{line, "a lone = or << must be quoted"}
+		return nil, invalid(line, "a lone = or << must be quoted")
 	}
-	return nil, &Error{line, unknownTag}
+	return nil, unsupported(line, unknownTag)
 }
 
 // fits reports whether s is in a form that we can read under an explicit tag.
