@@ -78,6 +78,10 @@ func (r *renderer) findAttr(x value.Value, name string) (value.Value, bool) {
 		return nil, false
 	case bool, int, *big.Int, float64:
 		return r.numberAttr(x, name)
+	case *Unknown:
+		u := r.derive("attribute", x, name)
+		u.attribute = name
+		return u, true
 	case *namespace:
 		return x.fields.Get(name)
 	case *module:
@@ -111,6 +115,9 @@ func (r *renderer) findAttr(x value.Value, name string) (value.Value, bool) {
 }
 
 func (r *renderer) findItem(x, key value.Value) (value.Value, bool) {
+	if is[*Unknown](x) {
+		return r.derive("item", x, key), true
+	}
 	if !isScalar(key) && !isContainer(key) && !is[markup](key) {
 		r.misuse("used as a key", key)
 	}

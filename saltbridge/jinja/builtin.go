@@ -95,6 +95,9 @@ var library = sync.OnceValue(func() *tables {
 
 // apply may change args, and leaves kwargs as it is.
 func (r *renderer) apply(b *builtin, args []value.Value, kwargs *value.Dict) value.Value {
+	if is[*Unknown](args[0]) {
+		r.misuse("passed on", args[0])
+	}
 	size := 0
 	for _, arg := range args {
 		if s, ok := asText(arg); ok {

@@ -19,6 +19,8 @@ func (r *renderer) call(callee value.Value, args []value.Value, kwargs *value.Di
 		return r.applyMethod(fn.builtin, slices.Insert(args, 0, fn.self), kwargs)
 	case Func:
 		return r.callHost(fn, args, kwargs)
+	case *Unknown:
+		return r.callUnknown(fn, args, kwargs)
 	case hostCallable:
 		return r.callHost(fn.Call, args, kwargs)
 	case *loop:
@@ -130,6 +132,9 @@ func (r *renderer) filter(f *frame, n *syntax.Filter, input value.Value) value.V
 	r.line = n.Pos()
 	if r.env.Placeholders {
 		r.guardFilter(n, args, kwargs)
+	}
+	if is[*Unknown](args[0]) {
+		return r.derive(n.Name, append([]value.Value{n.Test, kwargs.Clone()}, args...)...)
 	}
 	if !n.Folds {
 		return r.apply(b, args, kwargs)

@@ -47,6 +47,9 @@ func (r *renderer) eval(f *frame, x syntax.Expr) value.Value {
 	case *syntax.Concat:
 		var few [8]value.Value
 		items := r.evalAll(f, n.Items, few[:0])
+		if slices.ContainsFunc(items, is[*Unknown]) {
+			return r.derive("~", slices.Clone(items)...)
+		}
 		if s, ok := items[0].(string); ok && len(s) >= longText {
 			return r.appendText(s, r.join(items[1:], "", r.str))
 		}
@@ -101,6 +104,9 @@ func (r *renderer) evalBinary(f *frame, n *syntax.Binary) value.Value {
 	}
 	if r.env.Placeholders {
 		r.guardOperator(n.Op, a, b)
+	}
+	if is[*Unknown](a) || is[*Unknown](b) {
+		return r.derive(string(n.Op), a, b)
 	}
 	v := r.binary(n.Op, a, b)
 	if n.Folds {

@@ -7,11 +7,11 @@
 package jinja
 
 import (
-	"errors"
 	"fmt"
 
 	"pillard/saltbridge/budget"
 	"pillard/saltbridge/jinja/syntax"
+	"pillard/saltbridge/mistake"
 	"pillard/saltbridge/release"
 	"pillard/saltbridge/value"
 )
@@ -20,14 +20,14 @@ import (
 type Syntax = syntax.Options
 
 // ErrNotFound is what Env.Load returns, or wraps, for a file that no root has.
-var ErrNotFound = errors.New("template not found")
+var ErrNotFound = mistake.Errorf("template not found")
 
 // An Env is what one rendering may see. Only Budget is required.
 type Env struct {
 	Budget *budget.Budget
 	// Var returns a variable of Salt's context, such as grains, sls or tpldir.
 	// It is asked at most once for a name, and the template may change what it
-	// gets. Besides a Value, the answer may be an Object or a Func.
+	// gets. Besides a Value, the answer may be an Object, a Func or an *Unknown.
 	Var func(name string) (v value.Value, found bool, err error)
 	// Load returns what Parse makes of a file, named by a clean path that is absolute or relative to the roots.
 	Load func(path string, with Syntax) (*Template, error)
@@ -76,7 +76,7 @@ type Position struct {
 }
 
 // An Error says where rendering stopped. Its text quotes no value. Err may be a
-// *budget.ExceededError, or whatever the host returned.
+// *budget.ExceededError, a mistake (see that package), or whatever the host returned.
 type Error struct {
 	Position
 	Err error

@@ -27,6 +27,7 @@ func (r *renderer) str(v value.Value) string {
 		if v.lenient {
 			return ""
 		}
+		r.misuse("printed", v)
 	}
 	return r.repr(v)
 }
@@ -41,6 +42,9 @@ func (r *renderer) softStr(v value.Value) value.Value {
 
 // printed is the text of {{ v }}, for which Salt puts its own class in place of each dict.
 func (r *renderer) printed(v value.Value) string {
+	if u, ok := v.(*Unknown); ok {
+		return r.printUnknown(u)
+	}
 	if isContainer(v) || is[*group](v) {
 		return r.spell(v, true)
 	}
@@ -95,6 +99,8 @@ func (r *renderer) spellOne(v value.Value, printed, inDict bool) (string, bool) 
 		r.checkPlain(items)
 		return v.TypeName() + "(" + r.repr(items) + ")", true
 	case *undefined:
+		r.misuse("printed within a list or dict", v)
+	case *Unknown:
 		r.misuse("printed", v)
 	}
 	return "", false

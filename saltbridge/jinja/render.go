@@ -18,6 +18,8 @@ type renderer struct {
 	// out is the output so far. Captured text is cut from its end.
 	out   []byte
 	marks []mark
+	// capturing counts the captures under way.
+	capturing int
 
 	template *Template
 	line     int
@@ -86,7 +88,9 @@ func (r *renderer) write(s string) {
 // capture returns what run writes, in place of writing it.
 func (r *renderer) capture(run func()) string {
 	start, marks := len(r.out), len(r.marks)
+	r.capturing++
 	run()
+	r.capturing--
 	text := string(r.out[start:])
 	r.out, r.marks = r.out[:start], r.marks[:marks]
 	return text

@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 
+	"pillard/saltbridge/mistake"
 	"pillard/saltbridge/value"
 )
 
@@ -27,13 +29,13 @@ func (r *renderer) check(err error) {
 
 // fail stops at what is an error in Python too. It is never given a value.
 func (r *renderer) fail(format string, args ...any) value.Value {
-	r.check(fmt.Errorf(format, args...))
+	r.check(mistake.Errorf(format, args...))
 	return nil
 }
 
 // refuse stops at what Python might accept.
 func (r *renderer) refuse(format string, args ...any) value.Value {
-	return r.fail(format+" is left to Salt", args...)
+	return r.must(nil, fmt.Errorf(format+" is left to Salt", args...))
 }
 
 // must is check for a call that has a result.
@@ -47,17 +49,23 @@ func (r *renderer) mustText(s string, err error) string {
 	return s
 }
 
-// misuse stops because the values can't be used in this way.
+// misuse stops because Go can't use the values in this way. Python may be able to.
 func (r *renderer) misuse(how string, values ...value.Value) value.Value {
 	names := ""
 	for i, v := range values {
 		if u, ok := v.(*undefined); ok {
-			r.fail("%s is undefined", u.name)
+			if !u.lenient && slices.Contains(undefinedFails, how) {
+				r.fail("%s is undefined", u.name)
+			}
+			r.check(fmt.Errorf("%s is undefined", u.name))
 		}
 		if i > 0 {
 			names += " and "
 		}
 		names += value.TypeName(v)
 	}
-	return r.fail("%s can't be %s here", names, how)
+	return r.must(nil, fmt.Errorf("%s can't be %s here", names, how))
 }
+
+// undefinedFails lists the uses of a strict undefined value at which Python is sure to fail too.
+var undefinedFails = []string{"printed", "asked for an attribute", "indexed", "measured", "looped over", "called like this"}

@@ -53,6 +53,13 @@ func Parse(name, source string, with Syntax, b *budget.Budget) (*Template, error
 	return t, nil
 }
 
+// An UnknownFilterError names a filter or a test that neither Jinja nor Salt has.
+type UnknownFilterError struct{ Kind, Name string }
+
+func (e UnknownFilterError) Error() string {
+	return fmt.Sprintf("the %s %s is unknown", e.Kind, e.Name)
+}
+
 // checkFilters refuses what Jinja would not compile, unless the site adds it.
 func (t *Template) checkFilters() error {
 	for _, f := range t.program.Filters {
@@ -61,7 +68,7 @@ func (t *Template) checkFilters() error {
 			b, kind = library().tests[f.Name], "test"
 		}
 		if b == nil {
-			return &syntax.Error{Line: f.Pos(), Err: fmt.Errorf("the %s %s is unknown", kind, f.Name)}
+			return &syntax.Error{Line: f.Pos(), Err: UnknownFilterError{kind, f.Name}}
 		}
 		t.since |= b.since
 	}

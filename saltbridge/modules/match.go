@@ -40,7 +40,9 @@ func (c *call) matches(kind string, expr value.Value) bool {
 		m.ID = c.minionID(kind)
 	}
 	if kind == "compound" {
-		o.Nodegroups = c.asDict(cmp.Or[value.Value](c.option("nodegroups"), &value.Dict{}))
+		if groups, known := c.Opts.Get("nodegroups"); known {
+			o.Nodegroups = c.asDict(cmp.Or[value.Value](groups, &value.Dict{}))
+		}
 	}
 	t, err := target.Parse(kind, expr, o)
 	if !c.check(err) {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -65,6 +66,7 @@ type requestKey struct {
 	tree                    Tree
 	generation              uint64
 	keys                    Keys
+	estimate                bool
 }
 
 type resultKey struct {
@@ -79,7 +81,7 @@ func (c *Compiler) Compile(ctx context.Context, req Request) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	key := requestKey{pillar: sha256.Sum256(req.Pillar), options: opts.sum, tree: req.Tree, keys: req.Keys}
+	key := requestKey{pillar: sha256.Sum256(req.Pillar), options: opts.sum, tree: req.Tree, keys: req.Keys, estimate: req.Estimate}
 	if req.Tree != nil {
 		key.minion, key.grains, key.generation = req.Minion, sha256.Sum256(req.Grains), req.Tree.Generation()
 	}
@@ -184,17 +186,24 @@ func (c *compile) walk() (tops []*node, err error) {
 
 // finish merges the rendered files, unless the same files were merged before.
 func (c *compile) finish(tops []*node) (*Result, error) {
-	shared := len(c.result.HandBacks) == 0 && !c.Trace
+	shared := len(c.result.HandBacks) == 0 || c.Estimate
+	c.listUnknown(tops)
+	for _, h := range c.result.HandBacks {
+		c.plan = c.plan.text(h.File).number(h.Line).text(h.Reason)
+	}
+	for _, u := range c.result.Unknown {
+		c.plan = c.plan.sum(u.Digest).text(u.File)
+	}
+	c.plan = c.plan.flag(c.Trace).text(strings.Join(c.result.Order, "\x00"))
 	for _, message := range c.result.Errors {
 		c.plan = c.plan.text(message)
 	}
 	for _, problem := range c.result.Problems {
-		c.plan = c.plan.text(problem.File).number(problem.Line)
+		c.plan = c.plan.text(problem.File).number(problem.Line).text(problem.Cause)
 	}
 	key := resultKey{c.plan.references(c.allReferences()).digest(), c.Keys}
 	if known, ok := cached[*Result](c.cache, key); ok && shared {
-		c.cache.Put(c.key, key, len(c.Minion))
-		return known, nil
+		return c.answer(key, known), nil
 	}
 	m := c.newMerge()
 	rendered, err := m.files(tops)
@@ -211,9 +220,21 @@ func (c *compile) finish(tops []*node) (*Result, error) {
 	if shared {
 		result.ID = c.lastID.Add(1)
 		c.cache.Put(key, &result, m.size()+int(c.fresh.Load()))
-		c.cache.Put(c.key, key, len(c.Minion))
+		return c.answer(key, &result), nil
 	}
 	return &result, nil
+}
+
+// answer returns a cached result as that of this request.
+func (c *compile) answer(key resultKey, shared *Result) *Result {
+	if !c.Trace {
+		c.cache.Put(c.key, key, len(c.Minion))
+		return shared
+	}
+	// These may differ between requests that have the same pillar.
+	own := *shared
+	own.Matches, own.Outputs = c.result.Matches, c.result.Outputs
+	return &own
 }
 
 // A fault ends a compile, and is its result's error.

@@ -29,7 +29,7 @@ func (s saltObject) Attr(name string) (value.Value, bool, error) {
 	case s.module != "":
 		return s.a.function(s.module + "." + name)
 	}
-	if name != "pillard" && (!nativeModule(name) || !s.a.c.opts.ownsModule(name)) {
+	if name != "pillard" && !s.a.estimate && (!nativeModule(name) || !s.a.c.opts.ownsModule(name)) {
 		if found, err := s.a.saltHas(name); !found {
 			return nil, false, err
 		}
@@ -57,7 +57,10 @@ func (s saltObject) Contains(key value.Value) (bool, error) {
 	if name, _ := key.(string); s.module != "" || !strings.Contains(name, ".") {
 		return false, errLoader
 	}
-	_, found, err := s.Item(key)
+	f, found, err := s.Item(key)
+	if _, unknown := f.(*jinja.Unknown); unknown {
+		return false, errMustAsk
+	}
 	return found, err
 }
 
@@ -66,6 +69,9 @@ func (a *attempt) function(name string) (value.Value, bool, error) {
 		return jinja.Func(a.reference), true, nil
 	}
 	f, found, err := a.saltFunction(name)
+	if a.estimate && errors.Is(err, errMustAsk) {
+		return a.unknownFunction(name), true, nil
+	}
 	return a.running.Guarded(name, f), found, err
 }
 
@@ -86,7 +92,7 @@ func (a *attempt) saltFunction(name string) (jinja.Func, bool, error) {
 // callFunction has Salt run a function, whose result may be secret.
 func (a *attempt) callFunction(name string, args []value.Value, kwargs *value.Dict) (value.Value, error) {
 	v, err := a.call("call", name, args, kwargs)
-	a.private = true
+	a.private = a.private || !a.estimate
 	return v, err
 }
 
@@ -153,6 +159,9 @@ func (a *attempt) shown(name string) string {
 
 // call has Salt run one function or filter.
 func (a *attempt) call(op, name string, args []value.Value, kwargs *value.Dict) (value.Value, error) {
+	if a.estimate {
+		return a.unknownCall(name, args, kwargs)
+	}
 	if a.serial == 0 {
 		return nil, fmt.Errorf("%s: %w", a.shown(name), errMustAsk)
 	}

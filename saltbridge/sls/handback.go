@@ -62,8 +62,9 @@ func (c *compile) note(h HandBack) {
 // handBackTree leaves the whole tree to Salt. Without Salt it returns nil, and the
 // caller goes on as best it can.
 func (c *compile) handBackTree(file string, line int, reason string) error {
-	c.note(HandBack{File: file, Line: line, Reason: reason})
-	if c.Salt == nil {
+	h := HandBack{File: file, Line: line, Reason: reason}
+	if c.note(h); c.Salt == nil {
+		c.unknownTree(h)
 		return nil
 	}
 	return errHandBackAll
@@ -132,6 +133,7 @@ func (c *compile) handBackMatch(env string, t *topTarget, why error) (bool, erro
 	}
 	if c.Salt == nil {
 		c.note(h)
+		c.unknownTarget(env, t, h)
 		return false, nil
 	}
 	if c.visible.grains != c.grains {
@@ -149,7 +151,7 @@ func (c *compile) handBackFile(j job, why *stop) (*piece, error) {
 	h := HandBack{File: why.file, Line: why.line, Reason: why.reason}
 	if c.Salt == nil {
 		c.note(h)
-		return nil, nil
+		return c.unknownFile(j, h), nil
 	}
 	if c.unsure.Len() > 0 {
 		return nil, c.handBackTree(h.File, h.Line, h.Reason)

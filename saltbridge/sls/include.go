@@ -117,7 +117,7 @@ func (w *walker) visit(at named, defaults *value.Dict, depth int) (*node, error)
 		return nil, nil
 	}
 	w.nodes++
-	n := &node{job: job{w.env, at.sls, f, defaults}, serial: w.nodes}
+	n := &node{job: job{env: w.env, sls: at.sls, file: f, defaults: defaults}, serial: w.nodes}
 	w.rendered[at.sls] = n
 	if n.piece, err = w.render(n.job); err != nil {
 		return nil, err
@@ -126,7 +126,9 @@ func (w *walker) visit(at named, defaults *value.Dict, depth int) (*node, error)
 	if n.piece == nil {
 		return n, nil
 	}
-	w.plan = w.plan.sum(n.id)
+	if w.plan = w.plan.sum(n.id); w.Trace {
+		w.plan = w.plan.text(w.env).text(at.sls).text(f.path)
+	}
 	if err := w.spend(n); err != nil {
 		return nil, err
 	}
@@ -269,15 +271,24 @@ func (e edge) nest(data *value.Dict) *value.Dict {
 	return data
 }
 
-// sources lists the files in the order in which they are merged.
-func (c *compile) sources(tops []*node) []Source {
-	var all []Source
+// sources lists the files that have data, in the order in which they are merged.
+func (c *compile) sources(tops []*node) (all []Source) {
+	c.eachFile(tops, func(e edge) {
+		if n := e.to; n.data.Len() > 0 {
+			all = append(all, Source{n.env, n.sls, n.file.path, e.nest(n.data), n.private})
+		}
+	})
+	return all
+}
+
+// eachFile visits the rendered files in the order in which they are merged, each with its whole key.
+func (c *compile) eachFile(tops []*node, visit func(edge)) {
 	var add func(e edge)
 	add = func(e edge) {
 		n := e.to
 		own := func() {
-			if n.piece != nil && n.data.Len() > 0 {
-				all = append(all, Source{n.env, n.sls, n.file.path, e.nest(n.data), n.private})
+			if n.piece != nil {
+				visit(e)
 			}
 		}
 		if e.reused || c.opts.on("pillar_includes_override_sls") {
@@ -298,5 +309,4 @@ func (c *compile) sources(tops []*node) []Source {
 	for _, n := range tops {
 		add(edge{to: n})
 	}
-	return all
 }

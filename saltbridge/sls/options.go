@@ -131,6 +131,10 @@ func readOptions(d *value.Dict) *options {
 	o.first = o.on("ext_pillar_first")
 	o.override = o.dict("override")
 	o.pillar, o.nodegroups = o.dict("pillar"), o.dict("nodegroups")
+	if o.release.Major == 0 && o.nodegroups.Len() == 0 {
+		// No master has said that it has none.
+		o.nodegroups = nil
+	}
 	reshape(o.pillar, o.get("pillar_shape"))
 	if site := items(o.get("site")); len(site) == 4 {
 		o.siteModules, o.siteRenderers = o.texts("site", site[0]), o.texts("site", site[1])

@@ -1,6 +1,7 @@
 package sls
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"pillard/saltbridge/budget"
 	"pillard/saltbridge/crossref"
 	"pillard/saltbridge/jinja"
+	"pillard/saltbridge/mistake"
 	"pillard/saltbridge/py/pyjson"
 	"pillard/saltbridge/py/pystr"
 	"pillard/saltbridge/value"
@@ -33,9 +35,13 @@ type attempt struct {
 	reads                   []read
 	// tainted says that the text may hold a secret, and private that Salt fetched some of it.
 	tainted, private, asked bool
+	// guessed says that an estimate used a value that only Salt knows.
+	guessed bool
 	// templated says that Jinja made the text. With trace, lines say from what.
 	templated, trace bool
 	lines            []jinja.Position
+	// parsed is the text that was read as YAML.
+	parsed string
 	// running is what Jinja is given, and references are those that the file has made.
 	running    *jinja.Env
 	references []*crossref.Ref
@@ -46,9 +52,12 @@ func (c *compile) attempt(j job, s variables, b *budget.Budget, serial int) (*re
 	a := &attempt{c: c, job: j, visible: s, budget: b, serial: serial, trace: c.Trace}
 	start := time.Now()
 	p, err := a.guarded()
-	r := &rendering{references: a.references}
+	r := &rendering{references: a.references, guessed: a.guessed}
 	if changed := a.collect(r); err == nil {
 		err = changed
+	}
+	if c.Trace {
+		r.output = a.output(r.reads)
 	}
 	if p != nil {
 		r.id = p.id
@@ -88,6 +97,9 @@ func (a *attempt) guarded() (p *piece, err error) {
 func (a *attempt) stop(err error) *stop {
 	s := &stop{file: a.file.path, reason: err.Error(), asks: errors.Is(err, errMustAsk), all: errors.Is(err, errHandBackAll)}
 	_, s.certain = errors.AsType[crossref.MisuseError](err)
+	// Salt loads a site's filters with the modules that a template calls.
+	_, badFilter := errors.AsType[jinja.UnknownFilterError](err)
+	s.mistake = mistake.Is(err) || badFilter && len(a.c.opts.siteModules) == 0
 	var inJinja *jinja.Error
 	var inYAML *yaml.Error
 	var inJSON *pyjson.Error
@@ -117,6 +129,34 @@ func (a *attempt) sourceLine(line int) int {
 		}
 	}
 	return 0
+}
+
+// output describes the rendering for a trace.
+func (a *attempt) output(reads []read) *Output {
+	out := &Output{File: a.file.path, YAML: a.parsed, Lines: slices.Clone(a.lines)}
+	paths := map[string]string{}
+	for _, r := range reads {
+		name, _ := r.key.(string)
+		var f *file
+		switch r.source {
+		case fromFile:
+			f, _ = a.c.files.findAnywhere(a.env, name, true)
+		case fromPath:
+			f = a.c.files.below(name, r.whole)
+		case fromPillar, fromModulePillar:
+			if name != "" && a.c.dictOf(r.source, a.visible).Find(name) < 0 {
+				out.PillarKeys = append(out.PillarKeys, name)
+			}
+		default:
+		}
+		if f != nil && f.exists {
+			out.Imports, paths[name] = append(out.Imports, f.path), f.path
+		}
+	}
+	for i, at := range out.Lines {
+		out.Lines[i].File = cmp.Or(paths[at.File], at.File)
+	}
+	return out
 }
 
 // A stage is one renderer of a pipe.
@@ -199,7 +239,7 @@ func (a *attempt) textStages(defaultPipe string) (text string, rest []stage, err
 }
 
 func (a *attempt) decryptText(text string) (string, error) {
-	v, err := a.c.decrypt(text)
+	v, err := decrypt(a.keys(), text)
 	if err != nil {
 		return "", err
 	}
@@ -220,11 +260,24 @@ func (a *attempt) parse(text string, stages []stage) (*piece, error) {
 	for _, s := range stages {
 		in = in.text(s.name)
 	}
-	key, shared := pieceKey{in.digest(), a.c.Keys}, !a.asked && !a.trace
+	if in = in.flag(a.estimate).flag(a.trace); a.trace {
+		// The keys of a traced piece have the lines of its source.
+		for _, at := range a.lines {
+			in = in.flag(at.File == a.file.path).number(at.Line)
+		}
+		if stages[0].name == "yaml" && !a.tainted && !a.private {
+			a.parsed = text
+		}
+	}
+	key, shared := pieceKey{in.digest(), a.c.Keys}, !a.asked
 	if p, ok := cached[*piece](a.c.cache, key); ok && shared {
 		return p, nil
 	}
 	v, err := a.dataStages(text, stages)
+	var unknown []Unknown
+	if a.estimate {
+		unknown, err = estimated(text, v, err)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -232,7 +285,7 @@ func (a *attempt) parse(text string, stages []stage) (*piece, error) {
 		v = concealAll(v)
 	}
 	p := newPiece(v, strings.Contains(text, "&"))
-	p.id, p.private = key.id, a.private
+	p.id, p.private, p.unknown = key.id, a.private, unknown
 	if shared {
 		a.c.cache.Put(key, p, p.size.bytes+len(text))
 		a.c.fresh.Add(int64(p.size.bytes))
@@ -250,7 +303,7 @@ func (a *attempt) dataStages(text string, stages []stage) (value.Value, error) {
 		if i > 1 && anyLeaf(v, armored) {
 			return nil, errOddPipe
 		}
-		v, err = a.c.decrypt(v)
+		v, err = decrypt(a.keys(), v)
 	}
 	return v, err
 }

@@ -105,7 +105,7 @@ func (c *compile) prefetchFiles() {
 		if f == nil || err != nil {
 			continue
 		}
-		j := job{g.env, g.sls, f, g.defaults}
+		j := job{env: g.env, sls: g.sls, file: f, defaults: g.defaults}
 		if _, p, _ := c.shared(j, g.visible, c.prefetchBudget, func() {}); p != nil && p.includes {
 			c.enqueue(includeGuesses(j, items(p.include.Value), init, g.visible))
 		}

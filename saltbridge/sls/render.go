@@ -15,6 +15,8 @@ type job struct {
 	env, sls string
 	file     *file
 	defaults *value.Dict
+	// estimate asks to go on with unknown values where Salt would be needed.
+	estimate bool
 }
 
 // A piece is a rendered file. It is shared between requests.
@@ -30,6 +32,8 @@ type piece struct {
 	notDict, malformed bool
 	size               size
 	private            bool
+	// unknown lists what an estimate left out of data.
+	unknown []Unknown
 }
 
 // newPiece takes over v.
@@ -67,6 +71,10 @@ type rendering struct {
 	// Either it made the piece with this id, or it stopped.
 	id      digest
 	stopped *stop
+	// guessed says that an estimate used a value that only Salt knows.
+	guessed bool
+	// output is set for a trace.
+	output *Output
 }
 
 // A stop is why Go left a file, or with all set the whole tree, to Salt.
@@ -81,6 +89,8 @@ type stop struct {
 	parsing bool
 	// certain says that the file has an error which Salt would find too.
 	certain bool
+	// mistake says that Salt would fail too, though with a message of its own.
+	mistake bool
 }
 
 // A read is one input of a rendering.
@@ -129,7 +139,7 @@ const maxReadLists = 24
 
 func (c *compile) jobKey(j job) jobKey {
 	in := make(inputs, 0, 256).sum(c.opts.stable).sum(j.file.sum).text(j.file.saltPath()).text(j.env).text(j.sls)
-	return jobKey{in.value(j.defaults).digest(), c.Keys}
+	return jobKey{in.flag(j.estimate).flag(c.Trace).value(j.defaults).digest(), c.Keys}
 }
 
 func (c *compile) renderingKey(key jobKey, env string, reads []read, s variables) renderingKey {
@@ -189,6 +199,9 @@ func (c *compile) store(key jobKey, j job, s variables, r *rendering) {
 		})
 	}
 	size := 128 + referencesSize(r.references)
+	if r.output != nil {
+		size += len(r.output.YAML) + itemBytes*len(r.output.Lines)
+	}
 	lists, _ := cached[[][]read](c.cache, key)
 	if i := slices.IndexFunc(lists, same); i >= 0 {
 		r.reads = lists[i]
@@ -258,13 +271,11 @@ func (c *compile) shared(j job, s variables, b *budget.Budget, missed func()) (*
 }
 
 // render returns a file's piece, from Go or from Salt, or nil if it failed.
-func (c *compile) render(j job) (p *piece, err error) {
+func (c *compile) render(j job) (*piece, error) {
 	c.renders++
-	var r *rendering
-	if c.Trace {
-		r, p, err = c.attempt(j, c.visible, c.budget, 0)
-	} else {
-		r, p, err = c.shared(j, c.visible, c.budget, c.startWorkers)
+	r, p, err := c.shared(j, c.visible, c.budget, c.startWorkers)
+	if err == nil && r.stopped != nil && c.Estimate {
+		r, p, err = c.estimateFile(j, r)
 	}
 	if err == nil && r.stopped != nil && r.stopped.asks && c.Salt != nil {
 		r, p, err = c.attempt(j, c.visible, c.budget, c.renders)
@@ -273,6 +284,9 @@ func (c *compile) render(j job) (p *piece, err error) {
 		return nil, err
 	}
 	c.references = append(c.references, r.references...)
+	if c.Trace {
+		c.result.Outputs = append(c.result.Outputs, r.output)
+	}
 	switch {
 	case r.stopped == nil && c.advance(r):
 		c.result.Private = c.result.Private || p.private
@@ -282,6 +296,9 @@ func (c *compile) render(j job) (p *piece, err error) {
 	case r.stopped.certain:
 		problem := Problem{r.stopped.file, r.stopped.line, r.stopped.reason}
 		c.report(problem.String(), problem)
+		return nil, nil
+	case r.stopped.mistake && c.Estimate && !c.lostTrack:
+		c.reportMistake(j, r.stopped)
 		return nil, nil
 	case r.stopped.all:
 		return p, c.handBackTree(r.stopped.file, r.stopped.line, r.stopped.reason)

@@ -20,9 +20,16 @@ func armored(v value.Value) bool {
 }
 
 // decrypt is the gpg renderer, which changes v in place.
-func (c *compile) decrypt(v value.Value) (value.Value, error) {
-	v, _, err := gpg.Render(c.Keys, v)
+func decrypt(keys Keys, v value.Value) (value.Value, error) {
+	v, _, err := gpg.Render(keys, v)
 	return v, err
+}
+
+func (a *attempt) keys() Keys {
+	if a.estimate {
+		return ciphertextKeys{a.c.Keys}
+	}
+	return a.c.Keys
 }
 
 // concealAll makes a secret of each leaf. It is for data that was read from
@@ -65,7 +72,7 @@ func (m *merge) decryptPillar(pillar *value.Dict) *value.Dict {
 			!slices.Contains(o.siteRenderers, "gpg") && (len(allowed) == 0 || slices.Contains(allowed, "gpg"))
 		pillar = m.replace(pillar, path, func(v value.Value) value.Value {
 			if now {
-				if plain, err := m.decrypt(value.DeepCopy(v)); err == nil && !anyLeaf(plain, armored) {
+				if plain, err := decrypt(m.Keys, value.DeepCopy(v)); err == nil && !anyLeaf(plain, armored) {
 					m.bytes += measure(plain, false).bytes
 					return plain
 				}

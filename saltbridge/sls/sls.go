@@ -13,6 +13,7 @@ import (
 	"pillard/saltbridge/budget"
 	"pillard/saltbridge/crossref"
 	"pillard/saltbridge/gpg"
+	"pillard/saltbridge/jinja"
 	"pillard/saltbridge/value"
 	"pillard/saltbridge/wire"
 )
@@ -75,8 +76,11 @@ type Request struct {
 	Keys Keys
 	// References are those whose placeholders the pillar so far may hold.
 	References []*crossref.Ref
-	// Trace asks for Result.Sources and Result.Matches.
+	// Trace asks for Result.Sources, Result.Matches and Result.Outputs.
 	Trace bool
+	// Estimate is for a request without Salt. A mistake that Salt is sure to refuse is then an
+	// error, a GPG message without its key is a secret, and Result.Unknown lists what is missing.
+	Estimate bool
 }
 
 // A Result is shared between requests and must not be changed.
@@ -102,10 +106,16 @@ type Result struct {
 	// Private says that some values come from what Salt fetched, and are for admins only.
 	Private bool
 
+	// Unknown lists what an estimate lacks. If there is any, Order lists the files as they are merged.
+	Unknown []Unknown
+	Order   []string
+
 	// Sources lists each file's own part of Pillar, in the order of merging.
 	Sources []Source
 	// Matches lists the top file's targets.
 	Matches []Match
+	// Outputs lists the files that were read, the top files first.
+	Outputs []*Output
 }
 
 // A Problem is an error in a file. It never quotes a secret.
@@ -146,6 +156,25 @@ type Match struct {
 	Env, Target, Matcher string
 	Matched              bool
 	SLS                  []string
+	File                 string
+	Line                 int
+	// Undecided says that only Salt can tell whether it matches.
+	Undecided bool
+	// MissingNodegroups are those that it names and the master lacks.
+	MissingNodegroups []string
+}
+
+// An Output is what Jinja made of one file. It is shared between results.
+type Output struct {
+	File string
+	// YAML is the text that was parsed. It is empty if it is not YAML, or may hold a secret.
+	YAML string
+	// Lines[i] is where line i+1 of YAML came from, if Jinja wrote it.
+	Lines []jinja.Position
+	// Imports are the other files that it read.
+	Imports []string
+	// PillarKeys are the top-level keys that it looked for in the pillar, in vain.
+	PillarKeys []string
 }
 
 // A FileTime is how long a file took when it was last rendered, by Go or by Salt.

@@ -16,6 +16,8 @@ type state struct {
 	visible variables
 	// pastTop is set once the top files are rendered.
 	pastTop bool
+	// lostTrack says that an estimate can't follow what an earlier file did, so that later ones may fail in Go alone.
+	lostTrack bool
 	// From 3008, modules read the templates' grains until they first fetch a list
 	// or dict from them, and a copy after that.
 	detached bool
@@ -34,8 +36,11 @@ func (c *compile) begin() {
 	c.visible = variables{c.grains, o.pillar, c.grains, o.pillar}
 	c.templateOpts = value.DictOf("id", c.Minion, "minion_id", c.Minion, "file_client", "local",
 		"saltenv", o.get("saltenv"), "pillarenv", o.get("pillarenv"))
-	c.moduleOpts = value.DictOf("id", c.Minion, "nodegroups", o.nodegroups,
+	c.moduleOpts = value.DictOf("id", c.Minion,
 		"pillar_merge_lists", o.on("pillar_merge_lists"), "pillar_raise_on_missing", o.on("pillar_raise_on_missing"))
+	if o.nodegroups != nil {
+		c.moduleOpts.Set("nodegroups", o.nodegroups)
+	}
 	if id, ok := o.Get("module_id"); ok {
 		c.moduleOpts.Set("id", id)
 	}

@@ -28,8 +28,11 @@ type topTarget struct {
 	matcher string
 	order   int
 	names   []named
-	// parsed is nil if Salt must match it.
-	parsed *target.Target
+	file    string
+	line    int
+	// parsed is nil if Salt must match it, and unparsed then says why.
+	parsed   *target.Target
+	unparsed error
 }
 
 // named is an SLS name or pattern, and where it was named.
@@ -53,7 +56,7 @@ type topFile struct {
 	path string
 }
 
-// matches renders the top files and holds their targets against the minion.
+// matches renders the top files and matches their targets against the minion.
 func (c *compile) matches() ([]matched, error) {
 	t, err := c.top()
 	if err != nil {
@@ -99,17 +102,21 @@ func inOrder(all []matched, order []string) (sorted []matched) {
 var errSaltsMatcher = errors.New("Go can't match this target") //nolint:staticcheck // Go is a name.
 
 func (c *compile) match(env string, t *topTarget) (hit bool, err error) {
-	err = errSaltsMatcher
+	err = cmp.Or(t.unparsed, errSaltsMatcher)
 	if t.parsed != nil {
 		grains, pillar := c.matcherInputs()
 		hit, err = t.parsed.Match(target.Minion{ID: c.Minion, Grains: grains, Pillar: pillar}, c.budget)
 	}
+	undecided := err != nil && c.Salt == nil
 	if err != nil && !c.final(err) {
 		hit, err = c.handBackMatch(env, t, err)
 	}
 	if c.Trace {
 		expr, _ := value.Str(t.expr)
-		m := Match{Env: env, Target: expr, Matcher: t.matcher, Matched: hit}
+		m := Match{Env: env, Target: expr, Matcher: t.matcher, Matched: hit, File: t.file, Line: t.line, Undecided: undecided}
+		if t.parsed != nil {
+			m.MissingNodegroups = t.parsed.MissingNodegroups
+		}
 		for _, name := range t.names {
 			m.SLS = append(m.SLS, name.sls)
 		}
@@ -143,7 +150,7 @@ func (c *compile) top() (*top, error) {
 	for _, f := range files {
 		in = in.sum(f.id).text(f.path)
 	}
-	key, shared := topKey(in.digest()), len(c.result.HandBacks) == 0 && !c.Trace
+	key, shared := topKey(in.digest()), len(c.result.HandBacks) == 0
 	if t, ok := cached[*top](c.cache, key); ok && shared {
 		return t, nil
 	}
@@ -252,7 +259,7 @@ func (t *top) add(f topFile) bool {
 }
 
 func readTarget(e value.Entry, path string) (t topTarget, ignorable, ok bool) {
-	t = topTarget{expr: e.Key, matcher: "compound"}
+	t = topTarget{expr: e.Key, matcher: "compound", file: path, line: e.Line}
 	list, ok := e.Value.(*value.List)
 	for i := 0; ok && i < len(list.Items); i++ {
 		switch item := list.Items[i].(type) {
@@ -297,9 +304,8 @@ func (t *top) parse(o *options, with target.Options) {
 		slices.SortStableFunc(env.targets, func(a, b topTarget) int { return cmp.Compare(a.order, b.order) })
 		// A compound target may call on any matcher, so one of the site's leaves them all to Salt.
 		for i := 0; i < len(env.targets) && len(o.siteMatchers) == 0; i++ {
-			if parsed, err := target.Parse(env.targets[i].matcher, env.targets[i].expr, with); err == nil {
-				env.targets[i].parsed = parsed
-			}
+			t := &env.targets[i]
+			t.parsed, t.unparsed = target.Parse(t.matcher, t.expr, with)
 		}
 	}
 }

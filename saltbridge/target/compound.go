@@ -61,7 +61,7 @@ func (p *parser) spliceNodegroups(words []string) ([]string, error) {
 		more := []string{word}
 		if name, ok := nodegroupIn(word); ok {
 			var err error
-			if more, err = expandNodegroup(name, p.Nodegroups); err != nil {
+			if more, err = p.expandNodegroup(name); err != nil {
 				return nil, err
 			}
 		}

@@ -15,6 +15,9 @@ const (
 	deepestNodegroup = 50
 )
 
+// ErrNoNodegroups is the error of a target that names a nodegroup, if Options has none.
+var ErrNoNodegroups = errors.New("the master's nodegroups are not known")
+
 var errTooManyWords = errors.New("a target has too many words, or its nodegroups nest too deeply")
 
 func nodegroupIn(word string) (string, bool) {
@@ -23,8 +26,14 @@ func nodegroupIn(word string) (string, bool) {
 }
 
 // expandNodegroup is Salt's nodegroup_comp. An unknown group has no words.
-func expandNodegroup(name string, groups *value.Dict) ([]string, error) {
-	return (&expansion{groups: groups}).words(name)
+func (p *parser) expandNodegroup(name string) ([]string, error) {
+	if p.Nodegroups == nil {
+		return nil, ErrNoNodegroups
+	}
+	if p.Nodegroups.Find(name) < 0 {
+		p.missing = append(p.missing, name)
+	}
+	return (&expansion{groups: p.Nodegroups}).words(name)
 }
 
 type expansion struct {

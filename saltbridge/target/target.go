@@ -23,7 +23,7 @@ import (
 
 // Options are what a target means beyond its own text.
 type Options struct {
-	// Nodegroups is the master's option of that name.
+	// Nodegroups is the master's option of that name, or nil if that is not known.
 	Nodegroups *value.Dict
 	// Delimiter parts the path of a grain or pillar target. Empty means ":".
 	Delimiter string
@@ -31,7 +31,7 @@ type Options struct {
 	Salt release.Version
 }
 
-// A Minion is what targets are held against. Of Grains and Pillar, a match
+// A Minion is what targets are matched against. Of Grains and Pillar, a match
 // reads only the keys that its target names, unless that begins with "*".
 type Minion struct {
 	ID             string
@@ -42,6 +42,8 @@ type Minion struct {
 type Target struct {
 	test       test
 	badNetwork bool
+	// MissingNodegroups are those that it names and the master lacks.
+	MissingNodegroups []string
 }
 
 type test func(Minion, *budget.Budget) (bool, error)
@@ -61,12 +63,13 @@ func Parse(matcher string, expr value.Value, o Options) (*Target, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Target{t, p.badNetwork}, nil
+	return &Target{t, p.badNetwork, p.missing}, nil
 }
 
 type parser struct {
 	Options
 	badNetwork bool
+	missing    []string
 }
 
 func never(Minion, *budget.Budget) (bool, error) { return false, nil }
@@ -99,7 +102,7 @@ func (p *parser) text(matcher, expr, delimiter string) (test, error) {
 	case "compound":
 		return p.compound(pystr.Fields(expr, -1))
 	case "nodegroup":
-		words, err := expandNodegroup(expr, p.Nodegroups)
+		words, err := p.expandNodegroup(expr)
 		if err != nil {
 			return nil, err
 		}

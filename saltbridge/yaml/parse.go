@@ -110,7 +110,7 @@ func explain(err error, text string, b *budget.Budget) error {
 	if parserProblem.MatchString(cause) {
 		line++
 	}
-	if strings.Contains(text, `\/`) && strings.Contains(cause, "escape") || questionInBrackets(text) {
+	if strings.Contains(text, `\/`) && strings.Contains(cause, "escape") || questionInBrackets(text) || strings.Contains(cause, "expected whitespace") {
 		// libyaml accepts these, and go-yaml does not.
 		return unsupported(max(line, 1), cause)
 	}

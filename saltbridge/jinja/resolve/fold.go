@@ -28,7 +28,7 @@ func (s *scope) expression(x syntax.Expr) folding {
 	syntax.Operands(x, func(inner syntax.Expr) {
 		f := s.expression(inner)
 		if all.folds && f.folds && breaksOptimiser(x, count, f) {
-			syntax.Fail(x.Pos(), "a constant that Jinja may fail to compile is left to Salt")
+			syntax.Refuse(x.Pos(), "a constant that Jinja may fail to compile is left to Salt")
 		}
 		if f.folds {
 			first, second, later = first || count == 0, second || count == 1, later || count > 0

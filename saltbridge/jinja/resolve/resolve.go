@@ -91,7 +91,7 @@ func (s *scope) statement(stmt syntax.Stmt) {
 	case *syntax.Include:
 		if s.captured && !n.Context {
 			// Jinja writes it past the capture.
-			syntax.Fail(n.Pos(), "an include without context in captured text is left to Salt")
+			syntax.Refuse(n.Pos(), "an include without context in captured text is left to Salt")
 		}
 		s.expression(n.Template)
 		n.Locals = s.locals(n.Context)
@@ -134,7 +134,7 @@ func (s *scope) loop(n *syntax.For) {
 	body.inLoop = true
 	body.loops++
 	if body.loops > maxLoops {
-		syntax.Fail(n.Pos(), "loops are nested too deeply")
+		syntax.Refuse(n.Pos(), "loops are nested too deeply")
 	}
 	otherwise.loops++
 	if n.Recursive || reads(n.Body, "loop") || hasScopedBlock(n.Body) || hasScopedBlock(n.Else) {
@@ -171,7 +171,7 @@ func (s *scope) macro(n *syntax.Macro) {
 	for _, param := range n.Params {
 		inner.parameter(param)
 		if param.Name == "caller" {
-			syntax.Fail(n.Pos(), "a parameter named caller is left to Salt")
+			syntax.Refuse(n.Pos(), "a parameter named caller is left to Salt")
 		}
 	}
 	n.Caller, n.Kwargs, n.Varargs = inner.special(n.Body, "caller"), inner.special(n.Body, "kwargs"), inner.special(n.Body, "varargs")
@@ -187,7 +187,7 @@ func (s *scope) macro(n *syntax.Macro) {
 func (s *scope) block(n *syntax.Block) {
 	p := s.program
 	if slices.ContainsFunc(p.Blocks, func(b *syntax.Block) bool { return b.Name == n.Name }) || len(p.Blocks) > maxBlocks {
-		syntax.Fail(n.Pos(), "the block %s is repeated, or one too many", n.Name)
+		syntax.Refuse(n.Pos(), "the block %s is repeated, or one too many", n.Name)
 	}
 	p.Blocks = append(p.Blocks, n)
 	n.Top, n.Locals = s.top, s.locals(n.Scoped)
@@ -200,7 +200,7 @@ func (p *Program) use(f *syntax.Filter) {
 	if !slices.ContainsFunc(p.Filters, func(seen *syntax.Filter) bool { return seen.Name == f.Name && seen.Test == f.Test }) {
 		p.Filters = append(p.Filters, f)
 		if len(p.Filters) > maxFilters {
-			syntax.Fail(f.Pos(), "there are not this many filters")
+			syntax.Refuse(f.Pos(), "there are not this many filters")
 		}
 	}
 }

@@ -65,7 +65,7 @@ func (s *scope) find(name string) (ref syntax.Ref, found bool) {
 func (s *scope) bind(n *syntax.Name) {
 	var found bool
 	if n.Ref, found = s.find(n.Name); !found {
-		syntax.Fail(n.Pos(), "%s is not known here", n.Name)
+		syntax.Refuse(n.Pos(), "%s is not known here", n.Name)
 	}
 }
 
@@ -198,7 +198,7 @@ func (s *scope) locals(wanted bool) []*syntax.Name {
 		for i, v := range at.out.Vars {
 			s.program.locals++
 			if s.program.locals > maxLocals {
-				syntax.Fail(1, "too many variables are passed to other templates")
+				syntax.Refuse(1, "too many variables are passed to other templates")
 			}
 			if at.stored[i] {
 				n := &syntax.Name{Name: v.Name}

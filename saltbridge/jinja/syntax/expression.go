@@ -24,7 +24,7 @@ func (p *parser) tuple(item func() Expr) Expr {
 func (p *parser) nested(read func() Expr) Expr {
 	p.brackets++
 	if p.brackets > maxNesting {
-		Fail(p.tok.line, "an expression is nested too deeply")
+		Refuse(p.tok.line, "an expression is nested too deeply")
 	}
 	x := read()
 	p.brackets--
@@ -284,7 +284,7 @@ func (p *parser) arguments() (a Args) {
 		case p.tok.kind == name && p.followedBy("="):
 			key := p.next()
 			if ReservedKeyword(key.text) || len(a.Keywords) == maxBranches || slices.Contains(a.Keywords, key.text) {
-				Fail(key.line, "the keyword %s is repeated, or left to Salt", key.text)
+				Refuse(key.line, "the keyword %s is repeated, or left to Salt", key.text)
 			}
 			p.next()
 			a.Keywords, a.Values = append(a.Keywords, key.text), append(a.Values, p.expression())
@@ -309,7 +309,7 @@ func (p *parser) filters(x Expr) Expr {
 func (p *parser) filter(x Expr) *Filter {
 	f := &Filter{At: p.here(), X: x, Name: p.take(name, "the name of a filter or test")}
 	if p.is(".") {
-		Fail(f.Pos(), "no filter or test has a dot in its name")
+		Refuse(f.Pos(), "no filter or test has a dot in its name")
 	}
 	if p.is("(") {
 		f.Args = p.arguments()

@@ -66,7 +66,7 @@ func number(t token) value.Value {
 	if t.kind == float {
 		f, err := strconv.ParseFloat(digits, 64)
 		if err != nil {
-			Fail(t.line, "a float is out of range")
+			Refuse(t.line, "a float is out of range")
 		}
 		return f
 	}
@@ -75,7 +75,7 @@ func number(t token) value.Value {
 	}
 	// Jinja writes the number out in decimal, which Python limits.
 	if len(digits) > value.MaxDigits/2 {
-		Fail(t.line, "an integer is too long")
+		Refuse(t.line, "an integer is too long")
 	}
 	n, _ := new(big.Int).SetString(digits, 0)
 	return value.Int(n)
@@ -116,7 +116,7 @@ func unescape(s string, line int) string {
 			out.WriteRune(code)
 			s = rest
 		case c == 'N' || c >= utf8.RuneSelf:
-			Fail(line, "a string has an escape that is left to Salt")
+			Refuse(line, "a string has an escape that is left to Salt")
 		default:
 			out.WriteByte('\\')
 			out.WriteByte(c)

@@ -51,9 +51,9 @@ func newScanner(src string, o Options, b *budget.Budget) scanner {
 	o = o.withDefaults()
 	switch {
 	case !utf8.ValidString(src):
-		Fail(1, "the text is not UTF-8")
+		Refuse(1, "the text is not UTF-8")
 	case o.BlockStart == o.VariableStart || o.VariableStart == o.CommentStart || o.BlockStart == o.CommentStart:
-		Fail(1, "the delimiters of tags must differ")
+		Refuse(1, "the delimiters of tags must differ")
 	}
 	if strings.Contains(src, "\r") {
 		src = strings.ReplaceAll(strings.ReplaceAll(src, "\r\n", "\n"), "\r", "\n")
@@ -343,7 +343,7 @@ func (s *scanner) token() {
 	default:
 		end := s.afterSpace(s.pos)
 		if end == s.pos {
-			Fail(s.line, "unexpected character in a tag")
+			Refuse(s.line, "unexpected character in a tag")
 		}
 		s.moveTo(end)
 	}
@@ -369,7 +369,7 @@ func (s *scanner) operator(rest string) {
 	case '(', '[', '{':
 		s.open = append(s.open, ")]}"[strings.IndexByte("([{", c)])
 		if len(s.open) > maxNesting {
-			Fail(s.line, "an expression is nested too deeply")
+			Refuse(s.line, "an expression is nested too deeply")
 		}
 	case ')', ']', '}':
 		if len(s.open) == 0 || s.open[len(s.open)-1] != c {
@@ -386,7 +386,7 @@ func (s *scanner) operator(rest string) {
 		}
 	case '+', '-', '%', '~', '.', ':', '|', ',':
 	default:
-		Fail(s.line, "unexpected character in a tag")
+		Refuse(s.line, "unexpected character in a tag")
 	}
 	s.emit(operator, rest[:size])
 	s.pos += size

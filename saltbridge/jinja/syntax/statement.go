@@ -39,7 +39,7 @@ func (p *parser) until(ends ...string) ([]Stmt, string) {
 	p.take(tagEnd, "the end of the tag")
 	p.tags++
 	if p.tags > maxNesting {
-		Fail(p.tok.line, "tags are nested too deeply")
+		Refuse(p.tok.line, "tags are nested too deeply")
 	}
 	body := p.statements(ends)
 	p.tags--
@@ -69,7 +69,7 @@ func (p *parser) statement(body []Stmt) []Stmt {
 		return append(body, p.with(at))
 	case "autoescape":
 		if !p.skip("false") && !p.skip("False") {
-			Fail(int(at), "escaping for HTML is left to Salt")
+			Refuse(int(at), "escaping for HTML is left to Salt")
 		}
 		return append(body, &With{At: at, Body: p.body("endautoescape")})
 	case "filter":
@@ -132,7 +132,7 @@ func (p *parser) set(at At) Stmt {
 		return &Set{At: at, Target: target, X: p.tuple(p.expression)}
 	}
 	if _, several := target.(*Sequence); several || p.is(",") {
-		Fail(int(at), "such a target is left to Salt")
+		Refuse(int(at), "such a target is left to Salt")
 	}
 	return &Capture{At: at, Target: target, Filter: p.filters(nil), Body: p.body("endset")}
 }
@@ -182,7 +182,7 @@ func (p *parser) branches(at At) Stmt {
 			return s
 		}
 	}
-	Fail(int(at), "an if has too many branches")
+	Refuse(int(at), "an if has too many branches")
 	return nil
 }
 
@@ -231,7 +231,7 @@ func (p *parser) callBlock(at At) Stmt {
 	var isCall bool
 	s.Call, isCall = p.expression().(*Call)
 	if !isCall || slices.Contains(s.Call.Keywords, "caller") {
-		Fail(int(at), "expected a call, without a caller of its own")
+		Refuse(int(at), "expected a call, without a caller of its own")
 	}
 	s.Body = p.body("endcall")
 	return s
@@ -244,7 +244,7 @@ func (p *parser) signature(s *Macro) {
 		}
 		param := p.variable()
 		if len(s.Params) == maxBranches || slices.ContainsFunc(s.Params, func(n *Name) bool { return n.Name == param.Name }) {
-			Fail(param.Pos(), "the parameter %s is repeated, or one too many", param.Name)
+			Refuse(param.Pos(), "the parameter %s is repeated, or one too many", param.Name)
 		}
 		s.Params = append(s.Params, param)
 		if p.skip("=") {

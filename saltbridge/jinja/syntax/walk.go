@@ -57,7 +57,7 @@ func names(x Expr, visit func(*Name), depth int) {
 		visit(x)
 	default:
 		if depth > maxChain {
-			Fail(x.Pos(), "an expression is too long")
+			Refuse(x.Pos(), "an expression is too long")
 		}
 		Operands(x, func(inner Expr) { names(inner, visit, depth+1) })
 	}

@@ -14,6 +14,7 @@ import (
 	"unicode/utf8"
 
 	"pillard/saltbridge/budget"
+	"pillard/saltbridge/mistake"
 	"pillard/saltbridge/value"
 )
 
@@ -56,6 +57,11 @@ type parser struct {
 	line   int
 	budget *budget.Budget
 	unique bool
+}
+
+// Is makes an Error a mistake if it is in JSON's grammar, and not in the limits of this package.
+func (e *Error) Is(target error) bool {
+	return target == mistake.Err && (strings.HasPrefix(e.Cause, "expected") || strings.HasPrefix(e.Cause, "text follows") || strings.Contains(e.Cause, "not closed"))
 }
 
 func (p *parser) fail(cause string) error { return &Error{p.line, cause} }
