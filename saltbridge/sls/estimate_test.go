@@ -42,7 +42,7 @@ func TestAnEstimateLeavesOutOnlyWhatSaltComputes(t *testing.T) {
 		"a: {x: 1, y: '{{ salt.vault.read_secret('p').get('k').strip() ~ '!' }}'}":    `{"a": {"x": 1}} ["a:y"]`,
 		"{% set n = 9|random_str %}a: [1, {{ n }}]\nb: 2":                             `{"b": 2} ["a"]`,
 		"{% do salt['my.notify']() %}a: 1":                                            `{"a": 1} []`,
-		"include: [{b: {key: k}}]":                                                    `{"k": {}} ["k:b"]`,
+		"include: [{b: {key: k}}]":                                                    `{} ["k:b"]`,
 		loopOnMine + "a: 1":                                                           `{} [""]`,
 		"{% if " + mine + " == 1 %}{% endif %}a: 1":                                   `{} [""]`,
 		"{% if salt['my.f'] is defined %}a: 1{% endif %}":                             `{} [""]`,
