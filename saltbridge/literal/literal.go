@@ -204,7 +204,7 @@ func (s *scanner) span(n *goyaml.Node, indent int) (l Literal, ok bool) {
 		}
 		given, _ := strconv.Atoi(header[1])
 		l.comment = strings.TrimRight(header[2], " \t")
-		l.end = blockEnd(text, l.end+len(header[0]), indent, given)
+		l.end = s.blockEnd(l.end+len(header[0]), indent, given)
 		return l, true
 	}
 	for word := range strings.FieldsFuncSeq(n.Value, isSpace) {
@@ -221,10 +221,14 @@ func isSpace(c rune) bool { return strings.ContainsRune(" \t\r\n\u0085\u2028\u20
 
 // blockEnd returns the end of the last line with text of a block scalar whose header ends
 // at from. given is the indentation that the header states, or 0.
-func blockEnd(text string, from, indent, given int) int {
+func (s *scanner) blockEnd(from, indent, given int) int {
 	end, need := from, indent+max(given, 1)
-	for line := range strings.Lines(text[from:]) {
+	for line := range strings.Lines(s.masked.text[from:]) {
 		content := strings.TrimRight(line, "\r\n")
+		// The mask has spaces for an expression on a line of its own.
+		if written := s.text[from : from+len(content)]; strings.HasPrefix(strings.TrimLeft(written, " "), "{{") {
+			content = written
+		}
 		if depth := len(content) - len(strings.TrimLeft(content, " ")); depth < len(content) {
 			if depth < need {
 				break

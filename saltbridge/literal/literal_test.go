@@ -87,6 +87,9 @@ tls: |
   -----BEGIN EC PRIVATE KEY-----
 sealed: |
   -----BEGIN PGP MESSAGE-----
+pass: |
+  first
+  {{ second }}
 `
 	var got []string
 	for _, l := range literal.LikelySecrets(text) {
