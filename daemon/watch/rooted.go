@@ -20,13 +20,13 @@ func (r *Rooted) Generation() uint64 { return r.tree.Generation() }
 
 // Open returns the folder at one of the paths of Envs, with __env__ filled in.
 // Beside the methods of fs.StatFS, fs.ReadFileFS and fs.ReadDirFS it has
-// Version(name string) uint64.
+// Version(name string) uint64 and Disturbed() bool. It waits, briefly, while git is at work there.
 func (r *Rooted) Open(path string) fs.FS {
 	dir, ok := r.locate(path)
 	if !ok {
 		return refused{}
 	}
-	return folder{r.tree, dir}
+	return r.tree.openSettled(dir)
 }
 
 // Rooted returns the same pointer until the roots are replaced.

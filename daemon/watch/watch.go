@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"pillard/saltbridge/memo"
 	"pillard/saltbridge/sls"
 )
 
@@ -15,6 +16,7 @@ type Tree struct {
 	rooted     atomic.Pointer[Rooted]
 	private    string
 	generation atomic.Uint64
+	checkouts  *memo.Cache[string, *checkout]
 	// wake says that events wait to be applied.
 	wake, closed chan struct{}
 
@@ -45,7 +47,7 @@ type Status struct {
 // private. It can't fail: without events it falls back on stat.
 func New(envs []sls.Env, private string) *Tree {
 	t := &Tree{
-		private: private, distrust: distrustFileSystem,
+		private: private, distrust: distrustFileSystem, checkouts: memo.New[string, *checkout](checkoutBytes),
 		wake: make(chan struct{}, 1), closed: make(chan struct{}),
 	}
 	t.rooted.Store(&Rooted{envs, t})

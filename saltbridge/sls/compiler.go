@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"pillard/saltbridge/budget"
 	"pillard/saltbridge/crossref"
@@ -81,6 +82,9 @@ func (c *Compiler) Compile(ctx context.Context, req Request) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	if req.Git != nil {
+		return c.compileWithGit(ctx, req, opts)
+	}
 	key := requestKey{pillar: sha256.Sum256(req.Pillar), options: opts.sum, tree: req.Tree, keys: req.Keys, estimate: req.Estimate}
 	if req.Tree != nil {
 		key.minion, key.grains, key.generation = req.Minion, sha256.Sum256(req.Grains), req.Tree.Generation()
@@ -94,12 +98,24 @@ func (c *Compiler) Compile(ctx context.Context, req Request) (*Result, error) {
 		}
 	}
 
-	ctx, cancel := context.WithCancel(ctx)
-	job := &compile{Compiler: c, Request: req, ctx: ctx, key: key, opts: opts, budget: budget.New(ctx, c.config.Limits)}
-	defer job.workers.Wait()
-	defer cancel()
-	return job.run()
+	try := func(mayRepeat bool) (*Result, error) {
+		ctx, cancel := context.WithCancel(ctx)
+		job := &compile{Compiler: c, Request: req, ctx: ctx, key: key, opts: opts, budget: budget.New(ctx, c.config.Limits), mayRepeat: mayRepeat}
+		defer job.workers.Wait()
+		defer cancel()
+		return job.run()
+	}
+	for began := time.Now(); ; {
+		if result, err := try(time.Since(began) < repeatFor); !errors.Is(err, errDisturbed) {
+			return result, err
+		}
+	}
 }
+
+// A compile starts over if git changed the roots under it, unless that has gone on for this long.
+const repeatFor = 5 * time.Second
+
+var errDisturbed = errors.New("git changed the roots during a compile")
 
 // A compile is the work on one request. Only what its workers use, in prefetch.go,
 // is touched by more than one goroutine.
@@ -111,6 +127,8 @@ type compile struct {
 	opts   *options
 	budget *budget.Budget
 	files  *files
+	// mayRepeat allows errDisturbed.
+	mayRepeat bool
 
 	grains, soFar *value.Dict
 	// The opts of templates and of execution modules, as far as Go knows them.
@@ -147,6 +165,10 @@ func (c *compile) run() (*Result, error) {
 		return nil, err
 	}
 	tops, err := c.walk()
+	// What Salt has run for a hand-back must not run twice.
+	if c.mayRepeat && c.files != nil && !c.askedSalt && c.files.disturbed() {
+		return nil, errDisturbed
+	}
 	if err == nil && len(c.result.Errors) == 0 {
 		c.files.growCache()
 	}

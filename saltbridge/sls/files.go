@@ -169,6 +169,18 @@ func (f *files) look(r root, name string, read bool) *file {
 	return found
 }
 
+// disturbed reports whether the files may come from two commits, as a root with that method can tell.
+func (f *files) disturbed() bool {
+	for _, roots := range f.roots {
+		for _, r := range roots {
+			if checkout, ok := r.FS.(interface{ Disturbed() bool }); ok && checkout.Disturbed() {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // current returns the file from the cache, unless it may have changed.
 func (f *files) current(at pathKey, r root) *file {
 	var key any = at

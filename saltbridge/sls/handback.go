@@ -20,6 +20,8 @@ type handBacks struct {
 	sentGrains *value.Dict
 	// has says which of the functions and modules that were asked about Salt has.
 	has map[string]bool
+	// askedSalt is set by the first ask.
+	askedSalt bool
 }
 
 // errHandBackAll unwinds a compile that Salt must do.
@@ -91,6 +93,7 @@ func (c *compile) ask(op string, args *value.Dict, why HandBack) (reply, error) 
 	if len(c.References)+len(c.references) > 0 {
 		args.Set("placeholders", true)
 	}
+	c.askedSalt = true
 	start := time.Now()
 	answer, err := c.Salt.Ask(c.ctx, op, args)
 	why.Took = time.Since(start)

@@ -54,7 +54,7 @@ type optionsKey digest
 
 func perRequest(name value.Value) bool {
 	switch name {
-	case "pillarenv", "saltenv", "asked_saltenv", "override", "so_far_shape", "neighbours", "files_only":
+	case "pillarenv", "saltenv", "asked_saltenv", "override", "so_far_shape", "neighbours", "files_only", "merged_later":
 		return true
 	}
 	return false

@@ -70,6 +70,8 @@ type Request struct {
 	Grains, Pillar, Options []byte
 	// Tree is nil when Salt renders the files itself.
 	Tree Tree
+	// Git, if set, is compiled after Tree or, with ext_pillar_first, before it.
+	Git Git
 	// Salt is nil when nothing may be handed back.
 	Salt Salt
 	// Keys is nil until keys are imported, and another value whenever they change.
@@ -116,6 +118,9 @@ type Result struct {
 	Matches []Match
 	// Outputs lists the files that were read, the top files first.
 	Outputs []*Output
+
+	// grainWrites are the templates' changes to the grains, in order.
+	grainWrites []value.Entry
 }
 
 // A Problem is an error in a file. It never quotes a secret.

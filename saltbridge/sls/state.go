@@ -44,6 +44,10 @@ func (c *compile) begin() {
 	if id, ok := o.Get("module_id"); ok {
 		c.moduleOpts.Set("id", id)
 	}
+	if o.on("git_pillar") {
+		// Its compiles start from the options of the one that runs it.
+		c.moduleOpts.Set("minion_id", c.Minion)
+	}
 }
 
 // leaveTop shows the pillar so far to all that comes after the top file, if
@@ -90,7 +94,8 @@ func overlay(under, over *value.Dict) *value.Dict {
 // advance takes over what a rendering did to the grains. It returns false if
 // Go can't tell what Salt's modules and matchers saw, or will see.
 func (c *compile) advance(r *rendering) bool {
-	if c.opts.pillarData {
+	inGit := c.opts.on("git_pillar")
+	if c.opts.pillarData || inGit {
 		for _, in := range r.reads {
 			if in.source != fromModuleGrains {
 				continue
@@ -106,14 +111,15 @@ func (c *compile) advance(r *rendering) bool {
 	if len(r.writes) == 0 {
 		return true
 	}
-	if !c.pastTop && c.opts.first && !c.opts.pillarData {
+	if !c.pastTop && (c.opts.first && !c.opts.pillarData || inGit) {
 		// Whether the matchers see the change varies within 3006 and 3007.
 		return false
 	}
 	grains := c.visible.grains.Clone()
 	for _, e := range r.writes {
 		grains.Put(e)
-		if c.detached || len(c.result.HandBacks) > 0 {
+		c.plan, c.result.grainWrites = c.plan.value(e.Key).value(e.Value), append(c.result.grainWrites, e)
+		if c.detached || inGit || len(c.result.HandBacks) > 0 {
 			c.unsure.Put(e)
 		}
 	}
