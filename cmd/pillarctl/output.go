@@ -199,4 +199,7 @@ func (c *cli) showChange(change ops.Change) {
 		c.showPlan(*change.Plan)
 	}
 	c.note(change.Notes...)
+	for _, command := range change.Commands {
+		fmt.Fprintln(c.errOut, "hint: run", errs.Printable(command))
+	}
 }

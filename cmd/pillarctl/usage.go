@@ -2,9 +2,9 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -77,14 +77,10 @@ func elsewhere(word string) string {
 }
 
 // nearFlag returns the option of cmd that a mistyped one was meant to be, if any.
-func nearFlag(cmd *cobra.Command, typed string) (near string) {
-	best := 3
-	cmd.Flags().VisitAll(func(f *pflag.Flag) {
-		if distance := levenshtein.ComputeDistance(typed, f.Name); distance < best {
-			best, near = distance, f.Name
-		}
-	})
-	return near
+func nearFlag(cmd *cobra.Command, typed string) string {
+	var names []string
+	cmd.Flags().VisitAll(func(f *pflag.Flag) { names = append(names, f.Name) })
+	return errs.Nearest(typed, slices.Values(names))
 }
 
 func removeWords() []string { return []string{"delete", "remove", "unset"} }

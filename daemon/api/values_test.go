@@ -78,7 +78,7 @@ func TestStoredValuesMergeOverTheFiles(t *testing.T) {
 		t.Errorf("the secret paths are %s", got)
 	}
 	r.WriteFiles("pillar", map[string]string{"top.sls": "base: {'*': [a, missing]}"})
-	if got := r.Ask(ops.PillarRequest{Minion: "web1"}); got.Pillar != "{}" || !strings.Contains(got.Errors, "missing") {
+	if got := r.Ask(ops.PillarRequest{Minion: "web1"}); !strings.Contains(got.Pillar, `"z": 1, "db": {"host": "minion"`) || !strings.Contains(got.Errors, "missing") {
 		t.Errorf("a failed pillar is %+v", got)
 	}
 }
@@ -267,7 +267,7 @@ func TestADamagedRecordFailsOnlyItsMinions(t *testing.T) {
 		r.Expect("web1", `{"a": 1, "pw": "x"}`)
 		return
 	}
-	if got := r.Ask(ops.PillarRequest{Minion: "web1"}); got.Pillar != "{}" || !strings.Contains(got.Errors, "web1/base/pw") {
+	if got := r.Ask(ops.PillarRequest{Minion: "web1"}); got.Pillar != `{"a": 1}` || !strings.Contains(got.Errors, "web1/base/pw") {
 		t.Errorf("got %+v", got)
 	}
 	apitest.Do(r, ops.Remove, ops.RecordRequest{Address: apitest.At(web1, "pw")})

@@ -63,7 +63,9 @@ type Change struct {
 	// Version is the record's new version, if one record was written.
 	Version int      `json:"version,omitempty"`
 	Notes   []string `json:"notes,omitempty"`
-	Plan    *Plan    `json:"plan,omitempty"`
+	// Commands are next steps that the notes call for, to run in a shell.
+	Commands []string `json:"commands,omitempty"`
+	Plan     *Plan    `json:"plan,omitempty"`
 }
 
 // Progress is the note that a long operation sends.

@@ -16,6 +16,8 @@ type Answer struct {
 	// Data is the msgpack map that is sent, with secrets in clear.
 	Data   wire.Raw
 	Errors []string
+	// Withheld says that the pillar is empty, because the errors may concern any key.
+	Withheld bool
 	// Secrets names the keys that hold secrets.
 	Secrets []string
 }
@@ -57,7 +59,7 @@ func (res Result) Answer(made func(a *Answer, outcome resolve.Outcome, secrets [
 
 // newAnswer takes the outcome's pillar packed, with the places of its secrets.
 func newAnswer(outcome resolve.Outcome, base *sls.Result, packed wire.Raw, secrets []wire.Path) (a *Answer, err error) {
-	a = &Answer{Errors: outcome.Errors}
+	a = &Answer{Errors: outcome.Errors, Withheld: outcome.Withheld}
 	for _, path := range secrets {
 		keys := make([]string, len(path))
 		for i, key := range path {

@@ -37,11 +37,14 @@ func (in Input) of(project string, v value.Value) value.Value {
 	return v
 }
 
-// An Outcome is a whole pillar or errors, never both. Pillar shares its parts
-// with the layers, and must not be changed.
+// An Outcome is a merged pillar. With Errors it is partial: a key whose value can't be had is
+// left out, and never has a lower layer's value. Pillar shares its parts with the layers, and
+// must not be changed.
 type Outcome struct {
 	Pillar *value.Dict
 	Errors []string
+	// Withheld says that Pillar is empty, because the errors may concern any key.
+	Withheld bool
 	// Uses says which keys are made from references.
 	Uses []crossref.Use
 }
@@ -50,14 +53,16 @@ type Outcome struct {
 func (s *Stack) Resolve(in Input) Outcome { return s.resolve(in, nil) }
 
 func (s *Stack) resolve(in Input, t *tracer) Outcome {
-	problems := slices.Concat(in.Base.Errors, s.groups.damaged)
+	problems, withheld := slices.Concat(in.Base.Errors, s.groups.damaged), len(s.groups.damaged) > 0
+	var leftOut []string
 	size := len(s.declared.all) + len(in.Base.Sources) + 1
 	for _, l := range s.layers {
 		size += len(l.parts)
 	}
 	parts := make([]part, 0, size)
 	for _, d := range s.declared.all {
-		if d.Default != nil {
+		// A file that failed may have had the key, and a default must not take its place.
+		if d.Default != nil && len(in.Base.Errors) == 0 {
 			parts = append(parts, part{&Origin{Rank: RankDefault, Declaration: d.Declaration}, keys(d.Name), in.of(d.Project, d.Default.V), 0, false})
 		}
 	}
@@ -68,13 +73,15 @@ func (s *Stack) resolve(in Input, t *tracer) Outcome {
 	}
 	parts = append(parts, part{from: &Origin{Rank: RankSLS}, v: in.Base.Pillar})
 	for _, l := range s.layers {
-		problems = append(problems, l.damaged...)
+		problems, withheld = append(problems, l.damaged...), withheld || len(l.damaged) > 0
 		for _, p := range l.parts {
 			var err error
 			if p.v, err = in.valueOf(p.from.Record); err != nil {
-				problems = append(problems, err.Error())
+				problems, leftOut = append(problems, err.Error()), append(leftOut, p.from.Record.Name)
+				p.v = absent{}
+			} else {
+				p.v = in.of(l.project, p.v)
 			}
-			p.v = in.of(l.project, p.v)
 			parts = append(parts, p)
 		}
 	}
@@ -83,7 +90,9 @@ func (s *Stack) resolve(in Input, t *tracer) Outcome {
 	if len(in.Base.References) > 0 {
 		s := s.For(in.Base)
 		partial := len(problems) > 0 || in.Base.NeedsSalt
-		filled := s.fill(in, pillar, func(_ string, found bool) bool { return partial && !found })
+		filled := s.fill(in, pillar, func(key string, found bool) bool {
+			return partial && !found || slices.ContainsFunc(leftOut, func(name string) bool { return model.Overlap(name, key) })
+		})
 		pillar, uses, problems = filled.Pillar, filled.Uses, append(problems, filled.Errors...)
 		if t != nil {
 			s.retell(*t.provenances, in.Base, filled)
@@ -92,11 +101,15 @@ func (s *Stack) resolve(in Input, t *tracer) Outcome {
 	if len(problems) == 0 && !in.Base.NeedsSalt {
 		problems = s.check(pillar)
 	}
-	if len(problems) > 0 {
-		return Outcome{Pillar: &value.Dict{}, Errors: problems, Uses: uses}
+	if withheld {
+		pillar = &value.Dict{}
 	}
-	return Outcome{Pillar: pillar, Uses: uses}
+	return Outcome{Pillar: pillar, Errors: problems, Withheld: withheld, Uses: uses}
 }
+
+// absent stands for a value that can't be had. It hides what lower layers have, as any other
+// value does, and its key is then left out.
+type absent struct{}
 
 // Nest merges records, weakest first, into one dict.
 func Nest(records []*model.Record) *value.Dict {
@@ -158,7 +171,7 @@ func (p part) isSecret() bool {
 
 // whole returns the part's value at its position.
 func (p part) whole() value.Value {
-	v := p.v
+	v := shown(p.v)
 	for _, key := range slices.Backward(p.path) {
 		v = value.DictOf(key, v)
 	}
@@ -184,14 +197,24 @@ func merge(parts []part, t *tracer) value.Value {
 	}
 	var v value.Value
 	switch {
-	case count == 1 && (t == nil || secret || !top.isDict()):
+	case top.v == (absent{}) && len(top.path) == 0:
+		v = absent{}
+	case count == 1 && top.v != (absent{}) && (t == nil || secret || !top.isDict()):
 		v = top.whole()
 	case secret:
 		v = value.Conceal(mergeDicts(parts, nil))
 	default:
 		v = mergeDicts(parts, t)
 	}
-	t.note(parts, v)
+	t.note(parts, shown(v))
+	return v
+}
+
+// shown returns an absent value as an unknown one, for the trace.
+func shown(v value.Value) value.Value {
+	if v == (absent{}) {
+		return value.Secret{}
+	}
 	return v
 }
 
@@ -232,10 +255,16 @@ func mergeDicts(parts []part, t *tracer) *value.Dict {
 			}
 		}
 	}
+	var gone []value.Value
 	for i, group := range grouped(children, places, merged.Len()) {
 		entry := &merged.Entries()[i]
 		slices.SortStableFunc(group, weakerPart)
-		entry.Value = merge(group, t.enter(entry.Key))
+		if entry.Value = merge(group, t.enter(entry.Key)); entry.Value == (absent{}) {
+			gone = append(gone, entry.Key)
+		}
+	}
+	for _, key := range gone {
+		merged.Delete(key)
 	}
 	return merged
 }

@@ -10,6 +10,7 @@ import (
 
 	"pillard/daemon/model"
 	"pillard/daemon/store"
+	"pillard/saltbridge/value"
 )
 
 // A Rank is a layer's place in the order of precedence. Higher wins.
@@ -112,7 +113,14 @@ func (x *Index) layer(target model.Target, env string) *layer {
 		l.project = x.sets[target.ID].Project
 	}
 	rank := x.Rank(target)
-	each(store.Records().Scan(x.view, target.Kind, target.ID, env), &l.damaged, func(r *model.Record, serial uint64) { l.add(partOf(r, rank), serial) })
+	for row := range store.Records().Scan(x.view, target.Kind, target.ID, env) {
+		r, err := row.Open()
+		if err != nil {
+			// Its name is in the row's key, so a damaged record costs only that key.
+			r = &model.Record{Address: model.AddressOf(row.Key()), Value: model.Held{V: value.Secret{}}, Unusable: err}
+		}
+		l.add(partOf(r, rank), row.Serial())
+	}
 	l = l.finished()
 	// A minion's own layer is held by its stack alone.
 	if target.Kind != model.KindMinion {

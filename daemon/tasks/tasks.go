@@ -120,7 +120,8 @@ func (s *Service) removeTask(c *gate.Call, req ops.TaskRemoval) (ops.Change, err
 	case task.Open() && !req.Force:
 		return ops.Change{}, errs.Errorf(errs.Conflict, "task %s is %s", task.ID, task.Status).WithTerminalHint("wait until it has ended, or add --force")
 	case task.Status == model.Running:
-		change.Notes = []string{fmt.Sprintf("a state that has begun goes on; stop it with: salt '*' saltutil.term_job %s", task.JID)}
+		change.Notes = []string{"a state that has begun goes on until Salt's job is stopped"}
+		change.Commands = []string{"salt '*' saltutil.term_job " + task.JID}
 	}
 	c.About(model.InTask(req.Name))
 	deleteTask(c.Tx, req.Name)

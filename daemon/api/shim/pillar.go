@@ -32,6 +32,10 @@ func (s *Service) pillar(c *gate.Call, req ops.PillarRequest) (wire.Raw, error) 
 			s.Secrets.NoteSent(c, outcome.Pillar, res.Base, secrets, made.Secrets)
 		})
 	}
+	if err == nil && answer.Withheld && req.Purpose == ops.PurposeRefresh {
+		// When the call fails, the minion keeps the pillar that it has.
+		err = errs.Errorf(errs.Unavailable, "%s", strings.Join(answer.Errors, "; "))
+	}
 	s.Fleet.Observe(c.View, &req, res, answer, err)
 	s.Stats.Request(time.Since(began), err != nil || len(answer.Errors) > 0)
 	if err != nil {

@@ -78,7 +78,7 @@ func (s *Service) save(c *gate.Call, r, old *model.Record, verb string) (ops.Cha
 	if outer, _ := holder(c, r.Address); outer != nil && r.Secret() {
 		change.Notes = append(change.Notes, fmt.Sprintf("%s still has a plain value under this name: take it out, and use another value for the secret, since the history keeps it", outer.Address))
 	}
-	change.Notes = append(change.Notes, reachNotes(c, r)...)
+	noteReach(c, &change, r)
 	return change, nil
 }
 
@@ -105,10 +105,12 @@ func (s *Service) put(c *gate.Call, r, old *model.Record) (bool, error) {
 	return true, nil
 }
 
-// reachNotes says where new records of one target will have no effect.
-func reachNotes(c *gate.Call, records ...*model.Record) []string {
+// noteReach adds to change where new records of one target will have no effect.
+func noteReach(c *gate.Call, change *ops.Change, records ...*model.Record) {
 	if target := records[0].Target; target.Kind == model.KindSet && c.Index.Reach(target).Empty() {
-		return []string{fmt.Sprintf("%s reaches no minion until it is attached: pillarctl varset attach %s", target, target.ID)}
+		change.Notes = append(change.Notes, fmt.Sprintf("%s reaches no minion until it is attached", target))
+		change.Commands = append(change.Commands, "pillarctl varset attach "+target.ID)
+		return
 	}
 	var notes []string
 	if target := records[0].Target; target.Kind == model.KindMinion {
@@ -121,7 +123,7 @@ func reachNotes(c *gate.Call, records ...*model.Record) []string {
 		}
 		notes = append(notes, fmt.Sprintf("%s is hidden by %s, wherever both apply", hidden.Name, by))
 	}
-	return errs.FirstFew(notes)
+	change.Notes = append(change.Notes, errs.FirstFew(notes)...)
 }
 
 // around yields the records of at's target and environment whose names hold at's, the nearest first.

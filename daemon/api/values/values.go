@@ -97,8 +97,8 @@ func (s *Service) seal(c *gate.Call, req ops.RecordRequest) (ops.Change, error) 
 		return ops.Change{}, err
 	}
 	change, err := s.save(c, r, old, "sealed")
-	change.Notes = append(change.Notes, fmt.Sprintf(
-		"it has been in clear, and may be in caches and exports: replace it with pillarctl rotate %s %s", errs.ShellWord(r.Name), ops.PlaceFlags(r.Address)))
+	change.Notes = append(change.Notes, "it has been in clear, and may be in caches and exports, so rotate it")
+	change.Commands = append(change.Commands, fmt.Sprintf("pillarctl rotate %s %s", errs.ShellWord(r.Name), ops.PlaceFlags(r.Address)))
 	return change, err
 }
 

@@ -56,7 +56,6 @@ const firstWords = "a an the there this that it its no some only set project gro
 
 // Sentence gives one of the API's messages a capital letter and a full stop.
 func Sentence(text string) string {
-	text, _, _ = strings.Cut(text, ": pillarctl ")
 	if first, _, more := strings.Cut(text, " "); more && slices.Contains(strings.Fields(firstWords), first) {
 		text = strings.ToUpper(text[:1]) + text[1:]
 	}
