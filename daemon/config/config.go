@@ -90,8 +90,11 @@ type Limits struct {
 	// The size of the data that one request may build. Default: 1 GiB.
 	RenderBytes Size `yaml:"render_bytes"`
 	// The memory for cached rendered files and cached answers, half each. The store is
-	// held in memory besides. Default: 96 MiB.
+	// held in memory besides. A size that is set here is a bound. Otherwise the files' half grows
+	// to 24 times the size of the files that one request reads, if that is more. Default: 96 MiB.
 	MemoryBytes Size `yaml:"memory_bytes"`
+	// MemoryGiven says that the config sets MemoryBytes.
+	MemoryGiven bool `yaml:"-"`
 	// The size of the audit trail: a third each for changes, refusals and deliveries. Default: 48 MiB.
 	AuditBytes Size `yaml:"audit_bytes"`
 	// How many earlier versions of each plain value are kept. Default: 20.
@@ -166,6 +169,9 @@ func parse(data []byte, dir string) (*Config, error) {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
+	var given struct{ Limits map[string]any }
+	_ = file.Decode(&given) // It has decoded as a Config.
+	c.Limits.MemoryGiven = given.Limits["memory_bytes"] != nil
 	var more any
 	if _ = dec.Decode(&more); more != nil {
 		return nil, errors.New("it holds more than one YAML document")

@@ -32,7 +32,7 @@ func New(limits config.Limits) *Renderer {
 	half := int(limits.MemoryBytes) / 2
 	digests, _ := lru.New[Key, model.Digest](1 << 16) // fails only for a size below one
 	return &Renderer{
-		compiler: sls.New(sls.Config{Limits: limits.Render(), MemoryBytes: half, FitTree: true}),
+		compiler: sls.New(sls.Config{Limits: limits.Render(), MemoryBytes: half, FitTree: !limits.MemoryGiven}),
 		answers:  memo.New[Key, *Answer](half), digests: digests, depth: limits.Depth,
 	}
 }
@@ -88,7 +88,7 @@ func (r *Renderer) Render(ctx context.Context, files Snapshot, values *resolve.I
 func (r *Renderer) compile(ctx context.Context, files Snapshot, req Request) (*sls.Result, error) {
 	base, err := r.compiler.Compile(ctx, sls.Request{
 		Minion: req.Minion, Grains: req.Grains, Pillar: req.Pillar, Options: req.Master.Options,
-		Tree: files.Tree, Salt: req.Salt, Keys: req.Keys, Trace: req.Trace,
+		Tree: files.Tree, Salt: req.Salt, Keys: req.Keys, Trace: req.Trace, Estimate: req.Estimate,
 	})
 	if err != nil || len(req.Skeleton) == 0 {
 		return base, err

@@ -37,6 +37,8 @@ type Request struct {
 	Withhold func(project string) bool
 	// Trace is needed for Result.Explain.
 	Trace bool
+	// Estimate does without Salt and without GPG keys as far as it can. See sls.Request.
+	Estimate bool
 }
 
 // RequestOf returns the request that a known minion would make now.
