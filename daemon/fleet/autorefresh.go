@@ -51,7 +51,7 @@ type refresher struct {
 }
 
 type fleetSerials struct {
-	inputs          [6]uint64
+	inputs          [7]uint64
 	minions, states uint64
 }
 

@@ -7,6 +7,7 @@ import (
 	"pillard/daemon/ops"
 	"pillard/daemon/pillar"
 	"pillard/daemon/store"
+	"pillard/saltbridge/crossref"
 )
 
 // Observe notes how a request was answered: with made, or with err. It never waits for the disk.
@@ -26,6 +27,9 @@ func (f *Fleet) Observe(view *store.View, req *ops.PillarRequest, res pillar.Res
 	in := &f.inbox
 	in.mu.Lock()
 	defer in.mu.Unlock()
+	if d.Base != nil {
+		in.noteReferences(req.Minion, d.Base.References)
+	}
 	if in.deliveries == nil {
 		in.deliveries = map[deliveryKey]delivery{}
 	}
@@ -49,6 +53,8 @@ type deliveryKey struct{ minion, purpose string }
 type inbox struct {
 	mu         sync.Mutex
 	deliveries map[deliveryKey]delivery
+	// references holds those of each minion's last delivery, if it had any. No scan takes them.
+	references map[string][]*crossref.Ref
 }
 
 func (in *inbox) waiting() bool {

@@ -19,17 +19,17 @@ import (
 // A stateCounts is the members by state. While nothing changes, a page of it costs no more for a larger fleet.
 type stateCounts struct {
 	files   pillar.Snapshot
-	serials [6]uint64
+	serials [7]uint64
 	// counts is nil once any member's judged is. Otherwise it has, for all and
 	// for each list of projects that a team has asked with, the members in each state.
 	counts map[string]map[string][]*member
 }
 
 // serialsOf changes whenever a stored input of pillars does.
-func serialsOf(v *store.View) [6]uint64 {
-	return [6]uint64{
+func serialsOf(v *store.View) [7]uint64 {
+	return [7]uint64{
 		store.Records().Stats(v).Serial, store.Sets().Stats(v).Serial, store.Projects().Stats(v).Serial,
-		store.Declarations().Stats(v).Serial, store.Masters().Stats(v).Serial, store.GPGKeys().Stats(v).Serial,
+		store.Declarations().Stats(v).Serial, store.Masters().Stats(v).Serial, store.GPGKeys().Stats(v).Serial, store.Hosts().Stats(v).Serial,
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 // TakeReport stores what the engine says of the master and its minions. It returns the accepted minions whose grains are not known.
 func (f *Fleet) TakeReport(c *gate.Call, req ops.Report) (lacking []string, err error) {
 	lacking = []string{}
-	if req.Accepted == nil && len(req.Options)+len(req.Grains)+len(req.Started) == 0 {
+	if req.Accepted == nil && len(req.Keys)+len(req.Options)+len(req.Grains)+len(req.Started) == 0 {
 		return lacking, nil
 	}
 	// What minions said themselves is newer than the master's cache, so it goes in first.
@@ -22,6 +22,7 @@ func (f *Fleet) TakeReport(c *gate.Call, req ops.Report) (lacking []string, err 
 		if req.Accepted != nil {
 			forgotten, lacking = f.putAccepted(tx, *req.Accepted)
 		}
+		f.putHosts(tx, req, forgotten)
 		for id, grains := range req.Grains {
 			if stored, _ := store.Minions().Get(tx.View, id); stored != nil && len(stored.Grains) == 0 && len(grains) <= maxGrains {
 				m := *stored
@@ -38,6 +39,7 @@ func (f *Fleet) TakeReport(c *gate.Call, req ops.Report) (lacking []string, err 
 		return lacking, err
 	}
 	f.requests.forget(forgotten)
+	f.inbox.forget(forgotten)
 	return lacking, f.scan(c, func(s *scan) { s.noteStarts(req.Started) })
 }
 

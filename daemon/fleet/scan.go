@@ -155,7 +155,7 @@ func (s *scan) loadStates() {
 }
 
 func (s *scan) stackOf(m *member) *resolve.Stack {
-	return s.Index.Stack(resolve.Scope{Minion: m.id, Env: m.env()})
+	return s.Index.Stack(resolve.Scope{Minion: m.id, Env: m.env()}).Referring(m.stored.Sets)
 }
 
 // apply learns from a delivery what a minion would get and, from a refresh, what it holds.
@@ -164,13 +164,14 @@ func (s *scan) apply(m *member, purpose string, d delivery) {
 		d.Stack = s.Index.Stack(resolve.Scope{Minion: m.id, Env: d.env})
 	}
 	seen := s.expectedOf(d)
-	got := model.MinionState{Held: seen.digest, Since: d.at, Env: d.env, Values: s.fleet.renderer.Digest(d.Stack, nil)}
+	got := model.MinionState{Held: seen.digest, Since: d.at, Env: d.env, Sets: d.Stack.ReferredSets(), Values: s.fleet.renderer.Digest(d.Stack, nil)}
 	if len(d.errors) > 0 {
 		// Errors may pass, as when Vault comes back, so it is owed a refresh.
 		got.Values = owed
 	}
-	if m.stored.Values == 0 {
-		s.change(m, func(st *model.MinionState) { st.Values = s.fleet.renderer.Digest(d.Stack, nil) })
+	// Until a minion is known to hold a pillar, its last one tells best what it depends on.
+	if m.stored.Values == 0 || m.stored.Held == 0 && m.stored.Values != owed && d.Base != nil && !slices.Equal(m.stored.Sets, got.Sets) {
+		s.change(m, func(st *model.MinionState) { st.Sets, st.Values = got.Sets, s.fleet.renderer.Digest(d.Stack, nil) })
 	}
 	switch purpose {
 	case ops.PurposeTrial:
@@ -193,6 +194,7 @@ func (s *scan) apply(m *member, purpose string, d delivery) {
 func (s *scan) hold(m *member, got model.MinionState) {
 	s.change(m, func(st *model.MinionState) {
 		st.Held, st.Since, st.Env, st.Values, st.Asked, st.AskedFor = got.Held, got.Since, got.Env, got.Values, time.Time{}, 0
+		st.Sets = got.Sets
 	})
 }
 

@@ -118,6 +118,8 @@ type MinionState struct {
 	Env   string    `json:"env,omitempty"`
 	// Values is the minion's stored values, as they were when it last needed no refresh for them.
 	Values Digest `json:"values,omitempty"`
+	// Sets names those that the files of that pillar refer to, whose values count towards Values too.
+	Sets []string `json:"sets,omitempty"`
 	// Asked is when a daemon last told it to refresh, and AskedFor which pillar that was to bring.
 	Asked    time.Time `json:"asked,omitzero"`
 	AskedFor Digest    `json:"asked_for,omitempty"`

@@ -53,6 +53,10 @@ type Report struct {
 	Options Input `json:"options,omitempty"`
 	// Accepted, unless it is nil, is every minion whose key the master has accepted.
 	Accepted *[]string `json:"accepted,omitempty"`
+	// Watched, with Accepted, says that the engine has reported that list before, so that a key that is missing now was deleted.
+	Watched bool `json:"watched,omitempty"`
+	// Keys holds the fingerprints of accepted keys, by minion.
+	Keys map[string]string `json:"keys,omitempty"`
 	// Grains holds msgpack maps from the master's cache, by minion.
 	Grains map[string]Input `json:"grains,omitempty"`
 	// Ready says that options, minions and grains have all been sent on this connection.

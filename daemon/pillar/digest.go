@@ -22,13 +22,20 @@ func (r *Renderer) Digest(stack *resolve.Stack, base *sls.Result) model.Digest {
 	// NeedsSalt skips the declarations' checks, which such a secret could fail.
 	in, key := &sls.Result{Pillar: &value.Dict{}, NeedsSalt: true}, Key{stack: stack.ID}
 	if base != nil {
-		in.Pillar, key.base = base.Pillar, base.ID
+		if in.Pillar, key.base = base.Pillar, base.ID; len(base.References) > 0 {
+			in, stack = base, stack.For(base)
+			key.stack = stack.ID
+		}
 	}
 	cacheable := base == nil || base.ID != 0
 	if known, ok := r.digests.Get(key); ok && cacheable {
 		return known
 	}
 	packed, _, _ := wire.Revealed(stack.Resolve(resolve.Input{Base: in}).Pillar) // what can't be encoded is never sent
+	if base == nil {
+		// Without the files, any value of a set that they refer to may count.
+		packed, stack = stack.AppendReferred(packed), stack.Referring(nil)
+	}
 	digest := digestOf(packed, stack)
 	if cacheable {
 		r.digests.Add(key, digest)
@@ -47,13 +54,18 @@ func digestOf(packed []byte, stack *resolve.Stack) model.Digest {
 	return max(model.Digest(binary.BigEndian.Uint64(sum.Sum(nil))), reservedDigests+1)
 }
 
-// KeptElsewhere returns the references and ephemeral secrets that no stored value replaces.
+// KeptElsewhere returns the references and ephemeral secrets that no stored value replaces, or that a file refers to.
 func KeptElsewhere(stack *resolve.Stack) (kept []*model.Record) {
 	for r := range stack.Records {
 		kept = slices.DeleteFunc(kept, func(under *model.Record) bool {
 			return !r.Elsewhere() && resolve.Replaces(r.Name, r.Value.V, under.Name)
 		})
 		if r.Elsewhere() {
+			kept = append(kept, r)
+		}
+	}
+	for _, r := range stack.Referred() {
+		if r.Elsewhere() && !slices.Contains(kept, r) {
 			kept = append(kept, r)
 		}
 	}

@@ -29,7 +29,7 @@ func (got fetches) valueOf(r *model.Record) (value.Value, error) {
 // digest is equal for two requests only if they got the same for the same stack.
 func (got fetches) digest(stack *resolve.Stack) [sha256.Size]byte {
 	all := value.Tuple{value.Bytes(stack.ID[:])}
-	for r := range stack.Records {
+	for _, r := range slices.AppendSeq(slices.Clone(stack.Referred()), stack.Records) {
 		switch f := got[r]; {
 		case f == nil:
 		case f.err != nil:
@@ -56,11 +56,21 @@ func fetchFor(stack *resolve.Stack, get func(*model.Record) (value.Value, error)
 				needed = append(needed, r)
 			}
 		}
+		if len(got) == 0 {
+			for _, r := range stack.Referred() {
+				if r.Elsewhere() {
+					needed = append(needed, r)
+				}
+			}
+		}
 		if len(needed) == 0 {
 			return got
 		}
 		var group sync.WaitGroup
 		for _, r := range needed {
+			if got[r] != nil {
+				continue
+			}
 			f := &fetched{}
 			got[r] = f
 			group.Go(func() { f.value, f.err = get(r) })

@@ -18,7 +18,7 @@ func (x *Index) layerForMinion(l *layer, minion string) *layer {
 	}
 	own := *l
 	own.parts = slices.Clone(l.parts)
-	host, err := x.host(minion)
+	host, err := HostOf(x.view, minion)
 	if err != nil {
 		own.parts, own.damaged = nil, append(slices.Clip(l.damaged), err.Error())
 	}
@@ -31,21 +31,22 @@ func (x *Index) layerForMinion(l *layer, minion string) *layer {
 	return &own
 }
 
-func (x *Index) host(minion string) (*model.Host, error) {
-	host, err := store.Hosts().Get(x.view, minion)
+// HostOf returns a minion's host, which is the zero one if it has no row or a damaged one.
+func HostOf(view *store.View, minion string) (*model.Host, error) {
+	host, err := store.Hosts().Get(view, minion)
 	return cmp.Or(host, &model.Host{}), err
 }
 
 // Instances yields the records that minions get of r. That is r itself, unless it differs by minion.
 // Then it is each known minion's own, since a file may refer to it for any of them.
-func (x *Index) Instances(r *model.Record) iter.Seq2[string, *model.Record] {
+func Instances(view *store.View, r *model.Record) iter.Seq2[string, *model.Record] {
 	return func(yield func(minion string, own *model.Record) bool) {
 		if !r.PerMinion() {
 			yield("", r)
 			return
 		}
-		for row := range store.Minions().Scan(x.view) {
-			if host, err := x.host(row.Last()); err == nil && !yield(row.Last(), r.ForMinion(row.Last(), host)) {
+		for row := range store.Minions().Scan(view) {
+			if host, err := HostOf(view, row.Last()); err == nil && !yield(row.Last(), r.ForMinion(row.Last(), host)) {
 				return
 			}
 		}

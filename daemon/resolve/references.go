@@ -3,7 +3,6 @@ package resolve
 import (
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -34,8 +33,11 @@ func (s *Stack) For(base *sls.Result) *Stack {
 		return s
 	}
 	key := referringKey{s, base.ID}
-	if known, ok := s.index.referring.Get(key); ok {
-		return known
+	cacheable := s.index != nil && base.ID != 0
+	if cacheable {
+		if known, ok := s.index.referring.Get(key); ok {
+			return known
+		}
 	}
 	keys := map[string][]string{}
 	for _, r := range base.References {
@@ -51,7 +53,7 @@ func (s *Stack) For(base *sls.Result) *Stack {
 			with.wanted = append(with.wanted, overlapping(name)...)
 		}
 	}
-	if base.ID != 0 {
+	if cacheable {
 		s.index.referring.Add(key, &with)
 	}
 	return &with
@@ -84,16 +86,17 @@ func (s *Stack) ReferredSets() (names []string) {
 // Referred returns the records that set= references read, after For. One may be there twice.
 func (s *Stack) Referred() []*model.Record { return s.wanted }
 
-// WriteReferred writes, for a digest, what changes whenever a record of the referred sets does, and is the same after a restart.
-func (s *Stack) WriteReferred(w io.Writer) {
+// AppendReferred adds to a digest's input what changes whenever a record of the referred sets does, and is the same after a restart.
+func (s *Stack) AppendReferred(text []byte) []byte {
 	for _, set := range s.referred {
 		for _, r := range set.records() {
-			fmt.Fprintf(w, "%q %d", r.Key(), r.Time.UnixNano())
+			text = fmt.Appendf(text, "%q %d", r.Key(), r.Time.UnixNano())
 			if r.Origin != nil {
-				fmt.Fprint(w, value.Revealed(r.Value.V))
+				text = fmt.Append(text, value.Revealed(r.Value.V))
 			}
 		}
 	}
+	return text
 }
 
 func (set referredSet) records() (all []*model.Record) {
@@ -168,6 +171,12 @@ func (reader setReader) get(set, key string) (value.Value, bool, error) {
 	}
 	v, found := crossref.LookUp(m.values, key)
 	return v, found, m.failed[first]
+}
+
+// InSet returns what a reference to a key of a set gives the stack's minion. fetch is as Input.Value.
+func (s *Stack) InSet(set, key string, fetch func(*model.Record) (value.Value, error)) (value.Value, bool, error) {
+	base := &sls.Result{References: []*crossref.Ref{{Set: set, Key: key}}}
+	return s.For(base).newSetReader(Input{Value: fetch}).get(set, key)
 }
 
 // fill puts the values of the files' references into the merged pillar. unsure is as in crossref.Input.
