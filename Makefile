@@ -40,7 +40,7 @@ demo: build salt
 	@$(SALT_PYTHON) contrib/demo/demo.py bin
 
 # TREES names your own pillar roots, PLOT the picture to draw, and BENCH other benchmarks of contrib/bench.
-BENCH ?= Warm|Cold|Socket
+BENCH ?= Master|Cold|Socket
 BENCHTIME ?= 1s
 PLOT ?= bin/bench.svg
 bench: build salt

@@ -24,6 +24,11 @@ func (c *cli) showStatus(s ops.State) {
 		{"handed back", s.HandedBack},
 		{"Salt engine", map[bool]string{true: "connected", false: "not connected, so no task runs and no minion is refreshed"}[s.Engine]},
 	}
+	if s.Plain != "" {
+		rows = append(rows, []any{"request path", "plain external pillar, which is slower: " + s.Plain})
+	} else if s.Requests > 0 {
+		rows = append(rows, []any{"request path", "fast"})
+	}
 	if !s.Renders {
 		rows = append(rows, []any{"pillar roots", "none: Salt renders the SLS files"})
 	}

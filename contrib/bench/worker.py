@@ -1,4 +1,4 @@
-"""Compiles pillars as a master's worker does, and times Salt's set-up and its compile step."""
+"""Compiles pillars as a master's worker does, and times each."""
 
 import hashlib
 import json
@@ -15,7 +15,7 @@ masters = {}
 
 
 def answer(case):
-    etc, request, save_to = case
+    etc, request = case
     request = json.loads(request)
     if etc not in masters:
         masters[etc] = salt.config.master_config(os.path.join(etc, "master"))
@@ -26,12 +26,7 @@ def answer(case):
     job = salt.pillar.get_pillar(
         masters[etc], grains, minion, "base", pillarenv=request["pillarenv"]
     )
-    ready = time.perf_counter()
     pillar = job.compile_pillar()
-    done = time.perf_counter()
-    packed = salt.payload.dumps(pillar, use_bin_type=True)
-    if save_to:
-        with open(save_to, "wb") as file:
-            file.write(packed)
-    digest = "" if "_errors" in pillar else hashlib.sha256(packed).hexdigest()
-    return [ready - start, done - ready, digest]
+    took = time.perf_counter() - start
+    assert "_errors" not in pillar, pillar["_errors"]
+    return [took * 1e3, hashlib.sha256(salt.payload.dumps(pillar, use_bin_type=True)).hexdigest()]

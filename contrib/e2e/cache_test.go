@@ -92,7 +92,7 @@ func TestMinionDataCache(t *testing.T) {
 		if err := os.MkdirAll(filepath.Join(m.Root, "var/cache/salt/master/pillar_cache"), 0o700); err != nil {
 			t.Fatal(err)
 		}
-		says(t, m.Compile(t, "web1", options{"clean_cache": true, "pillarenv": "other"}, options{"pillar_cache": true}), "Add 'pillar_cache: False'")
+		says(t, m.Compile(t, "web1", options{"pillarenv": "other"}, options{"pillar_cache": true}), "Add 'pillar_cache: False'")
 	})
 
 	same(t, livetest.Holders(t, secret, m.Root), "null")

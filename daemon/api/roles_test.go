@@ -36,6 +36,7 @@ const (
 
 func permits() []permit {
 	table := []permit{
+		only("master", ops.PillarRoots, ops.PillarRequest{}),
 		only("master", ops.Pillar, ops.PillarRequest{Minion: "shop1"}),
 		only(teams+" master", ops.Status, ops.None{}),
 		only(teams, ops.Stats, ops.None{}),

@@ -24,6 +24,8 @@ type State struct {
 	HandedBack int64 `json:"handed_back"`
 	// Renders says that the daemon has pillar_roots.
 	Renders bool `json:"renders"`
+	// Plain says why the master's last request came by the plain, slower path, if it did.
+	Plain string `json:"plain,omitempty"`
 	// Engine says that the Salt master's engine is connected.
 	Engine bool `json:"engine"`
 	// UID is the user that the daemon runs as.

@@ -59,3 +59,12 @@ func Envs(roots []Root) []sls.Env {
 	}
 	return envs
 }
+
+// RootsOf is the reverse of Envs.
+func RootsOf(envs []sls.Env) []Root {
+	var roots []Root
+	for _, env := range envs {
+		roots = append(roots, Root{Env: env.Name, Paths: env.Paths})
+	}
+	return roots
+}

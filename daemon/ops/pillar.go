@@ -10,9 +10,11 @@ import (
 // The operations on a minion's whole pillar.
 const (
 	// Pillar is the shim's call. Its result is a msgpack map with secrets in clear.
-	Pillar  Op[PillarRequest, wire.Raw]     = "pillar"
-	Render  Op[MinionRequest, Value]        = "render"
-	Explain Op[ExplainRequest, Explanation] = "explain"
+	Pillar Op[PillarRequest, wire.Raw] = "pillar"
+	// PillarRoots gives the roots that Pillar would render for such a request, if any.
+	PillarRoots Op[PillarRequest, []Root]       = "pillar.roots"
+	Render      Op[MinionRequest, Value]        = "render"
+	Explain     Op[ExplainRequest, Explanation] = "explain"
 	// PlanRoots compares the configured tree with another.
 	PlanRoots Op[PlanRequest, Plan] = "plan"
 )
@@ -34,6 +36,15 @@ type PillarRequest struct {
 	// SaltRoots are the folders of the master's own pillar_roots. Renders says that it counts on the daemon having some.
 	SaltRoots []string `json:"salt_roots,omitempty"`
 	Renders   bool     `json:"renders,omitempty"`
+	// TakenOver says that the master wants its own Roots rendered, and no others.
+	TakenOver bool   `json:"taken_over,omitempty"`
+	Roots     []Root `json:"roots,omitempty"`
+	// Continues says that an earlier call has rendered the roots for the same compile.
+	Continues bool `json:"continues,omitempty"`
+	// Errors says that the compile has errors already.
+	Errors bool `json:"errors,omitempty"`
+	// Plain says why the shim runs as a plain external pillar, if it must.
+	Plain string `json:"plain,omitempty"`
 }
 
 // The purposes of a PillarRequest.

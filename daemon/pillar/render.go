@@ -78,10 +78,16 @@ func (r *Renderer) Render(ctx context.Context, files Snapshot, values *resolve.I
 			}
 		}
 		if step.Kind == ops.StepValues && values != nil {
-			res.Stack = values.Stack(req.Scope)
+			res = res.WithValues(values, req.Scope)
 		}
 	}
 	return res, nil
+}
+
+// WithValues returns res with the stored values of a scope on top.
+func (res Result) WithValues(values *resolve.Index, scope resolve.Scope) Result {
+	res.Stack = values.Stack(scope)
+	return res
 }
 
 // compile renders files over the pillar so far.

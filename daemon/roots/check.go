@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"pillard/daemon/watch"
 	"pillard/saltbridge/errs"
 	"pillard/saltbridge/sls"
 )
@@ -19,7 +20,7 @@ func Check(envs []sls.Env) error {
 	const hint = "the daemon's user must be able to read it; under systemd it sees neither /tmp nor /home"
 	var missing []string
 	found := false
-	for _, env := range envs {
+	for _, env := range watch.Expand(envs) {
 		for _, path := range env.Paths {
 			path = fixedPart(path)
 			switch _, err := os.ReadDir(path); {

@@ -6,26 +6,50 @@ import (
 	"sync/atomic"
 
 	"pillard/daemon/config"
-	"pillard/daemon/ops"
 	"pillard/daemon/pillar"
 	"pillard/daemon/watch"
 	"pillard/saltbridge/errs"
+	"pillard/saltbridge/sls"
 )
 
 // Dirs is the watched directories. It has none if Salt renders the files itself. It is safe for concurrent use.
 type Dirs struct {
 	*watch.Tree
-	// saltRenders says that, at its last request, the master rendered these roots itself.
+	config atomic.Pointer[configured]
+	// other is the last view of a master's roots that were not the present ones.
+	other atomic.Pointer[watch.Rooted]
+	// saltRenders and refusal are from the running master's last request.
 	saltRenders atomic.Bool
+	refusal     atomic.Pointer[errs.Error]
+}
+
+// configured is the config's pillar_roots: as written, and with its globs expanded.
+type configured struct {
+	allowed []sls.Env
+	files   *watch.Rooted
 }
 
 // New watches the config's pillar_roots.
-func New(c *config.Config) *Dirs { return &Dirs{Tree: watch.New(c.PillarRoots, c.StateDir)} }
+func New(c *config.Config) *Dirs {
+	d := &Dirs{Tree: watch.New(watch.Expand(c.PillarRoots), c.StateDir)}
+	d.config.Store(&configured{c.PillarRoots, d.Rooted()})
+	return d
+}
+
+// SetRoots replaces the config's pillar_roots.
+func (d *Dirs) SetRoots(envs []sls.Env) {
+	d.Tree.SetRoots(watch.Expand(envs))
+	d.config.Store(&configured{envs, d.Rooted()})
+	d.refusal.Store(nil)
+}
+
+// Allowed returns the config's pillar_roots, with any globs as they are written.
+func (d *Dirs) Allowed() []sls.Env { return d.config.Load().allowed }
 
 // Snapshot implements pillar.Source.
 func (d *Dirs) Snapshot() pillar.Snapshot {
 	files := d.Rooted()
-	if len(files.Envs()) == 0 {
+	if len(files.Envs()) == 0 || d.Refusal() != nil {
 		return pillar.Snapshot{}
 	}
 	d.Sync()
@@ -38,34 +62,3 @@ func (d *Dirs) WalkNow(visit func(root fs.FS, name, path string)) {
 		d.Walk(visit)
 	}
 }
-
-// For returns the files to render for a master's request. The two configs can't change in one
-// step, so each request says what its master does: the tree is rendered once, or the request fails.
-func (d *Dirs) For(req *ops.PillarRequest) (none pillar.Snapshot, err error) {
-	if !req.Has(ops.StepRoots) {
-		return none, nil
-	}
-	files := d.Snapshot()
-	if files.Tree == nil {
-		if req.Renders {
-			return none, errs.Errorf(errs.Conflict, "the master leaves its pillar tree to pillard, whose config has no pillar_roots").
-				WithTerminalHint("put them back and run pillarctl reload, or run pillarctl setup --undo")
-		}
-		return none, nil
-	}
-	shared, all := watch.Shared(files.Tree.Envs(), req.SaltRoots)
-	if d.saltRenders.Load() != all {
-		d.saltRenders.Store(all)
-	}
-	switch {
-	case all:
-		return none, nil
-	case shared != "":
-		return none, errs.Errorf(errs.Conflict, "both Salt and pillard have %s in pillar_roots, so it would be rendered twice", shared).
-			WithHint("take it out of one config").WithTerminalHint("pillarctl doctor says more")
-	}
-	return files, nil
-}
-
-// SaltRenders reports whether, at its last request, the master rendered these roots itself.
-func (d *Dirs) SaltRenders() bool { return d.saltRenders.Load() }

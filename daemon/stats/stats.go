@@ -31,6 +31,7 @@ type Recorder struct {
 	latency                   [buckets]atomic.Int64
 	nanos, failed, handedBack atomic.Int64
 	registry                  *prometheus.Registry
+	plain                     atomic.Value
 
 	mu      sync.Mutex
 	sampled Totals
@@ -45,6 +46,19 @@ func New() *Recorder {
 	r := &Recorder{reasons: map[place]*ops.HandedBack{}}
 	r.registry = newRegistry(r)
 	return r
+}
+
+// SetPlain notes why the last request came by the plain external pillar, or "" if it did not.
+func (r *Recorder) SetPlain(reason string) {
+	if r.Plain() != reason {
+		r.plain.Store(reason)
+	}
+}
+
+// Plain returns what SetPlain was last given.
+func (r *Recorder) Plain() string {
+	reason, _ := r.plain.Load().(string)
+	return reason
 }
 
 // Request counts one request for a pillar.

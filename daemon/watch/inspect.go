@@ -27,7 +27,7 @@ type Inspection struct {
 func Inspect(envs []sls.Env) Inspection {
 	var in Inspection
 	seen := map[[2]uint64]bool{}
-	for _, env := range envs {
+	for _, env := range Expand(envs) {
 		for _, pattern := range env.Paths {
 			roots := []string{pattern}
 			if strings.Contains(pattern, sls.DynamicEnv) {

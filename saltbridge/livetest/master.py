@@ -8,6 +8,7 @@ import sys
 import types
 
 import salt.cache
+import salt.channel.client
 import salt.client
 import salt.config
 import salt.exceptions
@@ -68,6 +69,20 @@ def compile_pillar(minion, load, options):
     )
     handle = getattr(salt.master.AESFuncs, "_sync_pillar", salt.master.AESFuncs._pillar)
     return handle(worker, {"id": minion, "grains": {}, "saltenv": "base", **(load or {})})
+
+
+def refresh(minion, options):
+    try:
+        return compile_pillar(minion, {"clean_cache": True}, options)
+    except Exception as error:
+        return str(error)
+
+
+def sign_in(config):
+    minion = salt.config.minion_config(config)
+    os.makedirs(minion["pki_dir"], exist_ok=True)
+    with salt.channel.client.ReqChannel.factory(minion) as channel:
+        return bool(channel.send({"cmd": "_file_envs"}))
 
 
 def evaluate(expression):

@@ -34,7 +34,7 @@ type request struct {
 	args *value.Dict
 	tree *diskTree
 	keys sls.Keys
-	// mode is "store only", or "last" for a shim that is out of place.
+	// mode is one of ways, "store only", or "last" for a plain shim that is out of place.
 	mode string
 }
 
@@ -71,14 +71,25 @@ func check(t testing.TB, err error) {
 
 func (r *rig) Call(string, wire.Raw) (any, error) { return nil, errors.ErrUnsupported }
 
-func (r *rig) Compile(ctx context.Context, req sls.Request) (result *sls.Result, err error) {
+func (r *rig) Tree() sls.Tree {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if req.Keys = r.current.keys; r.current.mode != "store only" {
-		req.Tree = r.current.tree
+	if r.current.mode == "store only" {
+		return nil
 	}
-	r.result, err = r.compiler.Compile(ctx, req)
-	return r.result, err
+	return r.current.tree
+}
+
+// Compile keeps the result of the call that rendered the tree, if one did.
+func (r *rig) Compile(ctx context.Context, req sls.Request) (*sls.Result, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	req.Keys = r.current.keys
+	result, err := r.compiler.Compile(ctx, req)
+	if req.Tree != nil || r.result == nil {
+		r.result = result
+	}
+	return result, err
 }
 
 func (r *rig) ask(t *testing.T, q request, mode string) *value.Dict {
@@ -108,7 +119,7 @@ func (r *rig) through(t *testing.T, q request) (*value.Dict, *sls.Result) {
 	pillar := r.ask(t, q, q.mode)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.result == nil && q.mode == "store only" && fails(pillar) {
+	if r.result == nil && (q.mode == "store only" || q.mode == "taken over, plain") && fails(pillar) {
 		// Salt raised on its own files, before it came to the shim.
 		return pillar, &sls.Result{}
 	}
@@ -126,23 +137,38 @@ func withoutErrors(pillar *value.Dict) *value.Dict {
 	return pillar
 }
 
-// compare fails the test unless the minion gets the same with and without pillard.
+// ways are the other ways in which a master can use pillard. A request with no mode
+// has the hooks, and a master that was taken over.
+var ways = []string{"taken over, plain", "daemon's roots", "daemon's roots, plain"}
+
+// compare fails the test unless the minion gets the same with and without pillard, in each way.
 func (r *rig) compare(t *testing.T, q request) (result *sls.Result, failed, same bool) {
 	t.Helper()
 	want := r.ask(t, q, "alone")
+	result, same = r.gives(t, q, want)
+	if q.mode == "" {
+		for _, q.mode = range ways {
+			_, also := r.gives(t, q, want)
+			same = same && also
+		}
+	}
+	return result, fails(want), same
+}
+
+func (r *rig) gives(t *testing.T, q request, want *value.Dict) (result *sls.Result, same bool) {
+	t.Helper()
 	got, result := r.through(t, q)
 	// For a dict that holds itself, Salt sends text with its address, and pillard an error.
 	cyclic := strings.Contains(salttest.Show(want), "<Recursion on")
 	same = salttest.Same(want, got) || (fails(want) || cyclic) && fails(got)
-	if same && fails(want) && !cyclic && !strings.Contains(salttest.Show(want), "Salt raised") && q.mode == "" && q.opts.Find("ext_pillar") < 0 && q.args.Find("pillar_override") < 0 {
-		got = result.Pillar
+	if same && fails(want) && !cyclic && !strings.Contains(salttest.Show(want), "Salt raised") {
 		same = salttest.Same(withoutErrors(want), withoutErrors(got))
 	}
 	if !same {
 		t.Errorf("minion %s, grains %s, options %s, request %s, mode %q\n   Salt: %s\npillard: %s\nhanded back: %v", q.minion,
 			salttest.Show(q.grains), salttest.Show(q.opts), salttest.Show(q.args), q.mode, salttest.Show(want), salttest.Show(got), result.HandBacks)
 	}
-	return result, fails(want), same
+	return result, same
 }
 
 func dict(t testing.TB, text string) *value.Dict {

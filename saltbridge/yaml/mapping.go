@@ -143,7 +143,7 @@ func merge(line int, merged []inherited, own *value.Dict, ownSpellings []string)
 			continue
 		}
 		if add(d, e.Entry) != nil {
-			return nil, nil, invalid(line, duplicateKey + ", by way of a merge key")
+			return nil, nil, invalid(line, duplicateKey+", by way of a merge key")
 		}
 		spellings = append(spellings, e.spelling)
 	}

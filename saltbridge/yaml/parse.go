@@ -99,7 +99,7 @@ func explain(err error, text string, b *budget.Budget) error {
 	cause := parts[2]
 	if name := unknownAnchor.FindStringSubmatch(cause); name != nil {
 		before, _, _ := strings.Cut(text, "*"+name[1])
-		return invalid(1 + strings.Count(before, "\n"), "an alias has no anchor (quote a value that begins with *)")
+		return invalid(1+strings.Count(before, "\n"), "an alias has no anchor (quote a value that begins with *)")
 	}
 	if strings.HasPrefix(cause, "exceeded max depth") {
 		return b.Nest(b.Depth + 1)

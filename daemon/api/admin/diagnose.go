@@ -103,7 +103,9 @@ func (a *Service) diagnoseRoots(found *findings) {
 	if len(seen.Open) > 0 {
 		found.add(ops.CheckPermissions, "chmod -R o-w "+errs.ShellWords(seen.Folders), "any user may change %s, and so run code as the master", errs.FirstAndMore(seen.Open))
 	}
-	if a.roots.SaltRenders() {
+	if refusal := a.roots.Refusal(); refusal != nil {
+		found.add(ops.CheckTwice, refusal.Command, "%s", refusal.Message)
+	} else if a.roots.SaltRenders() && a.stats.Plain() == "" {
 		found.add(ops.CheckTwice, "pillarctl setup --take-over; if that is done: systemctl restart salt-master",
 			"at its last request the running master still rendered the pillar tree itself, so pillard did not")
 	}

@@ -11,12 +11,12 @@ import (
 )
 
 func (a *Service) status(c *gate.Call, _ ops.None) (ops.State, error) {
-	totals, roots := a.stats.Totals(), a.roots.Envs()
+	totals, roots := a.stats.Totals(), a.roots.Allowed()
 	state := ops.State{
 		Version: a.version, Started: a.started, Renders: len(roots) > 0, UID: os.Geteuid(), Caller: c.Name, Admin: c.Admin,
 		Requests: totals.Requests, Failed: totals.Failed, HandedBack: totals.HandedBack,
 	}
-	state.Engine = a.engine.Connected()
+	state.Engine, state.Plain = a.engine.Connected(), a.stats.Plain()
 	if c.Admin && a.store.Unconfirmed() == nil {
 		_ = a.fleet.CatchUp(c) // If etcd has gone meanwhile, showSharing says so.
 	}
@@ -26,8 +26,9 @@ func (a *Service) status(c *gate.Call, _ ops.None) (ops.State, error) {
 	state.Records, state.Minions = store.Records().Stats(c.View).Rows, store.Minions().Stats(c.View).Rows
 	state.ConfigFile, state.MasterUser = a.config.File, a.Config().MasterUser
 	state.Key = c.View.KeyID().String()
-	for _, env := range roots {
-		state.Roots = append(state.Roots, ops.Root{Env: env.Name, Paths: env.Paths})
+	state.Roots = ops.RootsOf(roots)
+	if refusal := a.roots.Refusal(); refusal != nil {
+		state.Warnings = append(state.Warnings, refusal.Message)
 	}
 	state.Warnings = append(state.Warnings, a.secrets.Warnings(c)...)
 	if state.Renders {

@@ -1,6 +1,8 @@
 package shim
 
 import (
+	"cmp"
+	"errors"
 	"strings"
 	"time"
 
@@ -24,6 +26,9 @@ func (s *Service) pillar(c *gate.Call, req ops.PillarRequest) (wire.Raw, error) 
 	}
 	var answer *pillar.Answer
 	res, err := s.render(c, &req)
+	if req.TakenOver && err != nil && errs.From(err).Code == errs.Conflict {
+		return nil, err // The shim goes on, with Salt rendering its own roots.
+	}
 	if err == nil {
 		answer, err = res.Answer(func(made *pillar.Answer, outcome resolve.Outcome, secrets []wire.Path) {
 			if len(outcome.Errors) > 0 {
@@ -36,13 +41,48 @@ func (s *Service) pillar(c *gate.Call, req ops.PillarRequest) (wire.Raw, error) 
 		// When the call fails, the minion keeps the pillar that it has.
 		err = errs.Errorf(errs.Unavailable, "%s", strings.Join(answer.Errors, "; "))
 	}
-	s.Fleet.Observe(c.View, &req, res, answer, err)
-	s.Stats.Request(time.Since(began), err != nil || len(answer.Errors) > 0)
+	s.observe(c, req, res, answer, err)
+	if failed := err != nil || len(answer.Errors) > 0; failed || !req.Continues {
+		s.Stats.Request(time.Since(began), failed)
+	}
 	if err != nil {
 		return nil, err
 	}
 	auditSecrets(c, &req, answer)
 	return answer.Data, nil
+}
+
+// observe tells the fleet of a request. Other external pillars may split one into two calls. The first
+// then stands for both, since it has the grains and the files, and the second counts only if it fails.
+func (s *Service) observe(c *gate.Call, req ops.PillarRequest, res pillar.Result, answer *pillar.Answer, err error) {
+	if len(req.Steps) == 0 {
+		req.Plain = "the master runs the modules of an earlier release; run pillarctl setup, and restart the master"
+	}
+	if req.Purpose != ops.PurposeInspect {
+		s.Stats.SetPlain(req.Plain)
+	}
+	switch {
+	case err != nil:
+	case req.Continues && len(answer.Errors) == 0 && !req.Errors:
+		return
+	case req.Continues:
+		err = errors.New(cmp.Or(strings.Join(answer.Errors, "; "), "the SLS files or another external pillar gave errors"))
+	case !req.Has(ops.StepValues):
+		res = res.WithValues(c.Index, resolve.Scope{Minion: req.Minion, Env: req.Env})
+	}
+	req.Steps = nil
+	s.Fleet.Observe(c.View, &req, res, answer, err)
+}
+
+func (s *Service) pillarRoots(_ *gate.Call, req ops.PillarRequest) ([]ops.Root, error) {
+	files, err := s.Roots.Choose(&req)
+	if files != nil {
+		return ops.RootsOf(files.Envs()), nil
+	}
+	if req.TakenOver {
+		return nil, nil // The master has its own roots to render.
+	}
+	return nil, err
 }
 
 func (s *Service) render(c *gate.Call, req *ops.PillarRequest) (res pillar.Result, err error) {

@@ -34,6 +34,7 @@ func (s *Service) Register(g *gate.Gate) {
 	// It looks at the store itself, so that an outage counts as a failed request.
 	gate.Read(g, ops.Pillar, gate.Masters(), s.pillar, gate.NoView)
 
+	gate.Read(g, ops.PillarRoots, gate.Masters(), s.pillarRoots, gate.NoView)
 	gate.Action(g, ops.EngineExpect, gate.Masters(), s.expectEngine)
 	gate.Action(g, ops.EngineServe, gate.Masters(), s.serveEngine)
 	gate.Action(g, ops.EngineReport, gate.Masters(), s.takeReport)

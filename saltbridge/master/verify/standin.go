@@ -17,7 +17,9 @@ import (
 
 // A Handler answers the calls that a StandIn gets.
 type Handler interface {
-	// Compile answers a request of the shim, in which only the tree and the keys are missing.
+	// Tree returns the roots to render, or nil.
+	Tree() sls.Tree
+	// Compile answers a request of the shim, in which only the keys are missing.
 	Compile(ctx context.Context, req sls.Request) (*sls.Result, error)
 	// Call answers any other operation.
 	Call(op string, args wire.Raw) (any, error)
@@ -75,9 +77,12 @@ func (s *StandIn) serve(ctx context.Context, conn *wire.Conn) {
 			return
 		}
 		var result any
-		if op == "pillar" {
+		switch op {
+		case "pillar":
 			result, err = s.pillar(ctx, conn, args)
-		} else {
+		case "pillar.roots":
+			result = s.roots()
+		default:
 			result, err = s.handler.Call(op, args)
 		}
 		if err != nil {
@@ -91,13 +96,27 @@ func (s *StandIn) serve(ctx context.Context, conn *wire.Conn) {
 	}
 }
 
+func (s *StandIn) roots() (envs []map[string]any) {
+	if tree := s.handler.Tree(); tree != nil {
+		for _, env := range tree.Envs() {
+			envs = append(envs, map[string]any{"env": env.Name, "paths": env.Paths})
+		}
+	}
+	return envs
+}
+
 func (s *StandIn) pillar(ctx context.Context, conn *wire.Conn, raw wire.Raw) (wire.Raw, error) {
 	args, err := decodeDict(raw)
 	if err != nil {
 		return nil, err
 	}
 	packed := func(name string) []byte { return []byte(get[value.Bytes](args, name)) }
+	var tree sls.Tree
+	if first, _ := get[*value.List](args, "steps").Items[0].(*value.Dict); get[string](first, "kind") == "roots" {
+		tree = s.handler.Tree()
+	}
 	result, err := s.handler.Compile(ctx, sls.Request{
+		Tree:   tree,
 		Minion: get[string](args, "minion"), Grains: packed("grains"), Pillar: packed("pillar"), Options: packed("options"), Salt: shim{conn},
 	})
 	if err != nil {

@@ -174,9 +174,15 @@ type run struct {
 	refusal error
 }
 
+func (r *run) Tree() sls.Tree {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.tree
+}
+
 func (r *run) Compile(ctx context.Context, req sls.Request) (*sls.Result, error) {
 	r.mu.Lock()
-	req.Tree, req.Keys = r.tree, r.keys
+	req.Keys = r.keys
 	r.mu.Unlock()
 	result, err := r.compiler.Compile(ctx, req)
 	r.mu.Lock()

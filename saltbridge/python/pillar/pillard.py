@@ -13,7 +13,7 @@ except ImportError:  # early 3006
     pass
 
 
-def ext_pillar(minion_id: str, pillar: dict, *_args: object, **_kwargs: object) -> dict:
+def ext_pillar(minion_id: str, pillar: dict, *args: object, **_kwargs: object) -> dict:
     """Ask the daemon for the minion's pillar."""
     if "pillard_salt" not in sys.modules:
         sys.path.append(os.path.dirname(os.path.dirname(__file__)))
@@ -21,6 +21,7 @@ def ext_pillar(minion_id: str, pillar: dict, *_args: object, **_kwargs: object) 
         from pillard_salt import shim
     except ImportError as error:
         raise ImportError(f"{error}. Run 'pillarctl setup' again on the master.") from None
-    salt = globals()
-    opts = salt["__opts__"].value() if hasattr(salt["__opts__"], "value") else salt["__opts__"]
-    return shim.ext_pillar(minion_id, pillar, opts, salt["__grains__"].value())
+    salt = {name: globals()[name] for name in ("__opts__", "__grains__", "__context__")}
+    salt = {name: item.value() if hasattr(item, "value") else item for name, item in salt.items()}
+    shim.ext_pillar(minion_id, pillar, args, salt)
+    return {}

@@ -9,22 +9,22 @@ import copy
 import io
 import logging
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jinja2.sandbox
-import salt.loader.lazy
 import salt.template
 from salt.utils.aggregation import Aggregate
 from salt.utils.decorators.jinja import JinjaFilter
 from salt.utils.jinja import SerializerExtension
 
-from . import jobs, shape
-from .replay import Journal, refill
+from . import internals, options, shape
+from .replay import Recorder, refill
+
+if TYPE_CHECKING:
+    from .request import Request
 
 log = logging.getLogger(__name__)
 
-_ARMOUR = "-----BEGIN PGP MESSAGE-----"
 _PURE_RENDERERS = ("yaml", "json", "yamlex")
 # These give nothing that the minion did not send or the file does not hold.
 _LOCAL_FUNCTIONS = ("grains.", "defaults.", "log.", "match.", "network.", "pillar.get")
@@ -34,15 +34,13 @@ _NOT_DEFAULTS = ("renderers", "tmplpath", "_pillar_rend")
 class Answers:
     """Answers the asks of one compile."""
 
-    def __init__(self, asker: Any, so_far: Any, jinja_names: Callable[[], list[str]]) -> None:
-        self._asker = asker
+    def __init__(self, request: Request, so_far: Any) -> None:
+        self._request = request
         self._so_far = so_far
-        self._grains = copy.deepcopy(asker.opts["grains"])
+        self._grains = copy.deepcopy(request.grains)
         self._job: Any = None
-        self._cleanup = ExitStack()
-        self._jinja_names = jinja_names
-        self._journal = Journal()
-        self._first = bool(asker.opts.get("ext_pillar_first"))
+        self._recorder = Recorder()
+        self._first = request.first
         # The rendering at hand, or None for the whole tree.
         self._render: int | None = None
         self._secrets: list[Any] = []
@@ -55,16 +53,14 @@ class Answers:
     def _start(self, args: dict[str, Any], *, whole: bool) -> None:
         # Earlier asks may have left their marks on the job, so the whole tree gets a new one.
         self.close()
-        if whole or not jobs.can_lend(self._asker):
-            grains = copy.deepcopy(self._grains)
-            self._job = jobs.fresh(self._asker, args["roots"], grains, self._cleanup)
-        else:
-            self._job = jobs.borrowed(self._asker, args["roots"], args["resolved"], self._cleanup)
+        grains = copy.deepcopy(self._grains)
+        self._job = internals.helper(self._request, args["roots"], grains, whole=whole)
         self._past_top = False
 
     def close(self) -> None:
-        """Give back what the job borrowed or opened."""
-        self._cleanup.close()
+        """Close what the job opened."""
+        if self._job is not None:
+            self._job.destroy()
 
     def answer(self, op: str, args: dict[str, Any]) -> dict[str, Any]:
         """Do the work that op names."""
@@ -76,7 +72,7 @@ class Answers:
         if args.get("past_top"):
             self._leave_top()
         if "grains" in args:
-            refill(jobs.template_dicts(self._job)[0], args["grains"])
+            refill(internals.template_dicts(self._job)[0], args["grains"])
         work = {
             "has": self._has,
             "call": self._call,
@@ -86,9 +82,9 @@ class Answers:
             "grains": self._pass_on_grains,
             "all": self._all,
         }[op]
-        names = self._jinja_names()
+        names = options.site_jinja_names()
         value = work(args)
-        if op != "all" and names != self._jinja_names():
+        if op != "all" and names != options.site_jinja_names():
             self._retry = "all"
         if self._retry and op != "all":
             return {"retry": self._retry}
@@ -105,24 +101,24 @@ class Answers:
         if self._past_top or not self._first:
             return
         self._past_top = True
-        jobs.show_pillar(self._job, copy.deepcopy(self._so_far))
+        internals.show_pillar(self._job, copy.deepcopy(self._so_far), self._request.site)
 
     def _state(self, *more: Any) -> list[Any]:
         """List the containers that outlast a file, then those among more."""
-        pack = self._job.functions.pack
-        lasting = [*jobs.template_dicts(self._job), pack["__grains__"], pack["__pillar__"]]
+        lasting = internals.template_dicts(self._job)
         return lasting + [item for item in more if isinstance(item, (dict, list))]
 
     def _pass_on_grains(self, _args: Any = None) -> None:
-        """Show the ext_pillars that follow what templates did to the grains."""
-        refill(self._asker.opts["grains"], jobs.template_dicts(self._job)[0])
+        """From 3008, the external pillars that follow see what templates did to the grains."""
+        if self._request.site.has_pillar_data and self._request.grains:
+            refill(self._request.grains, internals.template_dicts(self._job)[0])
 
     def _has(self, args: dict[str, Any]) -> bool:
         name, functions = args["name"], self._job.functions
         if "." in name:
             return name in functions
         found = getattr(functions, name, None)
-        if not isinstance(found, salt.loader.lazy.LoadedMod) and hasattr(functions, name):
+        if not internals.is_module(found) and hasattr(functions, name):
             self._retry = "file"
         return found is not None
 
@@ -131,8 +127,8 @@ class Answers:
         args, kwargs = shape.restore(ask["value"], ask["shape"])
         kwargs = dict(kwargs)
         state = self._state(*args, *kwargs.values())
-        armoured = _is_armoured([args, kwargs])
-        outcome = self._journal.record(
+        armoured = shape.is_armoured([args, kwargs])
+        outcome = self._recorder.record(
             ask["render"],
             (name, args, kwargs),
             state,
@@ -151,11 +147,13 @@ class Answers:
         try:
             jinja = jinja2.sandbox.SandboxedEnvironment(extensions=[SerializerExtension])
             jinja.filters.update(JinjaFilter.salt_jinja_filters)
-            value = jinja.call_filter(ask["name"], args[0], args[1:], kwargs)
+            context = jinja.from_string("").new_context()
+            value = jinja.call_filter(ask["name"], args[0], args[1:], kwargs, context)
             unchanged = repr([args, kwargs]) == before
             # Some filters read the environment's settings.
             configured = any(map(self._job.opts.get, ("jinja_env", "jinja_sls_env")))
             reads_them = hasattr(jinja.filters[ask["name"]], "jinja_pass_arg")
+            reads_them = reads_them and ask["name"] != "random"
             if (
                 unchanged
                 and _stands_alone(value, [args, kwargs])
@@ -250,18 +248,14 @@ class Answers:
         }
 
     def _watch_renderers(self) -> None:
-        job = self._job
-        jobs.load_renderers(job)
-        if not isinstance(job.rend, _Wrapped):
-            job.rend._dict.pack["__salt__"] = _Wrapped(job.functions, self._replaying)
-            job.rend = _Wrapped(job.rend, self._watching)
+        internals.watch(self._job, self._replaying, self._watching)
 
     def _replaying(self, name: str, function: Any) -> Any:
         def call(*args: Any, **kwargs: Any) -> Any:
             self._fetched = self._fetched or not name.startswith(_LOCAL_FUNCTIONS)
-            self._tainted = self._tainted or _is_armoured([args, kwargs])
+            self._tainted = self._tainted or shape.is_armoured([args, kwargs])
             state = self._state(*args, *kwargs.values())
-            outcome = self._journal.replay(self._render, (name, list(args), kwargs), state)
+            outcome = self._recorder.replay(self._render, (name, list(args), kwargs), state)
             return outcome.unwrap() if outcome else function(*args, **kwargs)
 
         return call
@@ -300,7 +294,9 @@ class Answers:
         before = shape.leaves(data)
         result = work()
         pairs = zip(before, shape.leaves(result))
-        plain = [new for old, new in pairs if _is_armoured(old) and not _is_same_cipher(old, new)]
+        plain = [
+            new for old, new in pairs if shape.is_armoured(old) and not _is_same_cipher(old, new)
+        ]
         if isinstance(data, (str, bytes)):
             self._tainted = self._tainted or bool(plain)
         else:
@@ -310,54 +306,18 @@ class Answers:
     def _once(self, key: tuple[Any, ...], work: Callable[[], Any]) -> Any:
         state = self._state(*key[-1].values())
         if self._render is None:
-            outcome = self._journal.replay(None, key, state)
+            outcome = self._recorder.replay(None, key, state)
             if outcome is None:
                 return work()
             self._fetched = True
             value, tainted = outcome.unwrap()
         else:
-            outcome = self._journal.record(0, key, state, lambda: (work(), self._tainted))
+            outcome = self._recorder.record(0, key, state, lambda: (work(), self._tainted))
             if outcome.changes:
                 self._retry = "all"
             value, tainted = outcome.unwrap()
         self._tainted = self._tainted or tainted
         return value
-
-
-class _Wrapped:
-    """A loader whose functions pass through wrap(name, function)."""
-
-    def __init__(self, loader: Any, wrap: Callable[[str, Any], Any], module: str = "") -> None:
-        self.__loader, self.__wrap, self.__module = loader, wrap, module
-
-    def __getitem__(self, name: str) -> Any:
-        return self.__wrap(name, self.__loader[name])
-
-    def __getattr__(self, name: str) -> Any:
-        found = getattr(self.__loader, name)
-        if isinstance(found, salt.loader.lazy.LoadedMod):
-            return _Wrapped(found, self.__wrap, name)
-        return self.__wrap(f"{self.__module}.{name}", found) if self.__module else found
-
-    def __contains__(self, name: str) -> bool:
-        return name in self.__loader
-
-    def __iter__(self) -> Any:
-        return iter(self.__loader)
-
-    def __len__(self) -> int:
-        return len(self.__loader)
-
-    def __bool__(self) -> bool:
-        return True
-
-
-def _is_armoured(value: Any) -> bool:
-    return any(
-        _ARMOUR in (leaf.decode("latin-1") if isinstance(leaf, bytes) else leaf)
-        for leaf in shape.leaves(value)
-        if isinstance(leaf, (str, bytes))
-    )
 
 
 def _is_same_cipher(old: Any, new: Any) -> bool:

@@ -32,6 +32,9 @@ Answerer = Callable[[str, Any], Any]
 class Failure(Exception):
     """A call gave no result. The text says what to do, and holds no value."""
 
+    # The daemon's code for the error, if it gave one.
+    code = ""
+
 
 class Connection:
     """One connection, for one call at a time."""
@@ -195,7 +198,9 @@ def call(
             hand_backs.rewind()
     idle.append(connection)
     if kind != "ok":
-        raise Failure("; hint: ".join(filter(None, (body.get("message"), body.get("hint")))))
+        failure = Failure("; hint: ".join(filter(None, (body.get("message"), body.get("hint")))))
+        failure.code = body.get("code", "")
+        raise failure
     return body
 
 

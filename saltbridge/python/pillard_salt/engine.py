@@ -180,7 +180,7 @@ class Engine:
         accepted = self._roster.accepted()
         if self._accepted is None:
             try:
-                self._tell(options=errands.options(self._opts))
+                self._tell(options=errands.master_options(self._opts))
             except client.Failure:
                 raise
             except Exception:

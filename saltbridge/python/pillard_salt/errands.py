@@ -9,42 +9,45 @@ from typing import Any
 
 import salt.pillar
 
-from . import client, handback, wire
+from . import client, options, wire
+from .request import Request
 
 
-@contextlib.contextmanager
-def _job(opts: Any, minion: str, grains: bytes | None = None, env: str = "") -> Iterator[Any]:
+def _request(opts: Any, minion: str, grains: bytes | None = None, env: str = "") -> Request:
     known = {**(wire.unpack(grains) if grains else {}), "id": minion}
-    job = salt.pillar.Pillar(copy.deepcopy(opts), known, minion, None, pillarenv=env or None)
-    try:
-        yield job
-    finally:
-        job.destroy()
+    return Request(copy.deepcopy(opts), known, minion, pillarenv=env or None)
 
 
-def options(opts: Any) -> bytes:
+def master_options(opts: Any) -> bytes:
     """The master's options, as the shim would send them."""
-    with _job(opts, "minion") as job:
-        return handback.Request({}, job).options()
+    request = _request(opts, "minion")
+    if request.taken_over:
+        # So the daemon knows the master's roots before any minion asks.
+        request.purpose = "trial"
+        request.roots()
+    return wire.pack(options.of(request), [])
 
 
 def try_out(opts: Any, errand: dict[str, Any]) -> list[str]:
     """Compile a minion's whole pillar, and return only its errors."""
-    with _job(opts, errand["minion"], errand["grains"], errand["env"]) as job:
-        job.pillard_purpose = "trial"
+    request = _request(opts, errand["minion"], errand["grains"], errand["env"])
+    own: Any = request.opts
+    own.update({"pillard.purpose": "trial", "minion_data_cache": False})
+    job = salt.pillar.get_pillar(own, request.grains, request.minion_id, pillarenv=request.env)
+    try:
         errors = job.compile_pillar().get("_errors") or []
+    finally:
+        job.destroy()
     return [str(error) for error in (errors if isinstance(errors, list) else [errors])]
 
 
 def lend(opts: Any, errand: dict[str, Any]) -> list[str]:
     """Answer the hand-backs of a compile that the daemon makes for an admin."""
-    with _job(opts, errand["minion"], errand["grains"], errand["env"]) as job:
-        request = handback.Request({}, job)
-        with contextlib.closing(request), _unmasked():
-            args = {"ticket": errand["ticket"], "options": request.options()}
-            client.call(
-                opts, "engine.lend", args, answer=request.answer, opaque=request.opaque, retry=0
-            )
+    request = _request(opts, errand["minion"], errand["grains"], errand["env"])
+    opaque: list[Any] = []
+    args = {"ticket": errand["ticket"], "options": wire.pack(options.of(request), opaque)}
+    with request.hand_backs({}) as answer, _unmasked():
+        client.call(opts, "engine.lend", args, answer=answer, opaque=opaque, retry=0)
     return []
 
 

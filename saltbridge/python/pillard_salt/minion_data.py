@@ -13,10 +13,9 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-import salt.cache
 import salt.loader
 
-from . import callers, client
+from . import client
 
 DRIVER = "pillard"
 MASK = "*******"
@@ -29,44 +28,38 @@ _ENV_KEY = "pillard_env"
 Path = list[Any]
 
 
-class _Note(NamedTuple):
+class Note(NamedTuple):
+    """What the shim knows of a pillar that Salt is about to cache."""
+
     paths: list[Path]
     # The secrets themselves, where code that runs after the shim may copy them.
     values: list[bytes]
     env: Any
     # The request had input of its own, so its pillar is not the one that the minion holds.
     one_off: bool
+    refresh: bool = False
 
 
-_notes: dict[str, _Note] = {}
+_notes: dict[str, Note] = {}
 _loaders: dict[tuple[int, str], Any] = {}
-_caches: dict[tuple[int, str], Any] = {}
 
 
-def expect(
-    minion_id: str, opts: Mapping[str, Any], result: dict[str, Any], *, one_off: bool
-) -> None:
+def expect(request: Any, result: dict[str, Any], *, one_off: bool, copied: bool) -> Note:
     """Note what the cache must leave out of a pillar, or refuse if nothing would read the note."""
     paths = result["secrets"] or []
     values = []
     if paths:
-        _require_driver(opts)
-        if opts.get("ext_pillar_first") or DRIVER not in (opts.get("ext_pillar") or [DRIVER])[-1]:
+        _require_driver(request.opts)
+        if copied:
             values = [leaf for path in paths for leaf in _leaves(_at(result["pillar"], path))]
-    _notes.pop(minion_id, None)
-    _notes[minion_id] = _Note(paths, values, opts.get("pillarenv"), one_off)
+    if request.note:
+        paths, values = request.note.paths + paths, request.note.values + values
+    _notes.pop(request.minion_id, None)
+    note = Note(paths, values, request.env, one_off, request.purpose == "refresh")
+    _notes[request.minion_id] = note
     if len(_notes) > _NOTES:
         del _notes[next(iter(_notes))]
-
-
-def reuse_cache(job: Any) -> None:
-    """Spare Salt 3008 the loading of its cache driver, which it would repeat for each pillar."""
-    cache = getattr(job, "cache", None)
-    if cache is not None and getattr(cache, "driver", None) == DRIVER:
-        key = (os.getpid(), cache.cachedir)
-        if key not in _caches:
-            _caches[key] = salt.cache.Cache(cache.opts, driver=DRIVER)
-        job.cache = _caches[key]
+    return note
 
 
 def _require_driver(opts: Mapping[str, Any]) -> None:
@@ -122,7 +115,7 @@ def _bytes(text: str | bytes) -> bytes:
     return text.encode(errors="replace") if isinstance(text, str) else text
 
 
-def _masked(pillar: dict[Any, Any], note: _Note) -> Any:
+def _masked(pillar: dict[Any, Any], note: Note) -> Any:
     masked = _without_paths(pillar, note.paths) if note.paths else pillar
     return _without_copies(masked, note.values) if note.values else masked
 
@@ -164,25 +157,23 @@ class Driver:
         return self.call("store", bank, key, data, **kwargs)
 
     def flush(self, bank: str, key: str | None = None) -> Any:
-        """Remove data, except ahead of a compile: that may fail, and else replaces it anyway."""
-        if bank == "pillar" and callers.locals_of("compile_pillar", "salt.pillar"):
-            return False
+        """Remove data."""
         return self.call("flush", bank, key=key)
 
     def _with_fit_pillar(self, bank: str, data: dict[str, Any]) -> dict[str, Any]:
         pillar = data.get("pillar")
-        if not isinstance(pillar, dict):
+        if pillar is None:
             return data
-        note = _notes.get(bank.partition("/")[2], _Note([], [], None, one_off=False))
-        unfit = bool(pillar.get("_errors")) or note.one_off
+        note = _notes.get(bank.partition("/")[2], Note([], [], None, one_off=False))
+        unfit = not isinstance(pillar, dict) or bool(pillar.get("_errors")) or note.one_off
         if unfit or note.env:
             before = self.call("fetch", bank, "data") or {}
-            if unfit or _foreign(note.env, before):
+            if unfit or _foreign(note, before):
                 return {**before, **data, "pillar": before.get("pillar", {})}
         return {**data, "pillar": _masked(pillar, note), _ENV_KEY: note.env}
 
 
-def _note_for_key(key: str) -> _Note | None:
+def _note_for_key(key: str) -> Note | None:
     """Both an ID and a pillarenv may hold colons, so look for the latest note that gives key."""
     for minion_id, note in reversed(_notes.copy().items()):
         if key == (f"{minion_id}:{note.env}" if note.env else minion_id):
@@ -190,14 +181,12 @@ def _note_for_key(key: str) -> _Note | None:
     return None
 
 
-def _foreign(env: Any, before: dict[str, Any]) -> bool:
-    """Whether env is a single job's choice, and not the minion's own.
+def _foreign(note: Note, before: dict[str, Any]) -> bool:
+    """Whether the pillarenv is a single job's choice, and not the minion's own.
 
     The master isn't told which, but only a minion that refreshes its own pillar sends clean_cache.
     """
-    if before.get(_ENV_KEY, env) == env:
-        return False
-    return not callers.is_refresh()
+    return bool(before.get(_ENV_KEY, note.env) != note.env) and not note.refresh
 
 
 def _wrapped(opts: Mapping[str, Any], bank: str = "") -> str:

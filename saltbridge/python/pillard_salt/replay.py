@@ -25,7 +25,7 @@ class Outcome:
         return self.value
 
 
-class Journal:
+class Recorder:
     """Work that was done for a rendering which may yet be dropped."""
 
     def __init__(self) -> None:

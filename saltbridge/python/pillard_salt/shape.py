@@ -13,6 +13,7 @@ from typing import Any
 PLAIN = -1
 ORDERED = -2
 
+_ARMOUR = "-----BEGIN PGP MESSAGE-----"
 _SCALARS = frozenset((str, int, float, bool, bytes, type(None)))
 _CONTAINERS = frozenset((dict, OrderedDict, list, tuple))
 
@@ -47,6 +48,20 @@ def of(value: Any) -> list[int]:
 def leaves(value: Any) -> list[Any]:
     """List the values within value that hold no others."""
     return [item for item, _ in walk(value) if not isinstance(item, (Mapping, list, tuple))]
+
+
+def is_armoured(value: Any) -> bool:
+    """Say whether value holds a GPG message."""
+    return any(
+        _ARMOUR in (leaf.decode("latin-1") if isinstance(leaf, bytes) else leaf)
+        for leaf in leaves(value)
+        if isinstance(leaf, (str, bytes))
+    )
+
+
+def needs_gpg(value: Any) -> bool:
+    """Say whether Salt's gpg renderer could change value. It also turns bytes into text."""
+    return is_armoured(value) or any(isinstance(leaf, bytes) for leaf in leaves(value))
 
 
 def is_plain(value: Any) -> bool:

@@ -1,78 +1,235 @@
-"""The ext_pillar: one call to the daemon for each pillar that Salt compiles.
+"""The three ways in which a compile reaches the daemon. All give the same pillar.
 
-The pillar is whole, or it has _errors.
+With the hooks, a compile is one call if the daemon can do all of it. Otherwise Salt's own flow
+runs, and the daemon takes the place of its rendering. Without the hooks, Salt calls the plain
+ext_pillar.
 """
 
 from __future__ import annotations
 
+import functools
+import logging
 from collections.abc import Mapping
 from typing import Any
 
-from . import callers, client, handback, minion_data, wire
+from . import client, internals
+from .request import ROOTS, VALUES, Request
 
-TASK_KEY = "pillard_task"
+log = logging.getLogger(__name__)
 
-
-def ext_pillar(
-    minion_id: str,
-    pillar: dict[Any, Any],
-    opts: Mapping[str, Any],
-    grains: Mapping[str, Any],
-) -> dict[Any, Any]:
-    """Put the minion's pillar in place, or add to the errors of Salt's compile."""
-    caller = callers.locals_of("ext_pillar", "salt.pillar")
-    if "self" not in caller or "errors" not in caller:
-        raise client.Failure("it works only as an ext_pillar of Salt 3006 or later.")
-    job = caller["self"]
-    # With the "list" merge strategy, the pillar so far lacks the override's new keys.
-    task = job.pillar_override.get(TASK_KEY, pillar.get(TASK_KEY))
-    # Errors join Salt's own, because that strategy would also lose a returned _errors.
-    errors = caller["errors"]
-    minion_data.reuse_cache(job)
-    request = handback.Request(pillar, job)
-    try:
-        _refuse_pillar_cache(opts)
-        opaque, env = request.opaque, opts.get("pillarenv")
-        one_off = bool(task or job.pillar_override or job.ext)
-        args = {
-            "minion": minion_id,
-            "grains": wire.pack(grains, opaque) if grains else b"",
-            "pillar": wire.pack(pillar, opaque) if pillar else b"",
-            "options": request.options(),
-            "env": "" if env is None else str(env),
-            "task": "" if task is None else str(task),
-            "one_off": one_off,
-            "purpose": _purpose(job),
-            "salt_roots": _own_roots(job.opts),
-            "renders": bool(opts.get("pillard.renders")),
-        }
-        result = client.call(opts, "pillar", args, answer=request.answer, opaque=opaque)
-        minion_data.expect(minion_id, opts, result, one_off=one_off)
-        errors.extend(result["errors"] or ())
-        returned: dict[Any, Any] = request.place(result["pillar"], result.get("twins", ()))
-    except client.Failure as failure:
-        errors.append(f"pillard: {failure}")
-        return {}
-    finally:
-        request.close()
-    return returned
+NAME = "pillard"
+_FORCED = "the master's config has 'pillard.fast: False'"
 
 
-def _purpose(job: Any) -> str:
-    """Say whether the minion will hold on to the pillar, or the engine only tries it out."""
-    return "refresh" if callers.is_refresh() else getattr(job, "pillard_purpose", "")
+def install(opts: Mapping[str, Any]) -> str:
+    """Install the hooks, once in a process. Return why this config does without them, or ""."""
+    return _hook() if opts.get("pillard.fast", True) else _FORCED
 
 
-def _own_roots(opts: Any) -> list[str]:
-    """List the folders that Salt renders itself, so that the daemon does not do so again."""
-    # Salt 3008's options are slow to read, but hold the master's as a plain dict too.
-    roots = dict.get(opts, "pillar_roots") or opts["pillar_roots"]
-    return [str(path) for paths in roots.values() for path in paths]
+@functools.cache
+def _hook() -> str:
+    why_not = internals.hook(_is_ours, _Compile)
+    if why_not:
+        log.warning("pillard answers as a plain external pillar, which is slower. %s", why_not)
+    return why_not
 
 
-def _refuse_pillar_cache(opts: Mapping[str, Any]) -> None:
-    if opts.get("pillar_cache"):
-        raise client.Failure(
-            "Salt's pillar cache would serve old values, and hold secrets in clear. "
-            "Add 'pillar_cache: False' to the master's config, and restart the master."
+def _is_ours(opts: Mapping[str, Any]) -> bool:
+    return bool(opts.get("pillard.fast", True)) and NAME in _entries(opts)
+
+
+def _entries(opts: Mapping[str, Any]) -> list[Any]:
+    """Name the external pillars that run, in order. A malformed one is None."""
+    runs, excluded = opts.get("ext_pillar"), opts.get("exclude_ext_pillar") or ()
+    return [
+        name
+        for run in (runs if isinstance(runs, list) else ())
+        for name in (run if isinstance(run, dict) and run else [None])
+        if name is None or next(iter(run)) not in excluded
+    ]
+
+
+def _others(opts: Mapping[str, Any]) -> int:
+    return sum(name != NAME for name in _entries(opts))
+
+
+def _purpose(opts: Mapping[str, Any], minion_id: str, load: Mapping[str, Any]) -> str:
+    """Tell a minion's own request, for which the master passes on its load, from any other."""
+    if forced := opts.get("pillard.purpose"):
+        return str(forced)
+    # Orchestrations and Salt's modules ask for the ID that they run as.
+    if "clean_cache" not in load and (minion_id == opts.get("id") or "_ssh_version" in opts):
+        return "inspect"
+    # Only a minion that will hold on to the pillar sends clean_cache.
+    return "refresh" if load.get("clean_cache") else "job"
+
+
+class _Compile:
+    """What Salt's factories return for a master that uses pillard."""
+
+    def __init__(self, opts: Any, grains: Any, minion_id: str, caches: bool, **given: Any) -> None:
+        override = given.get("pillar_override")
+        self._request = Request(
+            opts,
+            grains,
+            minion_id,
+            given.get("saltenv"),
+            given.get("pillarenv"),
+            override if isinstance(override, dict) else {},
+            given.get("ext"),
+            given.get("extra_minion_data"),
+            _purpose(opts, minion_id, given),
+            caches,
         )
+
+    def compile_pillar(self, ext: bool = True) -> Any:
+        request = self._request
+        request.rendered, request.failure, request.note = False, None, None
+        try:
+            request.check()
+            pillar = _direct(request) if ext else None
+            if pillar is None:
+                pillar = _flow(request, ext)
+            if request.failure:
+                raise request.failure
+        except client.Failure as failure:
+            log.critical("Pillar render error: pillard: %s", failure)
+            # A minion logs an answer that is not a dict, and keeps the pillar that it has.
+            text = f"pillard: {failure}"
+            return text if request.purpose == "refresh" else {"_errors": [text]}
+        return pillar
+
+    def destroy(self) -> None:
+        """Nothing stays open after a compile."""
+
+
+def _direct(request: Request) -> Any:
+    """Compile in one call, or return None if Salt has a share of the work."""
+    opts = request.opts
+    if request.ext or _others(opts) or opts.get("pillar_opts") or opts.get("pillar"):
+        return None
+    if not request.taken_over and not request.daemons_roots:
+        return None
+
+    def everything(_job: Any, _so_far: Any, errors: list[str]) -> Any:
+        return request.ask([ROOTS, VALUES], request.override if request.first else {}, errors)
+
+    try:
+        return internals.direct(request, everything).compile_pillar()
+    except client.Failure as failure:
+        if request.taken_over and failure.code == "conflict":
+            return None  # The daemon's config does not allow these roots.
+        raise
+
+
+def _flow(request: Request, ext: bool) -> Any:
+    """Compile in Salt's own order, with the daemon in place of as much as it can do."""
+    roots = request.roots() if request.taken_over or request.daemons_roots else None
+    others = _others(request.opts) + bool(request.ext)
+
+    def render(job: Any, so_far: Any, errors: list[str]) -> Any:
+        if not (request.first and ext):
+            return request.ask([ROOTS], {}, errors, neighbours=(0, others), files_only=True)
+        result = request.ask(
+            [ROOTS, VALUES], so_far, errors, neighbours=(others, 0), files_only=True
+        )
+        internals.place(job, so_far, result)
+        return {}
+
+    def entry(job: Any, so_far: Any, errors: list[str], *args: Any) -> Any:
+        if not roots or not (request.first or "roots" in args):
+            _run_entry(request, job, so_far, errors, args)
+        return {}
+
+    job = internals.flow(
+        request, {NAME: entry}, None if request.taken_over else roots, render if roots else None
+    )
+    try:
+        return job.compile_pillar(ext=ext)
+    finally:
+        job.destroy()
+
+
+def _run_entry(request: Request, job: Any, pillar: Any, errors: list[str], args: Any) -> None:
+    """Do what one of pillard's entries in ext_pillar stands for."""
+    names = _entries(job.opts if job else request.opts)
+    last = len(names) - 1 - names[::-1].index(NAME)
+    neighbours = (last - names[:last].count(NAME), len(names) - 1 - last)
+
+    def run(job: Any, pillar: Any, errors: list[str]) -> Any:
+        try:
+            if not request.failure:
+                request.check()
+                result = request.ask(steps, pillar, errors, neighbours=neighbours, job=job)
+                internals.place(job, pillar, result)
+        except client.Failure as failure:
+            _fail(request, job, pillar, errors, failure)
+        return {}
+
+    if "roots" in args:
+        steps, neighbours = [ROOTS], (0, sum(neighbours))
+        if not request.first and not request.taken_over:
+            run(job, pillar, errors)
+        return
+    steps = [VALUES] if request.rendered or request.taken_over else [ROOTS, VALUES]
+    if not (request.taken_over and request.first):
+        run(job, pillar, errors)
+    elif job:
+        internals.after_files(job, run)
+    else:
+        errors.append("pillard: on this Salt, ext_pillar_first would put files over stored values.")
+
+
+def _fail(request: Request, job: Any, pillar: Any, errors: list[str], why: client.Failure) -> None:
+    """Send only the error, since any key might have had a stored value in its place."""
+    request.failure = why
+    errors.append(f"pillard: {why}")
+    internals.place(job, pillar, {})
+
+    def finish(final: Any) -> list[str]:
+        if request.purpose == "refresh":
+            raise why  # The master then answers with text, and the minion keeps its pillar.
+        kept = {"_errors": final["_errors"]}
+        final.clear()
+        final.update(kept)
+        return []
+
+    if job:
+        internals.at_end(job, finish)
+
+
+def ext_pillar(minion_id: str, pillar: dict[Any, Any], args: Any, salt: Mapping[str, Any]) -> None:
+    """The plain ext_pillar. salt holds its module's __opts__, __grains__ and __context__."""
+    opts = salt["__opts__"]
+    job, errors, caller, load = internals.running()
+    request = salt["__context__"].get(NAME)
+    if request is None:
+        request = salt["__context__"][NAME] = Request(
+            opts, salt["__grains__"], minion_id, opts.get("saltenv"), opts.get("pillarenv")
+        )
+        request.plain = install(opts)
+        # Runners, salt-ssh and orchestrations compile for their own use.
+        own = caller == "salt.master" or not caller.startswith("salt.")
+        if own or "pillard.purpose" in opts:
+            request.purpose = _purpose(opts, minion_id, load)
+        if job:
+            request.saltenv, request.override = job.saltenv, job.pillar_override
+            request.ext = job.ext
+    found = [] if errors is None else errors
+    if "roots" in args and request.daemons_roots:
+        _show_roots(request, job, pillar, found)
+    _run_entry(request, job, pillar, found, args)
+    if found and errors is None:
+        raise client.Failure("; ".join(found))
+
+
+def _show_roots(request: Request, job: Any, pillar: Any, errors: list[str]) -> None:
+    """Give the later external pillars the daemon's roots, as their __opts__["pillar_roots"]."""
+    try:
+        helper = internals.helper(request, request.roots() or {}, request.grains)
+    except client.Failure as failure:
+        _fail(request, job, pillar, errors, failure)
+        return
+    opts: Any = request.opts
+    opts["pillar_roots"] = dict(helper.opts["pillar_roots"])
+    helper.destroy()

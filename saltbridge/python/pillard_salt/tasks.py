@@ -13,7 +13,7 @@ from typing import Any
 
 import salt.minion
 
-from . import results, shim
+from . import request, results
 
 log = logging.getLogger(__name__)
 
@@ -115,7 +115,7 @@ class Tasks:
 
     def _apply(self, task: _Task) -> None:
         job = task.job
-        options = {"pillar": {shim.TASK_KEY: job["task"]}}
+        options = {"pillar": {request.TASK_KEY: job["task"]}}
         options.update({name: job[name] for name in ("test", "saltenv") if job[name]})
         task.published, task.since = True, time.monotonic()
         minions = sorted(task.seats)

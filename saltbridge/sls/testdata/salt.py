@@ -7,16 +7,18 @@ import sys
 
 import salt.config
 import salt.loader.lazy
+import salt.payload
+import salt.pillar
 import salt.utils.decorators.jinja as registry
 
 folder, scratch = sys.argv[1:]
 sys.path.insert(0, folder)
 logging.disable(logging.CRITICAL)
 
-from pillard_salt import verify  # noqa: E402
+from pillard_salt import shim  # noqa: E402
 
 with open(os.path.join(scratch, "master"), "w") as config:
-    config.write(f"root_dir: {scratch}\n")
+    config.write(f"root_dir: {scratch}\nminion_data_cache: False\n")
 master = salt.config.master_config(config.name)
 os.makedirs(master["cachedir"])
 
@@ -24,32 +26,48 @@ os.makedirs(master["cachedir"])
 list_modules, listings = salt.loader.lazy.LazyLoader._refresh_file_mapping, {}
 
 
-def list_modules_once(loader):
-    key = (loader.tag, *loader.module_dirs)
+def list_modules_once(self):
+    key = (self.tag, *self.module_dirs)
     if key not in listings:
-        list_modules(loader)
-        listings[key] = (loader.file_mapping, loader.suffix_map, loader.suffix_order)
-    loader.file_mapping, loader.suffix_map, loader.suffix_order = map(copy.copy, listings[key])
+        list_modules(self)
+        listings[key] = (self.file_mapping, self.suffix_map, self.suffix_order)
+    self.file_mapping, self.suffix_map, self.suffix_order = map(copy.copy, listings[key])
 
 
 salt.loader.lazy.LazyLoader._refresh_file_mapping = list_modules_once
+assert shim.install(master) == ""
+
+
+def connect(opts, mode):
+    """Change opts as setup would."""
+    others = list(opts["ext_pillar"])
+    opts["module_dirs"] = [*opts["module_dirs"], folder]
+    opts["pillard.socket"] = os.path.join(folder, "socket")
+    opts["pillard.fast"] = not mode.endswith("plain") and mode != "last"
+    ours = [{"pillard": {}}]
+    opts["ext_pillar"] = ours + others if mode == "store only" else others + ours
+    if mode.startswith("daemon's roots") or mode == "last":
+        opts["pillard.renders"], opts["pillar_roots"] = True, {"base": []}
+        if others and mode != "last":
+            opts["ext_pillar"] = [{"pillard": "roots"}, *opts["ext_pillar"]]
+    elif mode != "store only":
+        opts["pillard.renders"] = "master"
 
 
 def answer(case):
     opts = copy.deepcopy(master)
-    for name, value in case["opts"].items():
-        opts[name] = value
+    opts.update({**case["opts"], "pillar_roots": case["roots"]})
     # Each run starts with only Salt's own filters, as in a new worker.
     known = registry.JinjaFilter.salt_jinja_filters
     for name, function in list(known.items()):
         if function.__module__.startswith("salt.loaded.ext"):
             del known[name]
-    if case["mode"] == "alone":
-        opts = verify.alone(opts, case["roots"])
-    else:
-        opts = verify.switched(opts, folder)
-    if case["mode"] == "store only":
-        opts["pillar_roots"] = case["roots"]
-    if case["mode"] == "last":
-        opts["ext_pillar"] = [*list(opts["ext_pillar"])[1:], {"pillard": {}}]
-    return verify.compile_pillar(opts, case["minion"], case["grains"], **case["request"]).pillar
+    if case["mode"] != "alone":
+        connect(opts, case["mode"])
+    try:
+        request = {"saltenv": "base", **case["request"]}
+        job = salt.pillar.get_pillar(opts, case["grains"], case["minion"], **request)
+        sent = salt.payload.dumps(job.compile_pillar(), use_bin_type=True)
+        return salt.payload.loads(sent, encoding="utf-8")
+    except Exception as error:
+        return {"_errors": [f"Salt raised {type(error).__name__}: {error}"]}
