@@ -65,18 +65,26 @@ func Write[Req ops.Writer](g *Gate, op ops.Op[Req, ops.Change], rule Rule, do fu
 			if err = c.Check(rule.allow(c, req)); err != nil {
 				return err
 			}
-			if change, err = do(c, *req); err == nil && c.Tx.Changed() && !c.DryRun {
+			if change, err = do(c, *req); err == nil {
+				err = c.keepsAdminKeys()
+			}
+			if err == nil && c.Tx.Changed() && !c.DryRun {
 				change.Changed = true
 				c.Audit(c.Tx, change.Summary)
 			}
 			return err
 		}
-		if c.DryRun = (*req).IsDryRun(); c.DryRun {
-			plan, err := g.Planner(c, c.attempt(write))
-			change.Plan = plan
+		switch options := (*req).Options(); {
+		case options.DryRun:
+			plan, stored, err := c.dryRun(write)
+			change.Plan, change.Stored = plan, stored
 			return change, err
+		case options.IfEffect != "":
+			err = c.updateIf(options.IfEffect, write)
+		default:
+			err = c.Update(write)
 		}
-		if err := c.Update(write); err != nil {
+		if err != nil {
 			return ops.Change{}, err
 		}
 		change.Notes = append(change.Notes, c.notes...)

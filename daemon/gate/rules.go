@@ -3,10 +3,8 @@ package gate
 import (
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
-	"pillard/daemon/resolve"
 	"pillard/daemon/store"
 	"pillard/saltbridge/errs"
-	"pillard/saltbridge/value"
 )
 
 // A Rule decides who may make a request.
@@ -103,34 +101,5 @@ func (c *Call) NeedWrite(target model.Target) error {
 		return errs.Invalidf("the records of %s are made by a task's run, and can't be edited by hand", target)
 	}
 	c.About(target)
-	return nil
-}
-
-// MayWriteKey refuses to all but admins the keys from which a minion runs functions by itself.
-// With them, the right to write would be a root shell, and show each of the minion's secrets.
-func (c *Call) MayWriteKey(r *model.Record) error {
-	if c.Admin {
-		return nil
-	}
-	path := model.Path(r.Name)
-	keys := path[:1]
-	// Salt's config.merge also looks for them under master.
-	if path[0] == "master" {
-		keys = path[1:min(2, len(path))]
-		if d, _ := value.Revealed(r.Value.V).(*value.Dict); len(path) == 1 {
-			for key := range d.All() {
-				// Salt's transport turns bytes into text.
-				if raw, ok := key.(value.Bytes); ok {
-					key = string(raw)
-				}
-				keys = append(keys, resolve.KeyText(key))
-			}
-		}
-	}
-	for _, key := range keys {
-		if key == "schedule" || key == "beacons" || key == "mine_functions" {
-			return c.Check(errs.Errorf(errs.Denied, "%s is not an admin, and only admins may write %s: a minion runs what its pillar has there", c.Name, key))
-		}
-	}
 	return nil
 }

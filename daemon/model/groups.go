@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
+
+	"pillard/saltbridge/py/pyre"
 )
 
 // A Right is what a team may do in a project. Any right includes Read.
@@ -22,8 +25,18 @@ type Project struct {
 	Name        string   `json:"name"`
 	Description string   `json:"description,omitempty"`
 	Match       []string `json:"match"`
+	// Created is zero for a project from before it was recorded. Its teams see no older audit event.
+	Created time.Time `json:"created,omitzero"`
 	// Teams gives the rights of each group.
 	Teams map[string][]Right `json:"teams,omitempty"`
+}
+
+// Matches reports whether a minion is in p.
+func (p *Project) Matches(minion string) bool {
+	return slices.ContainsFunc(p.Match, func(glob string) bool {
+		matches, _ := pyre.Fnmatch(minion, glob) // a glob is checked when it is written
+		return matches
+	})
 }
 
 // Grants reports whether one of groups has a right in p.

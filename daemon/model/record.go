@@ -124,6 +124,8 @@ type Record struct {
 
 	// Recipe is how a secret was last generated.
 	Recipe *generate.Recipe `json:"recipe,omitempty"`
+	// ByHand says that the value was given since, and the Recipe is only kept for next time.
+	ByHand bool `json:"by_hand,omitempty"`
 	// Ref and Ephemeral say where a secret's value is, if not in Value.
 	Ref       string     `json:"ref,omitempty"`
 	Ephemeral *Ephemeral `json:"ephemeral,omitempty"`
@@ -148,6 +150,9 @@ func (r *Record) Secret() bool {
 	_, secret := r.Value.V.(value.Secret)
 	return secret
 }
+
+// Generated reports whether pillard made r's value.
+func (r *Record) Generated() bool { return r.Recipe != nil && !r.ByHand }
 
 // Elsewhere reports whether r is a secret whose value the store does not hold.
 func (r *Record) Elsewhere() bool { return Unknown(r.Value.V) }

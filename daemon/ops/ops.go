@@ -37,16 +37,18 @@ type Named struct {
 type Write struct {
 	// DryRun asks for a Plan in place of the change.
 	DryRun bool `json:"dry_run,omitempty"`
+	// IfEffect, if set, is the Effect of an earlier dry run. The write is refused if it would now do anything else.
+	IfEffect string `json:"if_effect,omitempty"`
 }
 
-// IsDryRun makes a request a Writer.
-func (w Write) IsDryRun() bool { return w.DryRun }
+// Options makes a request a Writer.
+func (w Write) Options() Write { return w }
 
-// SetDryRun asks for a Plan.
-func (w *Write) SetDryRun() { w.DryRun = true }
+// SetOptions replaces the options of the request that embeds w.
+func (w *Write) SetOptions(options Write) { *w = options }
 
 // A Writer is a request that embeds Write.
-type Writer interface{ IsDryRun() bool }
+type Writer interface{ Options() Write }
 
 // Removal is the request of an operation that removes one named thing.
 type Removal struct {
@@ -66,6 +68,8 @@ type Change struct {
 	// Commands are next steps that the notes call for, to run in a shell.
 	Commands []string `json:"commands,omitempty"`
 	Plan     *Plan    `json:"plan,omitempty"`
+	// Stored, like Plan, is the result of a dry run.
+	Stored *Stored `json:"stored,omitempty"`
 }
 
 // Progress is the note that a long operation sends.

@@ -15,6 +15,8 @@ type review struct {
 	proposal
 	// Change is the result of the dry run.
 	Change ops.Change
+	// Again says that it replaces a review whose effect had changed.
+	Again bool
 	// run makes the request, with how in place of its own ops.Write.
 	run func(v *visit, how ops.Write) (ops.Change, error)
 	// form is the key of what was typed, and back the page that shows it.
@@ -37,16 +39,14 @@ type proposal struct {
 // writeRequest points at the request of a write.
 type writeRequest[Req any] interface {
 	*Req
-	SetDryRun()
+	SetOptions(ops.Write)
 }
 
 // propose tries a change, and leads to the page that shows what it would do.
 func propose[Req any, P writeRequest[Req]](v *visit, p proposal, op ops.Op[Req, ops.Change], req Req) error {
 	r := review{proposal: p, run: func(v *visit, how ops.Write) (ops.Change, error) {
 		req := req
-		if how.DryRun {
-			P(&req).SetDryRun()
-		}
+		P(&req).SetOptions(how)
 		return ask(v, op, req)
 	}}
 	if err := r.try(v); err != nil {
@@ -114,7 +114,15 @@ func (v *visit) confirm() error {
 		if err != nil {
 			return err
 		}
-		change, err := r.run(v, ops.Write{})
+		change, err := r.run(v, ops.Write{IfEffect: r.Change.Stored.Effect})
+		if err != nil && errs.From(err).Code == errs.Conflict {
+			// If the change can still be made, it was its effect that differed.
+			if again := *r; again.try(v) == nil {
+				again.Again = true
+				v.memory.reviews.Remove(v.id + id)
+				return v.offer(&again)
+			}
+		}
 		if err != nil {
 			return err
 		}
