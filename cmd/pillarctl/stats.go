@@ -9,6 +9,7 @@ import (
 
 	"pillard/daemon/ops"
 	"pillard/saltbridge/master/verify"
+	"pillard/saltbridge/sls"
 )
 
 func (c *cli) statsCommand() *cobra.Command {
@@ -38,6 +39,13 @@ func (c *cli) showStats(s ops.Statistics) {
 		listing(c, s.HandBacks, "", []any{"HANDED BACK TO SALT", "TIMES", "IN ALL", "WHY"}, func(h ops.HandedBack) []any {
 			return []any{cmp.Or(verify.HandBack{File: h.File, Line: h.Line}.Place(), "(the whole tree)"), h.Count, seconds(h.Seconds), h.Reason}
 		})
+		var functions []string
+		for _, h := range s.HandBacks {
+			functions = append(functions, h.Function)
+		}
+		for _, line := range sls.ReuseAdvice(functions) {
+			c.say("%s", line)
+		}
 	}
 }
 

@@ -147,3 +147,20 @@ func TestEachPathGivesTheSame(t *testing.T) {
 		says(t, d.Ctl(t, "status", "--output", "json"), "Salt renders", moved, `"failed": 0`)
 	})
 }
+
+func TestReusingTheResultOfACall(t *testing.T) {
+	t.Parallel()
+	count := filepath.Join(t.TempDir(), "count")
+	roots := options{"base": []string{livetest.Write(t, t.TempDir(), files{
+		"top.sls": "base: {'*': [a]}", "a.sls": fmt.Sprintf("n: {{ salt['cmd.shell']('echo >> %[1]s; wc -l < %[1]s') }}", count),
+	})}}
+	d := livetest.StartDaemon(t, options{"pillar_roots": roots})
+	m := livetest.NewMaster(t, d, nil)
+	same(t, []any{m.Compile(t, "web1", nil, nil), m.Compile(t, "web1", nil, nil)}, `[{"n":1},{"n":2}]`)
+	says(t, d.Ctl(t, "stats"), "reuse:\n    cmd.shell: {for: 1m, shared: false}")
+
+	d = livetest.StartDaemon(t, options{"pillar_roots": roots, "reuse": options{"cmd.shell": options{"for": "1h", "shared": true}}})
+	second := options{"pillard.socket": d.Socket}
+	same(t, []any{m.Compile(t, "web1", nil, second), m.Compile(t, "web2", nil, second)}, `[{"n":3},{"n":3}]`)
+	says(t, d.Ctl(t, "status", "--output", "json"), `"handed_back": 1`)
+}

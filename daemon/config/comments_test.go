@@ -17,7 +17,7 @@ import (
 func fieldComments(t *testing.T) map[string]string {
 	comments := map[string]string{}
 	names, _ := filepath.Glob("*.go")
-	for _, name := range names {
+	for _, name := range append(names, "../../saltbridge/sls/reuse.go") {
 		file, err := parser.ParseFile(token.NewFileSet(), name, nil, parser.ParseComments)
 		if err != nil {
 			t.Fatal(err)

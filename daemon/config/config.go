@@ -48,6 +48,8 @@ type Config struct {
 	AdminGroup string `yaml:"admin_group"`
 	// One of debug, info, warn and error. The log goes to standard error. A reload applies it. Default: info.
 	LogLevel Level `yaml:"log_level"`
+	// The execution functions whose results may be reused for a time, by name. They are kept in memory only.
+	Reuse sls.Reuse `yaml:"reuse"`
 	// Limits on size and time.
 	Limits Limits `yaml:"limits"`
 
@@ -198,7 +200,7 @@ func parse(data []byte, dir string) (*Config, error) {
 	if err := c.completeService(); err != nil {
 		return nil, err
 	}
-	return c, c.check()
+	return c, cmp.Or(c.check(), c.Reuse.Check())
 }
 
 // makeAbsolute resolves relative paths against dir. It leaves empty ones empty.

@@ -42,9 +42,11 @@ type FileTime struct {
 
 // HandedBack sums up the work that Salt did for one reason. File is empty for the whole tree.
 type HandedBack struct {
-	File    string  `json:"file"`
-	Line    int     `json:"line"`
-	Reason  string  `json:"reason"`
-	Count   int     `json:"count"`
-	Seconds float64 `json:"seconds"`
+	File   string `json:"file"`
+	Line   int    `json:"line"`
+	Reason string `json:"reason"`
+	// Function is the execution function that Salt called, if that was the work.
+	Function string  `json:"function,omitempty"`
+	Count    int     `json:"count"`
+	Seconds  float64 `json:"seconds"`
 }

@@ -94,7 +94,7 @@ func (res Result) WithValues(values *resolve.Index, scope resolve.Scope) Result 
 func (r *Renderer) compile(ctx context.Context, files Snapshot, req Request) (*sls.Result, error) {
 	base, err := r.compiler.Compile(ctx, sls.Request{
 		Minion: req.Minion, Grains: req.Grains, Pillar: req.Pillar, Options: req.Master.Options,
-		Tree: files.Tree, Salt: req.Salt, Keys: req.Keys, Trace: req.Trace, Estimate: req.Estimate,
+		Tree: files.Tree, Salt: req.Salt, Reuse: req.Reuse, Keys: req.Keys, Trace: req.Trace, Estimate: req.Estimate,
 	})
 	if err != nil || len(req.Skeleton) == 0 {
 		return base, err

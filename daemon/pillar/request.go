@@ -28,6 +28,8 @@ type Request struct {
 
 	// Salt takes what only Salt can render. Without it, such a result has Base.NeedsSalt.
 	Salt sls.Salt
+	// Reuse names the functions for which Salt need not be asked each time.
+	Reuse sls.Reuse
 	// Keys decrypt GPG messages. Without them, that needs Salt.
 	Keys sls.Keys
 	// Fetch gives the value of a reference or an ephemeral secret, and may be called from

@@ -75,16 +75,19 @@ func (r *Recorder) HandedBack(work []sls.HandBack) {
 	if len(work) == 0 {
 		return
 	}
-	r.handedBack.Add(int64(len(work)))
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, h := range work {
+		if h.Reused {
+			continue
+		}
+		r.handedBack.Add(1)
 		key := place{h.File, h.Reason}
 		if r.reasons[key] == nil {
 			if len(r.reasons) == maxReasons {
 				clear(r.reasons)
 			}
-			r.reasons[key] = &ops.HandedBack{File: h.File, Reason: h.Reason}
+			r.reasons[key] = &ops.HandedBack{File: h.File, Reason: h.Reason, Function: h.Function}
 		}
 		sum := r.reasons[key]
 		sum.Line, sum.Count, sum.Seconds = h.Line, sum.Count+1, sum.Seconds+h.Took.Seconds()

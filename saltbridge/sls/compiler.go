@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/singleflight"
+
 	"pillard/saltbridge/budget"
 	"pillard/saltbridge/crossref"
 	"pillard/saltbridge/memo"
@@ -28,6 +30,8 @@ type Compiler struct {
 	cache  *cache
 	lastID *atomic.Uint64
 	issuer crossref.Issuer
+	// calls lets concurrent requests share a call whose result may be reused.
+	calls singleflight.Group
 
 	mu sync.Mutex
 	// inFlight holds a channel for each file being rendered, closed at the end.

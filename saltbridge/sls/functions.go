@@ -179,7 +179,11 @@ func (a *attempt) ask(op, name string, args *value.Dict) (reply, error) {
 	a.asked = true
 	reason := a.shown(name) + ": " + errMustAsk.Error()
 	args.Set("render", a.serial)
-	r, err := a.c.ask(op, args, HandBack{File: a.file.path, Reason: reason})
+	why := HandBack{File: a.file.path, Reason: reason}
+	if op == "call" && a.shown(name) == name {
+		why.Function = name
+	}
+	r, err := a.c.ask(op, args, why)
 	a.running.Placeholders = a.running.Placeholders || len(r.references) > 0
 	switch {
 	case err != nil:

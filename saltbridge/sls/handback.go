@@ -1,6 +1,7 @@
 package sls
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -48,7 +49,8 @@ type reply struct {
 func (c *compile) note(h HandBack) {
 	all := &c.result.HandBacks
 	if i := slices.IndexFunc(*all, func(old HandBack) bool { return old.File == h.File && old.Reason == h.Reason }); i >= 0 {
-		(*all)[i].Took += h.Took
+		old := &(*all)[i]
+		old.Took, old.Function, old.Reused = old.Took+h.Took, cmp.Or(old.Function, h.Function), old.Reused && h.Reused
 		return
 	}
 	// Asking for a module is part of calling its function.
@@ -87,7 +89,6 @@ func (c *compile) ask(op string, args *value.Dict, why HandBack) (reply, error) 
 		args.Set("past_top", c.pastTop)
 		if grains := c.visible.grains; grains != c.grains && grains != c.sentGrains {
 			args.Set("grains", grains)
-			c.sentGrains = grains
 		}
 	}
 	if len(c.References)+len(c.references) > 0 {
@@ -95,8 +96,11 @@ func (c *compile) ask(op string, args *value.Dict, why HandBack) (reply, error) 
 	}
 	c.askedSalt = true
 	start := time.Now()
-	answer, err := c.Salt.Ask(c.ctx, op, args)
-	why.Took = time.Since(start)
+	answer, reused, err := c.askOrReuse(op, args)
+	why.Took, why.Reused = time.Since(start), reused
+	if grains, sent := field(args, "grains").(*value.Dict); sent && !reused {
+		c.sentGrains = grains
+	}
 	c.note(why)
 	d, ok := answer.(*value.Dict)
 	if err == nil && !ok {

@@ -74,6 +74,8 @@ type Request struct {
 	Git Git
 	// Salt is nil when nothing may be handed back.
 	Salt Salt
+	// Reuse spares Salt some of its calls.
+	Reuse Reuse
 	// Keys is nil until keys are imported, and another value whenever they change.
 	Keys Keys
 	// References are those whose placeholders the pillar so far may hold.
@@ -147,6 +149,10 @@ type HandBack struct {
 	Line   int
 	Reason string
 	Took   time.Duration
+	// Function is the execution function that was called, if that was the work.
+	Function string
+	// Reused says that an earlier call's result was used, so that Salt did nothing.
+	Reused bool
 }
 
 // A Source is what one file contributed. Its entries have lines of that file.

@@ -99,7 +99,7 @@ func (s *Service) render(c *gate.Call, req *ops.PillarRequest) (res pillar.Resul
 	}
 	res, err = s.Renderer.Render(c.Ctx, files, c.Index, pillar.Request{
 		Scope: scope, Grains: req.Grains, Pillar: req.Pillar, Master: model.Master{Options: req.Options}, Steps: req.Steps,
-		Salt: c.Peer, Keys: s.Secrets.Keys(c),
+		Salt: c.Peer, Reuse: s.Config.Reuse, Keys: s.Secrets.Keys(c),
 		Fetch: func(r *model.Record) (value.Value, error) { return s.Secrets.Fetch(c, r) },
 	})
 	if err != nil {
