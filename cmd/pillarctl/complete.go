@@ -33,7 +33,7 @@ func (c *cli) completeRecords(place *ops.Place) cobra.CompletionFunc {
 
 func (c *cli) completeSets(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
 	sets, _ := call(c, ops.VarsetList, ops.None{})
-	return completions(sets, func(s *model.Set) string { return s.Name })
+	return completions(sets, func(s ops.SetView) string { return s.Name })
 }
 
 func (c *cli) completeProjects(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {

@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pillard/daemon/model"
 	"pillard/daemon/ops"
 )
 
@@ -20,9 +19,13 @@ func (c *cli) varsetCommand() *cobra.Command {
 		&cobra.Command{
 			Use: "list", Short: "List the sets that you may see", Args: takes(0, 0),
 			RunE: func(*cobra.Command, []string) error {
-				return query(c, ops.VarsetList, ops.None{}, func(sets []*model.Set) {
-					listing(c, sets, "there are no sets", []any{"NAME", "OWNER", "PRIORITY", "ATTACHED TO", "DESCRIPTION"}, func(s *model.Set) []any {
-						return []any{s.Name, cmp.Or(s.Project, "(organisation)"), yesNo(s.Priority), s.Attached, s.Description}
+				return query(c, ops.VarsetList, ops.None{}, func(sets []ops.SetView) {
+					listing(c, sets, "there are no sets", []any{"NAME", "OWNER", "PRIORITY", "ATTACHED TO", "DESCRIPTION"}, func(s ops.SetView) []any {
+						attached := s.Attached.String()
+						if len(s.Left) > 0 {
+							attached += " (no longer in the project: " + someOf(s.Left) + ")"
+						}
+						return []any{s.Name, cmp.Or(s.Project, "(organisation)"), yesNo(s.Priority), attached, s.Description}
 					})
 				})
 			},

@@ -55,6 +55,7 @@ func permits() []permit {
 		only(teams, ops.LoginList, ops.None{}),
 		only(teams, ops.LoginEnd, ops.LoginEndRequest{}),
 		only(teams, ops.Rights, ops.RightsRequest{}),
+		only(teams, ops.MinionIDs, ops.MinionIDsRequest{}),
 		only(teams, ops.OldSecrets, ops.OldSecretsRequest{}),
 		only(teams, ops.VarsetFind, ops.FindRequest{}),
 		only(readers, ops.VarsetGet, ops.Named{Name: "ours"}),

@@ -43,7 +43,7 @@ func (c *Call) MinionsOf(project string, ids []string) ([]string, error) {
 	}
 	holds := func(id string) bool { return slices.Contains(c.Index.ProjectsOf(id), project) }
 	for _, id := range ids {
-		if err := model.CheckMinion(id); err != nil {
+		if err := c.CheckOneMinion(id); err != nil {
 			return nil, err
 		}
 		if !holds(id) {
@@ -57,6 +57,14 @@ func (c *Call) MinionsOf(project string, ids []string) ([]string, error) {
 		return nil, errs.Errorf(errs.NotFound, "no known minion is in project %s", project).WithCommand("see them with", "pillarctl minions")
 	}
 	return ids, nil
+}
+
+// CheckOneMinion is model.CheckMinion for a new use of an ID. It also refuses a list, unless a minion has that very ID.
+func (c *Call) CheckOneMinion(id string) error {
+	if _, known := store.Minions().Find(c.View, id); !known && strings.Contains(id, ",") {
+		return errs.Invalidf("%.120q is a list, and not one minion's ID", id).WithHint("name each minion by itself")
+	}
+	return model.CheckMinion(id)
 }
 
 // Mistyped returns a note if an unknown ID differs from a known one only in letter case or domain.

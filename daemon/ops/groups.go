@@ -20,7 +20,7 @@ const (
 	VarsetRemove Op[VarsetRemoval, Change] = "varset.rm"
 	VarsetAttach Op[AttachRequest, Change] = "varset.attach"
 	VarsetDetach Op[AttachRequest, Change] = "varset.detach"
-	VarsetList   Op[None, []*model.Set]    = "varset.list"
+	VarsetList   Op[None, []SetView]       = "varset.list"
 
 	Declare      Op[DeclareRequest, Change]   = "declare"
 	Undeclare    Op[UndeclareRequest, Change] = "undeclare"
@@ -59,6 +59,13 @@ type VarsetRequest struct {
 	Project     string  `json:"project,omitempty"`
 	Priority    *bool   `json:"priority,omitempty"`
 	Description *string `json:"description,omitempty"`
+}
+
+// A SetView is a set as it applies now.
+type SetView struct {
+	model.Set
+	// Left names the attached minions that are no longer in the set's project, and so don't get it.
+	Left []string `json:"left_project,omitempty"`
 }
 
 // A VarsetRemoval removes a set.

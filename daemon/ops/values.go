@@ -112,7 +112,9 @@ type Record struct {
 	Version     int    `json:"version"`
 	model.Stamp
 	SecretState
-	Deleted bool `json:"deleted,omitempty"`
+	// Generated says that the value was made by Recipe, which outlasts a value that is given by hand.
+	Generated bool `json:"generated,omitempty"`
+	Deleted   bool `json:"deleted,omitempty"`
 	// Damaged says why the record can't be opened.
 	Damaged string `json:"damaged,omitempty"`
 }
@@ -121,6 +123,9 @@ type Record struct {
 // don't filter, but tasks' parameters are left out unless Target has their kind.
 type ListRequest struct {
 	Place
+	Window
+	// Deleted asks for the deleted records that have a history, in place of the present ones.
+	Deleted bool `json:"deleted,omitempty"`
 	// Search is a part of the name, in any letter case.
 	Search string `json:"search,omitempty"`
 	// From is the Next of the page before.
@@ -131,6 +136,7 @@ type ListRequest struct {
 // A RecordPage is a run of records by target, environment and name.
 type RecordPage struct {
 	Records []Record `json:"records"`
+	Total   int      `json:"total,omitempty"`
 	// Next is empty on the last page.
 	Next []string `json:"next,omitempty"`
 }

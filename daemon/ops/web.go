@@ -12,10 +12,11 @@ const (
 	LoginList Op[None, []Login]           = "login.list"
 	LoginEnd  Op[LoginEndRequest, Change] = "login.end"
 
-	Rights     Op[RightsRequest, Allowed]      = "rights"
-	VarsetFind Op[FindRequest, SetPage]        = "varset.find"
-	VarsetGet  Op[Named, model.Set]            = "varset.get"
-	OldSecrets Op[OldSecretsRequest, []Record] = "secrets.oldest"
+	Rights     Op[RightsRequest, Allowed]         = "rights"
+	MinionIDs  Op[MinionIDsRequest, MinionIDPage] = "minions.ids"
+	VarsetFind Op[FindRequest, SetPage]           = "varset.find"
+	VarsetGet  Op[Named, SetView]                 = "varset.get"
+	OldSecrets Op[OldSecretsRequest, []Record]    = "secrets.oldest"
 )
 
 // A Link logs one browser in, once, as the caller.
@@ -51,6 +52,7 @@ type LoginEndRequest struct {
 // A RightsRequest asks what a page should offer.
 type RightsRequest struct {
 	Targets []model.Target `json:"targets,omitempty"`
+	Groups  []string       `json:"groups,omitempty"`
 }
 
 // Allowed says where the caller may write.
@@ -59,10 +61,32 @@ type Allowed struct {
 	Targets []model.Target `json:"targets"`
 	// Projects are those in which it may write.
 	Projects []string `json:"projects"`
+	// AdminOnly are the records of Targets that it may not change, nor attach or delete with their set.
+	AdminOnly []Address `json:"admin_only,omitempty"`
+	// Readable are the targets of the request that it may read.
+	Readable []model.Target `json:"readable,omitempty"`
+	// UnknownGroups tells an admin which groups of the request no caller can be in.
+	UnknownGroups []string `json:"unknown_groups,omitempty"`
+}
+
+// A MinionIDsRequest asks for the known minions that the caller may see. Empty fields don't filter.
+type MinionIDsRequest struct {
+	Window
+	// Search is a part of the ID, in any letter case.
+	Search  string `json:"search,omitempty"`
+	Project string `json:"project,omitempty"`
+	Limit   int    `json:"limit,omitempty"`
+}
+
+// A MinionIDPage is a run of IDs in order.
+type MinionIDPage struct {
+	IDs   []string `json:"ids"`
+	Total int      `json:"total,omitempty"`
 }
 
 // A FindRequest asks for one page of the things that the caller may see. Empty fields don't filter.
 type FindRequest struct {
+	Window
 	// Search is a part of the name, in any letter case.
 	Search string `json:"search,omitempty"`
 	// Project is the owner.
@@ -74,8 +98,9 @@ type FindRequest struct {
 
 // A SetPage is a run of sets by name. Next is empty on the last page.
 type SetPage struct {
-	Sets []*model.Set `json:"sets"`
-	Next string       `json:"next,omitempty"`
+	Sets  []SetView `json:"sets"`
+	Total int       `json:"total,omitempty"`
+	Next  string    `json:"next,omitempty"`
 }
 
 // An OldSecretsRequest asks for the stored secrets that have gone longest without a rotation.

@@ -11,7 +11,8 @@ import (
 func (k *Keeper) Show(r *model.Record) ops.Record {
 	return ops.Record{
 		Address: ops.AddressOf(r.Address), Value: ops.Value{V: r.Value.V}, Secret: r.Secret(), Format: r.Format, Text: r.Text,
-		Description: r.Description, Version: r.Version, Stamp: r.Stamp, Deleted: r.Deleted, SecretState: k.secretState(r),
+		Description: r.Description, Version: r.Version, Stamp: r.Stamp, Deleted: r.Deleted,
+		Generated: r.Generated(), SecretState: k.secretState(r),
 	}
 }
 

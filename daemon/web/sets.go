@@ -35,7 +35,7 @@ func (v *visit) showSet() error {
 	}
 	return v.render("set", set.Name, struct {
 		valueList
-		Set      model.Set
+		Set      ops.SetView
 		Writable bool
 		Projects []*model.Project
 	}{values, set, writable, projects})
@@ -74,7 +74,7 @@ func (v *visit) showSetForm() error {
 		return err
 	}
 	page, title := struct {
-		Old       model.Set
+		Old       ops.SetView
 		Overtaken bool
 		Owners    []string
 	}{Owners: allowed.Projects}, "Create a set"

@@ -30,7 +30,7 @@ type valueForm struct {
 	Theirs    []ops.Difference
 	// Opaque says that Old's value can't pass through a textarea.
 	Opaque bool
-	Sets   []*model.Set
+	Sets   []ops.SetView
 }
 
 func (v *visit) showNewValue() error {
@@ -95,7 +95,10 @@ func (v *visit) showEditValue() error {
 	case old.Ref != "":
 		v.fill("source", "ref")
 	case old.Recipe != nil:
-		v.fill("source", "generate", "length", strconv.Itoa(old.Recipe.Length))
+		v.fill("length", strconv.Itoa(old.Recipe.Length))
+		if old.Generated {
+			v.fill("source", "generate")
+		}
 	}
 	// Whoever has been shown the newer version may replace it.
 	version := strconv.Itoa(old.Version)

@@ -66,6 +66,7 @@ func (s *Service) readSchema(d *model.Declaration, text *string) error {
 	if text == nil {
 		return nil
 	}
+	old := d.Schema
 	if d.Schema = ""; strings.TrimSpace(*text) == "" {
 		return nil
 	}
@@ -76,9 +77,10 @@ func (s *Service) readSchema(d *model.Declaration, text *string) error {
 			return fmt.Errorf("the schema is neither JSON nor YAML: %w", err)
 		}
 	}
-	d.Schema = pyjson.Line(schema)
-	_, err = resolve.CompileSchema(d.Schema)
-	return err
+	if d.Schema = pyjson.Line(schema); d.Schema == old {
+		return nil
+	}
+	return resolve.CheckSchema(d.Schema)
 }
 
 // breaches names the stored records that a new schema does not admit.

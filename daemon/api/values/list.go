@@ -2,6 +2,7 @@ package values
 
 import (
 	"iter"
+	"slices"
 	"strings"
 
 	"pillard/daemon/filter"
@@ -45,24 +46,53 @@ func (s *Service) list(c *gate.Call, req ops.ListRequest) (ops.RecordPage, error
 	}
 	page := ops.RecordPage{Records: []ops.Record{}}
 	limit, size, category := ops.PageSize(req.Limit), 0, strings.ToLower(req.Category)
-	query := query(c, req.Search).With(envTag(req.Env)).With(categoryTag(category))
-	for row := range s.searchRecords(c, query, req.From, prefix...) {
+	rows := s.searchRecords(c, query(c, req.Search).With(envTag(req.Env)).With(categoryTag(category)), req.From, prefix...)
+	if req.Deleted {
+		rows = deletions(c, strings.ToLower(req.Search), req.From, prefix)
+	}
+	numbered := req.Count && limit <= 100
+	// The whole table needs no counting.
+	whole := req.Count && c.Admin && !req.Deleted && req.Search == "" && req.From == nil && req.Place == ops.Place{}
+	req.Count = req.Count && !whole
+	page.Total = ops.TakePage(req.Window, rows, func(row store.Row[model.Record]) bool {
 		at := model.AddressOf(row.Key())
 		// A task's parameters are no lasting values, and are listed only on request.
-		if at.Target.Kind == model.KindTask && req.Target.Kind == "" {
-			continue
-		}
-		if req.Env != "" && at.Env != req.Env || category != "" && category != ops.AddressOf(at).Category ||
-			!c.Admin && !c.May(model.Read, c.Owners(at.Target)...) {
-			continue
-		}
-		if len(page.Records) == limit || size > ops.PageBytes {
+		return (at.Target.Kind != model.KindTask || req.Target.Kind != "") && (req.Env == "" || at.Env == req.Env) &&
+			(category == "" || category == ops.AddressOf(at).Category) && (c.Admin || c.May(model.Read, c.Owners(at.Target)...))
+	}, func(row store.Row[model.Record]) bool {
+		at := model.AddressOf(row.Key())
+		// A page that is asked for by number must have its full count of rows.
+		if len(page.Records) == limit || size > ops.PageBytes && !numbered {
 			page.Next = at.Key()
-			break
+			return false
 		}
 		page.Records, size = append(page.Records, s.secrets.ShowRow(row, at)), size+row.Size()
+		return true
+	})
+	if whole {
+		page.Total = store.Records().Stats(c.View).Rows - len(slices.Collect(store.Records().Scan(c.View, model.KindTask)))
 	}
 	return page, nil
+}
+
+// deletions yields the last entry in the history of each record that no longer exists, if its name holds search.
+func deletions(c *gate.Call, search string, from, prefix []string) iter.Seq[store.Row[model.Record]] {
+	return func(yield func(store.Row[model.Record]) bool) {
+		var seen model.Address
+		for row := range store.History().From(c.View, from, prefix...) {
+			at := model.AddressOf(row.Key())
+			if _, exists := store.Records().Find(c.View, at.Key()...); exists || at == seen || !strings.Contains(strings.ToLower(at.Name), search) {
+				continue
+			}
+			seen = at
+			for last := range store.History().Backward(c.View, at.Key()...) {
+				if !yield(last) {
+					return
+				}
+				break
+			}
+		}
+	}
 }
 
 func envTag(env string) filter.Tag { return filter.Tag{Kind: "env", Name: env} }

@@ -29,7 +29,7 @@ func createProject(c *gate.Call, req ops.ProjectRequest) (ops.Change, error) {
 	if err := model.CheckGroupName("project", req.Name); err != nil {
 		return ops.Change{}, err
 	}
-	return saveProject(c, model.Project{Name: req.Name}, req, "created")
+	return saveProject(c, model.Project{Name: req.Name, Created: c.Stamp().Time}, req, "created")
 }
 
 func updateProject(c *gate.Call, req ops.ProjectRequest) (ops.Change, error) {
@@ -53,7 +53,7 @@ func saveProject(c *gate.Call, p model.Project, req ops.ProjectRequest, verb str
 		}
 		if list := strings.IndexAny(glob, ",|"); list >= 0 && !strings.Contains(glob[:list], "[") {
 			return ops.Change{}, errs.Invalidf("%q is one glob, and not a list of them", glob).
-				WithTerminalHint("give each by itself, as in --match 'web*' 'db*'; for the character itself, write [%c]", glob[list])
+				WithHint("give each by itself; for the character itself, write [%c]", glob[list]).WithTerminalHint("an example is --match 'web*' 'db*'")
 		}
 		if _, err := pyre.Fnmatch("a", glob); err != nil {
 			return ops.Change{}, errs.Invalidf("the glob %q can't be used: %v", glob, err)
@@ -90,7 +90,7 @@ func removeProject(c *gate.Call, req ops.Removal) (ops.Change, error) {
 	return ops.Change{Summary: "removed project " + req.Name}, nil
 }
 
-func grant(c *gate.Call, req ops.GrantRequest) (ops.Change, error) {
+func (s *Service) grant(c *gate.Call, req ops.GrantRequest) (ops.Change, error) {
 	p, err := c.FindProject(req.Project)
 	if err := cmp.Or(err, model.CheckText("group", req.Group)); err != nil {
 		return ops.Change{}, err
@@ -115,22 +115,22 @@ func grant(c *gate.Call, req ops.GrantRequest) (ops.Change, error) {
 		delete(teams, req.Group)
 		summary = fmt.Sprintf("took all rights in project %s from group %s", p.Name, req.Group)
 	}
+	change := ops.Change{Summary: summary}
+	for _, right := range p.Teams[req.Group] {
+		if len(rights) > 0 && right != model.Read && !slices.Contains(rights, right) {
+			change.Notes = append(change.Notes, fmt.Sprintf("it loses the right %s", right))
+		}
+	}
+	// The group may be made later, or be known to another master.
+	if len(rights) > 0 && !s.knownGroup(req.Group) {
+		change.Notes = append(change.Notes, fmt.Sprintf("this gives nobody rights yet: %s is neither in /etc/group nor a team of single sign-on", req.Group))
+	}
 	p.Teams = teams
 	putProject(c, p)
-	return ops.Change{Summary: summary}, nil
+	return change, nil
 }
 
 func listProjects(c *gate.Call, _ ops.None) ([]*model.Project, error) {
 	projects, err := store.Projects().All(c.View)
 	return slices.DeleteFunc(projects, func(p *model.Project) bool { return !c.May(model.Read, p.Name) }), err
-}
-
-func rights(c *gate.Call, req ops.RightsRequest) (ops.Allowed, error) {
-	allowed := ops.Allowed{Targets: []model.Target{}, Projects: append([]string{}, c.ProjectsWith(model.Write)...)}
-	for _, target := range req.Targets {
-		if c.NeedWrite(cmp.Or(target, model.Root())) == nil {
-			allowed.Targets = append(allowed.Targets, target)
-		}
-	}
-	return allowed, nil
 }

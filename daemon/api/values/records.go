@@ -87,6 +87,11 @@ func (s *Service) put(c *gate.Call, r, old *model.Record) (bool, error) {
 	if err := cmp.Or(c.MayWriteKey(r), s.limits.Admit(c, r), s.spareSecrets(c, r.Address)); err != nil {
 		return false, err
 	}
+	if old == nil && r.Target.Kind == model.KindMinion {
+		if err := c.CheckOneMinion(r.Target.ID); err != nil {
+			return false, err
+		}
+	}
 	if old != nil && !r.Secret() && r.Text == old.Text && r.Description == old.Description && value.Identical(r.Value.V, old.Value.V) {
 		r.Version = old.Version
 		return false, nil

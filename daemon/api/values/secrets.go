@@ -56,7 +56,7 @@ func (s *Service) draftSecret(c *gate.Call, r, old *model.Record, req ops.SetReq
 		}
 	default:
 		// The recipe outlasts a value that was given by hand.
-		r.Recipe = old.Recipe
+		r.Recipe, r.ByHand = old.Recipe, old.Recipe != nil
 		if v, err = s.limits.Parse(req.Text, r.Format); err != nil {
 			return fmt.Errorf("%s: %w", r.Name, err)
 		}

@@ -28,7 +28,7 @@ func Register(g *gate.Gate, c *config.Config, keeper *secrets.Keeper) {
 		records: filter.NewIndex(store.Records()), sets: filter.NewIndex(store.Sets()),
 	}
 	s.registerValues(g)
-	registerProjects(g)
+	s.registerProjects(g)
 	s.registerSets(g)
 	// Only admins declare: whoever sets a schema can test guesses at a secret with it.
 	gate.Write(g, ops.Declare, gate.Admins(), s.declare)
@@ -53,14 +53,15 @@ func (s *Service) registerValues(g *gate.Gate) {
 		}
 		return c.NeedMember()
 	}), s.list)
-	gate.Read(g, ops.Rights, gate.Members(), rights)
+	gate.Read(g, ops.Rights, gate.Members(), s.rights)
+	gate.Read(g, ops.MinionIDs, gate.Members(), minionIDs)
 }
 
-func registerProjects(g *gate.Gate) {
+func (s *Service) registerProjects(g *gate.Gate) {
 	gate.Write(g, ops.ProjectCreate, gate.Admins(), createProject)
 	gate.Write(g, ops.ProjectUpdate, gate.Admins(), updateProject)
 	gate.Write(g, ops.ProjectRemove, gate.Admins(), removeProject)
-	gate.Write(g, ops.ProjectGrant, gate.Admins(), grant)
+	gate.Write(g, ops.ProjectGrant, gate.Admins(), s.grant)
 	gate.Read(g, ops.ProjectList, gate.Members(), listProjects)
 }
 
@@ -76,5 +77,5 @@ func (s *Service) registerSets(g *gate.Gate) {
 	gate.Read(g, ops.VarsetList, gate.Members(), listSets)
 	gate.Read(g, ops.VarsetGet, gate.NewRule("whoever may read the set", func(c *gate.Call, req ops.Named) error {
 		return c.Need(model.Read, model.InSet(req.Name))
-	}), func(c *gate.Call, req ops.Named) (model.Set, error) { return c.FindSet(req.Name) })
+	}), getSet)
 }

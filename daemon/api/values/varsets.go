@@ -80,6 +80,7 @@ func removeSet(c *gate.Call, req ops.VarsetRemoval) (ops.Change, error) {
 		_, err := c.FindSet(req.Name)
 		return ops.Change{}, err
 	}
+	c.Event.Names = model.SortedSet(slices.Collect(store.LastParts(store.Records().Scan(c.View, model.KindSet, req.Name), nil)))
 	values := store.Records().Delete(c.Tx, model.KindSet, req.Name)
 	if values > 0 && !req.Force {
 		return ops.Change{}, errs.Errorf(errs.Conflict, "set %s holds %d values, which would be lost with their history", req.Name, values).
@@ -145,7 +146,7 @@ func checkReach(c *gate.Call, set model.Set, reach model.Reach) error {
 		}
 	}
 	for _, minion := range reach.Minions {
-		if err := model.CheckMinion(minion); err != nil {
+		if err := c.CheckOneMinion(minion); err != nil {
 			return err
 		}
 		if set.Project != "" && !slices.Contains(c.Index.ProjectsOf(minion), set.Project) {
@@ -176,24 +177,46 @@ func detach(c *gate.Call, req ops.AttachRequest) (ops.Change, error) {
 	return change, nil
 }
 
-func (s *Service) findSets(c *gate.Call, req ops.FindRequest) (ops.SetPage, error) {
-	page := ops.SetPage{Sets: []*model.Set{}}
-	for row := range s.searchSets(c, query(c, req.Search).With(filter.Project(req.Project)), req.From) {
-		// A damaged set has no entry. pillarctl check names it.
-		set := c.Index.Set(row.Last())
-		if set == nil || req.Project != "" && req.Project != set.Project || !c.May(model.Read, set.Project) {
-			continue
+func viewSet(c *gate.Call, set model.Set) ops.SetView {
+	view := ops.SetView{Set: set}
+	for _, minion := range set.Attached.Minions {
+		if set.Project != "" && !slices.Contains(c.Index.ProjectsOf(minion), set.Project) {
+			view.Left = append(view.Left, minion)
 		}
-		if len(page.Sets) == ops.PageSize(req.Limit) {
-			page.Next = set.Name
-			break
-		}
-		page.Sets = append(page.Sets, set)
 	}
+	return view
+}
+
+func getSet(c *gate.Call, req ops.Named) (ops.SetView, error) {
+	set, err := c.FindSet(req.Name)
+	return viewSet(c, set), err
+}
+
+func (s *Service) findSets(c *gate.Call, req ops.FindRequest) (ops.SetPage, error) {
+	page := ops.SetPage{Sets: []ops.SetView{}}
+	rows := s.searchSets(c, query(c, req.Search).With(filter.Project(req.Project)), req.From)
+	page.Total = ops.TakePage(req.Window, store.LastParts(rows, nil), func(name string) bool {
+		// A damaged set has no entry. pillarctl check names it.
+		set := c.Index.Set(name)
+		return set != nil && (req.Project == "" || req.Project == set.Project) && c.May(model.Read, set.Project)
+	}, func(name string) bool {
+		if len(page.Sets) == ops.PageSize(req.Limit) {
+			page.Next = name
+			return false
+		}
+		page.Sets = append(page.Sets, viewSet(c, *c.Index.Set(name)))
+		return true
+	})
 	return page, nil
 }
 
-func listSets(c *gate.Call, _ ops.None) ([]*model.Set, error) {
+func listSets(c *gate.Call, _ ops.None) ([]ops.SetView, error) {
 	sets, err := store.Sets().All(c.View)
-	return slices.DeleteFunc(sets, func(s *model.Set) bool { return !c.May(model.Read, s.Project) }), err
+	views := []ops.SetView{}
+	for _, set := range sets {
+		if c.May(model.Read, set.Project) {
+			views = append(views, viewSet(c, *set))
+		}
+	}
+	return views, err
 }
