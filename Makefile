@@ -4,7 +4,6 @@ TOOLS := $(CURDIR)/.tools
 
 # Any interpreter that has Salt will do: make test SALT_PYTHON=/opt/salt/bin/python
 SALT_PYTHON ?= $(TOOLS)/salt/bin/python
-SALT_VERSION ?= 3008.*
 export SALT_PYTHON
 export PATH := $(PATH):$(TOOLS)/conda/bin:$(TOOLS)/lint/bin
 
@@ -13,7 +12,7 @@ NFPM ?= $(TOOLS)/nfpm/nfpm
 ARCHES ?= amd64 arm64
 DIST ?= dist
 
-.PHONY: build packages test race lint demo bench salt clean
+.PHONY: build packages test test-long test-releases race lint demo bench salt clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/ ./cmd/...
@@ -26,6 +25,18 @@ $(TOOLS)/nfpm/nfpm:
 
 test: salt
 	go test -timeout 12m ./...
+
+# The tests with the build tag long start further masters, browsers and servers.
+LONG_FILES = $(shell grep -rl --include='*_test.go' '^//go:build long' cmd contrib daemon saltbridge)
+LONG_TESTS = $(shell sed -n 's/^func \(Test[A-Za-z0-9_]*\)(t .*/\1/p' $(LONG_FILES) | paste -sd '|')
+test-long: salt
+	go test -tags long -timeout 20m -run '^($(LONG_TESTS))$$' $(addprefix ./,$(sort $(dir $(LONG_FILES))))
+
+# Older releases of Salt, and the Python of Salt 3008's own packages, which needs micromamba.
+test-releases: $(TOOLS)/salt3006/installed $(TOOLS)/salt3007/installed $(TOOLS)/salt-py314/installed
+	SALT_PYTHON=$(TOOLS)/salt3006/bin/python go test -timeout 15m ./saltbridge/... ./contrib/e2e
+	SALT_PYTHON=$(TOOLS)/salt3007/bin/python go test -timeout 15m ./saltbridge/... ./contrib/e2e
+	SALT_PYTHON=$(TOOLS)/salt-py314/bin/python go test -timeout 15m ./saltbridge/...
 
 race: salt
 	go test -race -timeout 15m ./daemon/... ./saltbridge/sls ./saltbridge/memo ./saltbridge/wire
@@ -48,10 +59,20 @@ bench: build salt
 
 salt: $(if $(filter $(TOOLS)/salt/%,$(SALT_PYTHON)),$(TOOLS)/salt/installed)
 
+# GitPython is for comparing with git_pillar.
+install_salt = $(@D)/bin/python -m pip install --quiet 'salt==$(1).*' GitPython && touch $@
+
 $(TOOLS)/salt/installed:
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install --quiet 'salt==$(SALT_VERSION)'
-	touch $@
+	$(call install_salt,3008)
+
+$(TOOLS)/salt300%/installed:
+	$(PYTHON) -m venv $(@D)
+	$(call install_salt,300$*)
+
+$(TOOLS)/salt-py314/installed:
+	micromamba create --quiet --yes --prefix $(@D) --channel conda-forge python=3.14 pip
+	$(call install_salt,3008)
 
 $(TOOLS)/lint/installed:
 	$(PYTHON) -m venv $(@D)
