@@ -42,8 +42,11 @@ scripts:
 overrides:
   deb:
     depends: [passwd]
+    # These are for taking over git_pillar.
+    recommends: [git, openssh-client, ca-certificates]
     suggests: [salt-master, gpg, age, acl]
   rpm:
     depends: [shadow-utils]
+    recommends: [git-core]
 rpm:
   summary: Fast pillar rendering and an encrypted store for a Salt master

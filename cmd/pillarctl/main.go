@@ -162,6 +162,7 @@ func (c *cli) root() *cobra.Command {
 		c.backupCommand(),
 		c.checkCommand(),
 		c.gpgCommand(),
+		c.gitCommand(),
 	)
 	root.AddCommand(manual.Command(1, manualEnd))
 	return root

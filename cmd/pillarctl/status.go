@@ -29,12 +29,13 @@ func (c *cli) showStatus(s ops.State) {
 	} else if s.Requests > 0 {
 		rows = append(rows, []any{"request path", "fast"})
 	}
-	if !s.Renders {
+	if !s.Renders && len(s.Git) == 0 {
 		rows = append(rows, []any{"pillar roots", "none: Salt renders the SLS files"})
 	}
 	for _, root := range s.Roots {
 		rows = append(rows, []any{"pillar roots", root.Env + ": " + strings.Join(root.Paths, ", ")})
 	}
+	rows = append(rows, gitRows(s.Git)...)
 	if s.Admin {
 		rows = append(rows, []any{"records", s.Records}, []any{"known minions", s.Minions}, []any{"key", s.Key})
 	}

@@ -69,7 +69,14 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: The masters have different SLS files. Run pillarctl status.
+          summary: The masters have different SLS files or git commits. Run pillarctl status.
+
+      - alert: PillardGitStale
+        expr: pillard_git_age_seconds > 900 and pillard_git_remotes_failing > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A git remote can't be fetched, so minions get an old commit. Run pillarctl git status.
 
       - alert: PillardConfigBad
         expr: pillard_config_reload_failed == 1

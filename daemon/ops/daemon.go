@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"pillard/daemon/model"
+	"pillard/daemon/remotes"
 )
 
 // The operations on the daemon as a whole.
@@ -38,7 +39,8 @@ type State struct {
 	Etcd *Sharing `json:"etcd,omitempty"`
 
 	// The rest is for admins.
-	Roots []Root `json:"pillar_roots,omitempty"`
+	Roots []Root           `json:"pillar_roots,omitempty"`
+	Git   []remotes.Remote `json:"git,omitempty"`
 	// ConfigFile is where the config was read from, and MasterUser its key master_user.
 	ConfigFile string   `json:"config_file,omitempty"`
 	MasterUser string   `json:"master_user,omitempty"`

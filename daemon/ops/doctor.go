@@ -28,6 +28,7 @@ const (
 	CheckWatches     = "watches"
 	CheckSecrets     = "secrets"
 	CheckEtcd        = "etcd"
+	CheckGit         = "git"
 	CheckShim        = "shim"
 	CheckEngine      = "engine"
 	CheckPillars     = "pillars"

@@ -39,7 +39,7 @@ type PillarRequest struct {
 	// TakenOver says that the master wants its own Roots rendered, and no others.
 	TakenOver bool   `json:"taken_over,omitempty"`
 	Roots     []Root `json:"roots,omitempty"`
-	// Continues says that an earlier call has rendered the roots for the same compile.
+	// Continues says that an earlier call has rendered files for the same compile.
 	Continues bool `json:"continues,omitempty"`
 	// Errors says that the compile has errors already.
 	Errors bool `json:"errors,omitempty"`
@@ -62,11 +62,14 @@ const (
 // A Step adds one kind of data to the pillar so far.
 type Step struct {
 	Kind string `json:"kind"`
+	// Entry is the ID of a git step's entry in ext_pillar.
+	Entry string `json:"entry,omitempty"`
 }
 
-// The kinds of Step, in the order in which they may come.
+// The kinds of Step, in the order in which they may come. With ext_pillar_first, git is compiled before the roots all the same.
 const (
 	StepRoots  = "roots"
+	StepGit    = "git"
 	StepValues = "values"
 )
 

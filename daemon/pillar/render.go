@@ -5,6 +5,7 @@ package pillar
 
 import (
 	"context"
+	"slices"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
@@ -67,19 +68,18 @@ func (r *Renderer) Render(ctx context.Context, files Snapshot, values *resolve.I
 	if err != nil {
 		return res, err
 	}
-	for _, step := range steps {
-		if step.Kind == ops.StepRoots {
-			res.Files = files
-		}
-		// Without a tree, the compiler only reads the pillar so far.
-		if res.Base == nil {
-			if res.Base, err = r.compile(ctx, res.Files, req); err != nil {
-				return res, err
-			}
-		}
-		if step.Kind == ops.StepValues && values != nil {
-			res = res.WithValues(values, req.Scope)
-		}
+	if slices.Contains(steps, ops.StepRoots) {
+		res.Files.Tree, res.Files.ID = files.Tree, files.ID
+	}
+	if slices.Contains(steps, ops.StepGit) {
+		res.Files.Git = files.Git
+	}
+	// Without files, the compiler only reads the pillar so far.
+	if res.Base, err = r.compile(ctx, res.Files, req); err != nil {
+		return res, err
+	}
+	if slices.Contains(steps, ops.StepValues) && values != nil {
+		res = res.WithValues(values, req.Scope)
 	}
 	return res, nil
 }
@@ -92,9 +92,13 @@ func (res Result) WithValues(values *resolve.Index, scope resolve.Scope) Result 
 
 // compile renders files over the pillar so far.
 func (r *Renderer) compile(ctx context.Context, files Snapshot, req Request) (*sls.Result, error) {
+	var git sls.Git
+	if files.Git != nil {
+		git = files.Git
+	}
 	base, err := r.compiler.Compile(ctx, sls.Request{
 		Minion: req.Minion, Grains: req.Grains, Pillar: req.Pillar, Options: req.Master.Options,
-		Tree: files.Tree, Salt: req.Salt, Reuse: req.Reuse, Keys: req.Keys, Trace: req.Trace, Estimate: req.Estimate,
+		Tree: files.Tree, Git: git, Salt: req.Salt, Reuse: req.Reuse, Keys: req.Keys, Trace: req.Trace, Estimate: req.Estimate,
 	})
 	if err != nil || len(req.Skeleton) == 0 {
 		return base, err

@@ -23,7 +23,7 @@ type Request struct {
 	// Skeleton stands for Pillar when only its keys are known. Its values show as unknown secrets.
 	Skeleton []byte
 	Master   model.Master
-	// Steps are the roots and then the stored values, if there are none.
+	// Steps are the roots, git and then the stored values, if there are none.
 	Steps []ops.Step
 
 	// Salt takes what only Salt can render. Without it, such a result has Base.NeedsSalt.
@@ -59,23 +59,25 @@ func StoredMaster(view *store.View) (model.Master, error) {
 	return *cmp.Or(master, &model.Master{}), err
 }
 
-var allSteps = []ops.Step{{Kind: ops.StepRoots}, {Kind: ops.StepValues}}
+var allSteps = []string{ops.StepRoots, ops.StepGit, ops.StepValues}
 
-// steps checks the request's steps. Each kind comes at most once, in the order of allSteps.
-func (req *Request) steps() ([]ops.Step, error) {
+// steps returns the kinds of the request's steps. They come in the order of allSteps, and only git may repeat.
+func (req *Request) steps() ([]string, error) {
 	if len(req.Steps) == 0 {
 		return allSteps, nil
 	}
-	rest := allSteps
+	kinds, rest := make([]string, 0, len(req.Steps)), allSteps
 	for _, step := range req.Steps {
-		i := slices.IndexFunc(rest, func(s ops.Step) bool { return s.Kind == step.Kind })
+		i := slices.Index(rest, step.Kind)
 		if i < 0 {
 			return nil, errs.Errorf(errs.Protocol, "the step %.40q is unknown, or out of order", step.Kind).
 				WithHint("restart pillard, if it was upgraded")
 		}
-		rest = rest[i+1:]
+		if kinds, rest = append(kinds, step.Kind), rest[i:]; step.Kind != ops.StepGit {
+			rest = rest[1:]
+		}
 	}
-	return req.Steps, nil
+	return kinds, nil
 }
 
 // SkeletonOf returns a packed pillar with its keys alone, or nil if it is malformed.

@@ -19,7 +19,6 @@ import (
 
 	"pillard/saltbridge/gitfs"
 	"pillard/saltbridge/gitpillar"
-	"pillard/saltbridge/sls"
 )
 
 // A Source is safe for concurrent use.
@@ -187,7 +186,7 @@ func (s *Source) unfetched(entry gitpillar.Entry) *mirror {
 func (s *Source) All() *gitpillar.Snapshot { return s.current.Load().all }
 
 // Entries returns the entries with those IDs, or nil unless all of them are served.
-func (s *Source) Entries(ids []string) sls.Git {
+func (s *Source) Entries(ids []string) *gitpillar.Snapshot {
 	now := s.current.Load()
 	if now.all == nil {
 		return nil
@@ -208,7 +207,7 @@ func (s *Source) Entries(ids []string) sls.Git {
 		}
 		known, _ = now.some.LoadOrStore(key, gitpillar.NewSnapshot(entries, now.fetched))
 	}
-	return known.(sls.Git)
+	return known.(*gitpillar.Snapshot)
 }
 
 func (s *Source) keepFetching(ctx context.Context, m *mirror, interval time.Duration) {

@@ -3,6 +3,7 @@ package remotes
 import (
 	"crypto/sha256"
 	"fmt"
+	"strings"
 	"time"
 
 	"pillard/saltbridge/gitpillar"
@@ -115,4 +116,21 @@ func (s *Source) Digest() string {
 		}
 	}
 	return fmt.Sprintf("%.6x", sum.Sum(nil))
+}
+
+func (l Left) String() string {
+	return fmt.Sprintf("the git entry with %s stays with Salt: %s", strings.Join(l.Remotes, ", "), l.Reason)
+}
+
+// Troubles lists what is wrong with the remotes, and the entries that stay with Salt.
+func (s Status) Troubles() (all []string) {
+	for _, r := range s.Remotes {
+		if trouble := r.Trouble(); trouble != "" {
+			all = append(all, trouble)
+		}
+	}
+	for _, left := range s.Left {
+		all = append(all, left.String())
+	}
+	return all
 }

@@ -21,6 +21,8 @@ const (
 	Damaged     Code = "damaged"
 	Protocol    Code = "protocol"
 	Failed      Code = "failed"
+	// NotServed has the shim leave a git entry to Salt.
+	NotServed Code = "not_served"
 	// Uncertain is for a write that may or may not have been made.
 	Uncertain Code = "uncertain"
 )

@@ -5,6 +5,7 @@ package gitpillar
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -62,6 +63,8 @@ func (f Fetched) Find(name string) string {
 type Snapshot struct {
 	entries []Entry
 	fetched map[string]Fetched
+	// tried has, for some environments, directories that take the place of their remotes' roots.
+	tried map[string][]string
 	// selected is bounded, since minions choose their environments.
 	selected *memo.Cache[sls.Asked, [][]sls.GitTree]
 }
@@ -70,7 +73,7 @@ const selectedBytes = 4 << 20
 
 // NewSnapshot takes the repositories under the names that Remote.Repository gives.
 func NewSnapshot(entries []Entry, fetched map[string]Fetched) *Snapshot {
-	return &Snapshot{entries, fetched, memo.New[sls.Asked, [][]sls.GitTree](selectedBytes)}
+	return &Snapshot{entries: entries, fetched: fetched, selected: memo.New[sls.Asked, [][]sls.GitTree](selectedBytes)}
 }
 
 // Select follows git_pillar's ext_pillar.
@@ -79,6 +82,7 @@ func (s *Snapshot) Select(asked sls.Asked) ([][]sls.GitTree, error) {
 		return known, nil
 	}
 	all, size := make([][]sls.GitTree, len(s.entries)), len(asked.Pillarenv)+len(asked.Saltenv)
+	tried := maps.Clone(s.tried)
 	for i, entry := range s.entries {
 		var checkouts []*checkout
 		for _, remote := range entry.Remotes {
@@ -86,9 +90,13 @@ func (s *Snapshot) Select(asked sls.Asked) ([][]sls.GitTree, error) {
 			if err != nil {
 				return nil, fmt.Errorf("%s %s: %w", remote.Branch, remote.URL, err)
 			}
-			if c != nil {
-				checkouts = append(checkouts, c)
+			if c == nil {
+				continue
 			}
+			if dirs := tried[c.env]; len(dirs) > 0 {
+				c.onDisk, tried[c.env] = dirs[0], dirs[1:]
+			}
+			checkouts = append(checkouts, c)
 		}
 		all[i] = entry.trees(checkouts, asked)
 		size += len(checkouts) * (1024 + 256*len(all[i]))
@@ -129,6 +137,8 @@ type checkout struct {
 	// dir is the remote's root, which appears at mountpoint below path.
 	dir              gitfs.Dir
 	mountpoint, path string
+	// onDisk, if set, is a directory that is tried out in place of dir.
+	onDisk string
 }
 
 // Target is the branch or tag that a request asks of the remote, before any fallback.
@@ -181,21 +191,6 @@ func (s *Snapshot) checkout(entry Entry, r Remote, asked sls.Asked) (*checkout, 
 		c.mountpoint, c.path = path.Clean(r.Mountpoint), path.Join(entry.CacheDir, "links", r.CacheName, ref)
 	}
 	return c, err
-}
-
-// Dirs lists the root of each remote in each of its branches and tags that a request can get, once each.
-func (s *Snapshot) Dirs() (dirs []gitfs.Dir) {
-	for _, entry := range s.entries {
-		for _, r := range entry.Remotes {
-			fetched := s.fetched[r.Repository()]
-			for _, ref := range r.Refs(fetched) {
-				if dir := fetched.Repo.Commit(fetched.Find(ref)).Join(r.Root); !slices.Contains(dirs, dir) {
-					dirs = append(dirs, dir)
-				}
-			}
-		}
-	}
-	return dirs
 }
 
 // Refs lists, in order, the branches and tags that some request can get from the remote.

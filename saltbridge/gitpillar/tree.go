@@ -3,6 +3,7 @@ package gitpillar
 import (
 	"fmt"
 	"io/fs"
+	"os"
 	"path"
 	"strings"
 	"testing/fstest"
@@ -22,9 +23,14 @@ func newTree(env, pillarenv string, roots []*checkout) *tree {
 	t := &tree{pillarenv: pillarenv, roots: roots}
 	paths, open := make([]string, len(roots)), map[string]fs.FS{}
 	for i, c := range roots {
-		if paths[i], open[c.path] = c.path, c.dir; c.mountpoint != "" {
-			open[c.path] = mounted{c.dir, c.mountpoint}
+		var root fs.FS = c.dir
+		if c.onDisk != "" {
+			root = os.DirFS(c.onDisk)
 		}
+		if c.mountpoint != "" {
+			root = mounted{root, c.mountpoint}
+		}
+		paths[i], open[c.path] = c.path, root
 	}
 	t.Tree = gitfs.NewTree([]sls.Env{{Name: env, Paths: paths}}, func(path string) fs.FS { return open[path] })
 	return t
@@ -34,23 +40,29 @@ func (t *tree) Pillarenv() string { return t.pillarenv }
 
 func (t *tree) Commits() (all string) {
 	for _, c := range t.roots {
-		all += fmt.Sprintf("%q %q %s\n", c.label, c.path, c.dir.Commit())
+		all += fmt.Sprintf("%q %q %q %s\n", c.label, c.path, c.onDisk, c.dir.Commit())
 	}
 	return all
 }
 
 func (t *tree) Locate(file string) string {
 	for _, c := range t.roots {
-		if name, ok := strings.CutPrefix(file, path.Join(c.path, c.mountpoint)+"/"); ok {
-			return fmt.Sprintf("%s@%.10s:%s", c.label, c.dir.Commit(), path.Join(c.dir.Path(), name))
+		if name, ok := strings.CutPrefix(file, path.Join(c.path, c.mountpoint)+"/"); ok && c.onDisk != "" {
+			return path.Join(c.onDisk, name)
+		} else if ok {
+			return c.locate(name)
 		}
 	}
 	return file
 }
 
+func (c *checkout) locate(name string) string {
+	return fmt.Sprintf("%s@%.10s:%s", c.label, c.dir.Commit(), path.Join(c.dir.Path(), name))
+}
+
 // mounted is a directory that holds nothing but dir, at the path at.
 type mounted struct {
-	dir gitfs.Dir
+	dir fs.FS
 	at  string
 }
 

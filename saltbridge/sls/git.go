@@ -216,7 +216,8 @@ func (g *gitCompile) combined(parts [][]part, combine func(*merge) (*value.Dict,
 		return job.failed(err)
 	}
 	result := job.result
-	if result.Pillar = pillar; m.aliased {
+	o := g.opts
+	if result.Pillar = pillar; m.aliased && (o.after > 0 || o.first || o.on("decrypt_pillar") || o.override.Len() > 0) {
 		containers(pillar, m.owned)
 		result.Twins = twins(pillar, m.owned)
 	}

@@ -4,6 +4,7 @@ package shim
 import (
 	"log/slog"
 
+	"pillard/daemon/api/git"
 	"pillard/daemon/config"
 	"pillard/daemon/engine"
 	"pillard/daemon/fleet"
@@ -23,6 +24,7 @@ type Service struct {
 	Stats    *stats.Recorder
 	Secrets  *secrets.Keeper
 	Roots    *roots.Dirs
+	Git      *git.Service
 	Renderer *pillar.Renderer
 	Fleet    *fleet.Fleet
 	Tasks    *tasks.Service

@@ -67,6 +67,8 @@ class Answers:
         self._render, self._retry = args.get("render"), ""
         self._secrets, self._problems = [], []
         self._tainted, self._fetched = args.get("tainted", False), False
+        # With ext_pillar_first, the daemon may have added git's values since the call began.
+        self._so_far = args.get("so_far", self._so_far)
         if self._job is None or op == "all":
             self._start(args, whole=op == "all")
         if args.get("past_top"):
@@ -95,6 +97,10 @@ class Answers:
             "tainted": self._tainted,
             "problems": self._problems,
         }
+
+    def template_grains(self) -> Any:
+        """Return the grains with what the templates have done to them."""
+        return dict(internals.template_dicts(self._job)[0])
 
     def _leave_top(self) -> None:
         """With ext_pillar_first, show the pillar so far to all but the top file."""

@@ -19,7 +19,7 @@ from typing import Any
 import salt.client
 import salt.utils.event
 
-from . import client, errands, masking, results, roster, tasks, wire
+from . import client, errands, git_config, masking, results, roster, tasks, wire
 
 log = logging.getLogger(__name__)
 
@@ -64,6 +64,7 @@ class Engine:
         parent = os.getppid()
         for loop in (self._read_events, self._read_orders, self._run_errands):
             threading.Thread(target=_forever, args=(loop,), daemon=True).start()
+        threading.Thread(target=git_config.keep_sending, args=(self._opts,), daemon=True).start()
         while os.getppid() == parent:
             with contextlib.suppress(queue.Empty):
                 # Work that has piled up is reported together, but a busy bus must not starve that.

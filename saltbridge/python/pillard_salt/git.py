@@ -13,7 +13,7 @@ from typing import Any
 
 NAME = "git"
 # The code of the daemon's error for an entry that it does not serve.
-NOT_SERVED = "not_found"
+NOT_SERVED = "not_served"
 # After that error, Salt compiles the entry for this many seconds before the daemon is asked again.
 _PAUSE = 5.0
 # The options that bear on an entry or on whether it can be taken over, apart from git_pillar_*.

@@ -47,7 +47,9 @@ class Checkouts:
                 # The daemon refuses to read it. A broken link says so.
                 os.symlink("refused", path)
                 return
-            with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o500 if executable else 0o400), "wb") as file:
+            with open(
+                os.open(path, os.O_WRONLY | os.O_CREAT, 0o500 if executable else 0o400), "wb"
+            ) as file:
                 file.write(data)
                 file.flush()
                 os.fsync(file.fileno())
@@ -56,13 +58,20 @@ class Checkouts:
         os.makedirs(self._top, 0o700, exist_ok=True)
         os.makedirs(self._files, exist_ok=True)
         have = set(os.listdir(self._files))
-        return [*{item[1]: n for n, item in enumerate(items) if item[1] and item[1] not in have}.values()]
+        return [
+            *{
+                item[1]: n for n, item in enumerate(items) if item[1] and item[1] not in have
+            }.values()
+        ]
 
     def _check_out(self, commit: str, items: list[Any]) -> None:
         with self._made(commit) as top:
             os.mkdir(top)
             for name, content, target in items:
-                path, kept = os.path.join(top, os.fsdecode(name)), os.path.join(self._files, content)
+                path, kept = (
+                    os.path.join(top, os.fsdecode(name)),
+                    os.path.join(self._files, content),
+                )
                 if target:
                     os.symlink(os.fsdecode(target), path)
                 elif not content:

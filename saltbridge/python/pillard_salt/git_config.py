@@ -51,7 +51,12 @@ def describe(opts: Mapping[str, Any]) -> dict[str, Any]:
                 "cache_dir": os.path.join(opts["cachedir"], "git_pillar"),
             }
         )
-    return {"entries": taken, "left": left, "access": [*access.values()], "interval": _interval(opts)}
+    return {
+        "entries": taken,
+        "left": left,
+        "access": [*access.values()],
+        "interval": _interval(opts),
+    }
 
 
 def _interval(opts: Mapping[str, Any]) -> int:
@@ -138,18 +143,23 @@ def _remote(remote: Any) -> dict[str, Any]:
     return described
 
 
-def send(opts: Mapping[str, Any]) -> None:
-    """Bring the daemon up to date. It does nothing if all is as it was."""
-    client.call(opts, "git.configure", describe(opts))
+def send(opts: Mapping[str, Any], read: int) -> None:
+    """Bring the daemon up to date with options that were read at that time, in nanoseconds."""
+    config = describe(opts) if opts.get("pillard.git") else {}
+    client.call(opts, "git.configure", {"config": config, "read": read})
 
 
 def keep_sending(opts: Mapping[str, Any]) -> None:
     """Send the remotes now and after each interval, since keys and known hosts change."""
+    started = time.time_ns()
     while True:
         try:
-            send(opts)
+            send(opts, started)
+            if not opts.get("pillard.git"):
+                return
         except Exception as error:  # noqa: BLE001 - the next try may work
-            log.warning("pillard was not told of the git_pillar remotes: %s", error)
+            if opts.get("pillard.git"):
+                log.warning("pillard was not told of the git_pillar remotes: %s", error)
         time.sleep(_interval(opts))
 
 
@@ -157,7 +167,6 @@ def fetch(opts: Mapping[str, Any], results: dict[str, Any], branch: Any, repo: A
     """Have the daemon fetch what Salt's git_pillar.update did, and add to that one's results."""
     wanted = {"branch": str(branch or ""), "repo": git_access.without_login(str(repo or ""))}
     try:
-        send(opts)
         fetched = client.call(opts, "git.fetch", wanted, timeout=_FETCH_TIMEOUT)["remotes"]
     except client.Failure as failure:
         log.error("pillard did not fetch the git_pillar remotes: %s", failure)

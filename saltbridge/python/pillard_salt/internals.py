@@ -307,6 +307,18 @@ def helper(request: Request, roots: Any, grains: Any, *, whole: bool = False) ->
     )
 
 
+def external(job: Any, name: str) -> tuple[Any, Any]:
+    """Return Salt's own external pillar behind an entry of ours, and the grains that they all share."""
+    loader = job.ext_pillars.maps[-1]
+    return lambda *args: loader[name](*args), loader._dict.pack["__grains__"]
+
+
+def git_options(request: Request, pillarenv: Any) -> Any:
+    """Return the options from which git_pillar starts each of its compiles."""
+    changes = {"ext_pillar_first": False, "minion_id": request.minion_id, "__git_pillar": True}
+    return _with(request.opts, pillarenv=pillarenv, saltenv=request.saltenv, **changes)
+
+
 class _Unlisted:
     _Pillar__gather_avail = _NoFiles._Pillar__gather_avail
 

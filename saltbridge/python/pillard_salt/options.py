@@ -37,6 +37,7 @@ _OPTIONS = (
     "pillar_merge_lists",
     "pillar_raise_on_missing",
     "pillar_source_merging_strategy",
+    "pillarenv_from_saltenv",
     "providers",
     "renderer",
     "renderer_blacklist",

@@ -14,6 +14,7 @@ from . import client, internals, minion_data, options, shape, wire
 TASK_KEY = "pillard_task"
 # The steps that the daemon can take.
 ROOTS, VALUES = {"kind": "roots"}, {"kind": "values"}
+GIT_ASKS = ("checkout", "git_grains")
 
 
 @dataclass
@@ -34,7 +35,8 @@ class Request:
     caches: bool = False
     # Why the hooks are not in use, if that is known.
     plain: str = ""
-    # Whether the daemon has rendered the roots, and what kept it from answering.
+    # Whether the daemon has answered a call and rendered the roots, and why it failed.
+    asked: bool = False
     rendered: bool = False
     failure: client.Failure | None = None
     note: minion_data.Note | None = None
@@ -65,10 +67,13 @@ class Request:
     @functools.cached_property
     def daemons_roots(self) -> bool:
         """Whether all of the tree is in the daemon's config, since the master's has no top file."""
-        if self.opts.get("pillard.renders") is not True:
-            return False
+        return self.opts.get("pillard.renders") is True and not self.has_top_file
+
+    @functools.cached_property
+    def has_top_file(self) -> bool:
+        """Whether the master's own roots may give a pillar."""
         top = self.opts["state_top"].removeprefix("salt://").lstrip("/")
-        return not any(
+        return any(
             "__env__" in path or os.path.lexists(os.path.join(path, top))
             for path in _paths(self.opts["pillar_roots"])
         )
@@ -104,33 +109,37 @@ class Request:
         neighbours: tuple[int, int] = (0, 0),
         files_only: bool = False,
         job: Any = None,
+        grains: Any = None,
     ) -> dict[Any, Any]:
         """Have the daemon take steps over the pillar so far. It adds to errors.
 
         neighbours counts the other external pillars that run before and after these steps.
+        grains are those of the external pillars, which templates may have changed.
         """
         opts = self.opts
         task = self.override.get(TASK_KEY, so_far.get(TASK_KEY))
         one_off = bool(task or self.override or self.ext)
         opaque: list[Any] = []
+        if grains is None:
+            grains = None if self.asked and steps == [VALUES] else self.grains
         args = {
             "minion": self.minion_id,
             "steps": steps,
-            "grains": wire.pack(self.grains, opaque) if self.grains and not self.rendered else b"",
+            "grains": wire.pack(grains, opaque) if grains else b"",
             "pillar": wire.pack(so_far, opaque) if so_far else b"",
             "options": wire.pack(options.of(self, so_far, neighbours, files_only), opaque),
             "env": "" if self.env is None else str(self.env),
             "task": "" if task is None else str(task),
             "one_off": one_off,
             "purpose": self.purpose,
-            "continues": self.rendered,
+            "continues": self.asked,
             "errors": bool(errors),
             "plain": self.plain,
             **self._sources(job),
         }
-        with self.hand_backs(so_far) as answer:
+        with self.hand_backs(so_far, grains) as answer:
             result = client.call(opts, "pillar", args, answer=answer, opaque=opaque)
-        self.rendered = self.rendered or ROOTS in steps
+        self.asked, self.rendered = True, self.rendered or ROOTS in steps
         # Whatever runs later may copy a secret to another key.
         copied = bool(neighbours[1]) or (self.first and not opts.get("pillard.renders"))
         self.note = minion_data.expect(self, result, one_off=one_off, copied=copied)
@@ -141,16 +150,17 @@ class Request:
         return pillar
 
     @contextlib.contextmanager
-    def hand_backs(self, so_far: dict[Any, Any]) -> Any:
+    def hand_backs(self, so_far: dict[Any, Any], grains: Any = None) -> Any:
         """Yield the function that does the work which the daemon hands back during one call."""
         answers: list[Any] = []
 
         def answer(op: str, args: dict[str, Any]) -> Any:
             if not answers:
-                from .answers import Answers  # Most workers never need it.
+                from .answers import Answers  # Most workers never need these.
+                from .git_answers import GitAnswers
 
-                answers.append(Answers(self, so_far))
-            return answers[0].answer(op, args)
+                answers.extend([Answers(self, so_far), GitAnswers(self, grains or self.grains)])
+            return answers["git" in args or op in GIT_ASKS].answer(op, args)
 
         try:
             yield answer

@@ -12,7 +12,7 @@ import logging
 from collections.abc import Mapping
 from typing import Any
 
-from . import client, internals
+from . import client, git, internals
 from .request import ROOTS, VALUES, Request
 
 log = logging.getLogger(__name__)
@@ -84,7 +84,8 @@ class _Compile:
 
     def compile_pillar(self, ext: bool = True) -> Any:
         request = self._request
-        request.rendered, request.failure, request.note = False, None, None
+        request.asked = request.rendered = False
+        request.failure = request.note = None
         try:
             request.check()
             pillar = _direct(request) if ext else None
@@ -106,19 +107,22 @@ class _Compile:
 def _direct(request: Request) -> Any:
     """Compile in one call, or return None if Salt has a share of the work."""
     opts = request.opts
-    if request.ext or _others(opts) or opts.get("pillar_opts") or opts.get("pillar"):
+    gits = [step for step, _ in git.steps(opts)]
+    if request.ext or _others(opts) > len(gits) or opts.get("pillar_opts") or opts.get("pillar"):
         return None
-    if not request.taken_over and not request.daemons_roots:
+    only_git = gits and not request.override and not request.has_top_file
+    if not (request.taken_over or request.daemons_roots or only_git):
         return None
 
     def everything(_job: Any, _so_far: Any, errors: list[str]) -> Any:
-        return request.ask([ROOTS, VALUES], request.override if request.first else {}, errors)
+        so_far = request.override if request.first else {}
+        return request.ask([ROOTS, *gits, VALUES], so_far, errors)
 
     try:
         return internals.direct(request, everything).compile_pillar()
     except client.Failure as failure:
-        if request.taken_over and failure.code == "conflict":
-            return None  # The daemon's config does not allow these roots.
+        if failure.code == git.NOT_SERVED or (request.taken_over and failure.code == "conflict"):
+            return None  # The daemon lacks a git entry, or its config does not allow these roots.
         raise
 
 
@@ -141,13 +145,34 @@ def _flow(request: Request, ext: bool) -> Any:
             _run_entry(request, job, so_far, errors, args)
         return {}
 
+    entries: dict[str, Any] = {NAME: entry}
+    if git.steps(request.opts):
+        entries[git.NAME] = functools.partial(_run_git, request)
     job = internals.flow(
-        request, {NAME: entry}, None if request.taken_over else roots, render if roots else None
+        request, entries, None if request.taken_over else roots, render if roots else None
     )
     try:
         return job.compile_pillar(ext=ext)
     finally:
         job.destroy()
+
+
+def _run_git(request: Request, job: Any, pillar: Any, errors: list[str], *remotes: Any) -> Any:
+    """Have the daemon compile one of the git entries in ext_pillar, or else Salt."""
+    salts, grains = internals.external(job, git.NAME)
+    step = next((s for s, own in git.steps(request.opts) if own == git.plain(remotes)), None)
+    try:
+        if step and not request.failure:
+            # Whatever follows may read the pillar and the grains, so they must be as in Salt.
+            result = request.ask([step], pillar, errors, neighbours=(0, 1), job=job, grains=grains)
+            internals.place(job, pillar, result)
+    except client.Failure as failure:
+        if step and failure.code == git.NOT_SERVED:
+            git.decline(step)
+            step = None
+        else:
+            _fail(request, job, pillar, errors, failure)
+    return {} if step or request.failure else salts(request.minion_id, pillar, *remotes)
 
 
 def _run_entry(request: Request, job: Any, pillar: Any, errors: list[str], args: Any) -> None:
