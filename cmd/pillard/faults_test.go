@@ -148,6 +148,21 @@ func TestADamagedRecordFailsOnlyItsMinions(t *testing.T) {
 	r.serves("web1", "password", "")
 }
 
+func TestARecordThatLostItsTargetStopsTheStart(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "")
+	r.start()
+	r.setSecret("web1", "password", "hunter2")
+	r.setSecret("web2", "password", "hunter3")
+	r.stop()
+	r.write(storeFile, strings.ReplaceAll(r.read(storeFile), "minion\x00web1\x00base", "minion\x00xyz9\x00base"))
+	r.refuses("pillard", "minions could get wrong values")
+	r.expect("pillard salvage", 0, `left out: record "minion/xyz9/base/password"`)
+	r.start()
+	r.serves("web2", "password", "hunter3")
+	r.expect("pillarctl check", 0, "")
+}
+
 func TestDamageUnderARunningDaemonIsFoundInTime(t *testing.T) {
 	t.Parallel()
 	for name, damage := range map[string]func(r *rig) error{

@@ -32,7 +32,8 @@ read its config again.`,
 		RunE:              func(cmd *cobra.Command, _ []string) error { return serve(cmd.Context(), configFile, cmd.Version) },
 	}
 	root.PersistentFlags().StringVar(&configFile, "config", config.DefaultFile, "the config `FILE`")
-	root.AddCommand(initCommand(&configFile), restoreCommand(&configFile), recoverCommand(&configFile), etcdCommand(&configFile), manual.Command(8, manualEnd))
+	root.AddCommand(initCommand(&configFile), restoreCommand(&configFile), recoverCommand(&configFile), salvageCommand(&configFile),
+		etcdCommand(&configFile), manual.Command(8, manualEnd))
 
 	if err := root.ExecuteContext(context.Background()); err != nil {
 		fmt.Fprint(os.Stderr, errs.From(err).Report("pillard"))

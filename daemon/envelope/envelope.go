@@ -73,6 +73,13 @@ func (r *Keyring) Open(label Label, sealed []byte) ([]byte, error) {
 	return plain, nil
 }
 
+// Fits reports whether sealed was encrypted under label. It is faster than Open, and does not check the value itself.
+func (r *Keyring) Fits(label Label, sealed []byte) bool {
+	dataKey, err := r.unwrap(label, sealed)
+	clear(dataKey)
+	return err == nil
+}
+
 // Rewrap returns sealed with its data key wrapped by kek, which r must have.
 func (r *Keyring) Rewrap(kek KeyID, label Label, sealed []byte) ([]byte, error) {
 	dataKey, err := r.unwrap(label, sealed)

@@ -193,15 +193,6 @@ func (b *BackupReader) piece(keys *envelope.Keyring) (*piece, error) {
 	return &p, nil
 }
 
-// Rows returns every row, as a write to an empty store.
-func (b *Backup) Rows() Changes {
-	rows := Changes{}
-	for r := range b.View.scan("", "") {
-		rows[r.key] = r.data
-	}
-	return rows
-}
-
 // Amend adds to the backup, in memory.
 func (b *Backup) Amend(change func(*Tx)) error {
 	tx := &Tx{View: b.View.fork(), Before: b.View, changes: Changes{}}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"runtime/debug"
 
 	bolt "go.etcd.io/bbolt"
@@ -67,9 +66,11 @@ func (s *Store) CheckEtcd(ctx context.Context) error {
 }
 
 func (f *file) compare(v *View) (faults []string) {
-	named, _ := os.Stat(f.db.Path())
-	if open, _ := f.raw.Stat(); named == nil || !os.SameFile(named, open) {
-		return []string{fmt.Sprintf("%s was removed or replaced while in use", f.db.Path())}
+	if err := f.checkUnchanged(); err != nil {
+		return []string{err.Error()}
+	}
+	if headers := readHeaders(f.raw); !headers[0].valid() || !headers[1].valid() {
+		faults = append(faults, "one of the file's two headers is damaged")
 	}
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
@@ -77,15 +78,8 @@ func (f *file) compare(v *View) (faults []string) {
 			faults = append(faults, "the file's pages don't fit together")
 		}
 	}()
-	// bbolt would fault, with a lock held, on a header that is no longer there.
-	if named.Size() < int64(2*os.Getpagesize()) {
-		return []string{"the file is cut short"}
-	}
 	found := 0
 	err := f.db.View(func(tx *bolt.Tx) error {
-		if tx.Size() > named.Size() {
-			return fmt.Errorf("the file is cut short, to %d of %d bytes", named.Size(), tx.Size())
-		}
 		return tx.Bucket([]byte(rowsBucket)).ForEach(func(key, data []byte) error {
 			r, known := v.rows.Get(string(key))
 			if known {

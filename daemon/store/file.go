@@ -2,19 +2,17 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"strconv"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
-	bolterrors "go.etcd.io/bbolt/errors"
-	"golang.org/x/sys/unix"
 
 	"pillard/daemon/envelope"
 	"pillard/saltbridge/errs"
@@ -28,47 +26,25 @@ const (
 	rowsBucket = "rows"
 	formatKey  = "format"
 	lockWait   = time.Second
-	// positionKey is where a replica stands. It is no row's key, and among Changes it goes to metaBucket.
+	// positionKey holds a replica's position in etcd. It is not a row: in Changes, it goes to metaBucket.
 	positionKey = "position"
+	// checksumsKey, in metaBucket, is missing or out of date if the first release wrote the file last.
+	checksumsKey = "checksums"
 )
 
 // file is the bbolt file. It has one user at a time, and no open transaction between calls.
 type file struct {
 	db *bolt.DB
-	// raw writes zeros behind bbolt's back.
+	// raw is the same file, for erasing pages and reading headers.
 	raw  *os.File
 	lock *os.File
 	// torn says that a commit failed, and may have left pages past the end of the data.
 	torn bool
-}
-
-// lockDir makes stateDir if need be, and keeps other daemons out of it until the result is closed.
-func lockDir(stateDir string) (*os.File, error) {
-	if err := os.MkdirAll(stateDir, 0o700); err != nil {
-		return nil, err
-	}
-	dir, err := os.Open(stateDir)
-	if err != nil {
-		return nil, err
-	}
-	if err := unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
-		_ = dir.Close()
-		if errors.Is(err, unix.EWOULDBLOCK) {
-			return nil, inUse(stateDir)
-		}
-		return nil, fmt.Errorf("can't lock %s: %w", stateDir, err)
-	}
-	return dir, nil
-}
-
-func inUse(path string) error {
-	return errs.Errorf(errs.Conflict, "another pillard is using the store in %s", path).
-		WithHint("stop it first, or give this one a state_dir of its own")
-}
-
-func unreadable(path string, cause any) error {
-	return errs.Errorf(errs.Damaged, "the store %s is damaged: %v", path, cause).
-		WithHint("it was left as it is; restore a backup with: pillard --config FILE restore BACKUP")
+	// eraseDue says that free pages may hold an old secret.
+	eraseDue bool
+	// txID and size are as the last commit left them.
+	txID int
+	size int64
 }
 
 // createFile makes a store under another name, and renames it when it is whole.
@@ -77,9 +53,11 @@ func createFile(path string, rows Changes) error {
 	_ = os.Remove(draft)
 	defer func() { _ = os.Remove(draft) }()
 	// Each time that bbolt's memory map grows, it copies all of the transaction. It fills its pages by half.
-	size := 0
+	size, sums := 0, checksums{}
 	for key, data := range rows {
-		size += 3 * (len(key) + len(data))
+		if size += 3 * (len(key) + len(data)); key != positionKey && data != nil {
+			sums.toggle(key, data)
+		}
 	}
 	db, err := bolt.Open(draft, 0o600, &bolt.Options{InitialMmapSize: size})
 	if err != nil {
@@ -90,7 +68,7 @@ func createFile(path string, rows Changes) error {
 		if err != nil {
 			return err
 		}
-		return errors.Join(meta.Put([]byte(formatKey), []byte(strconv.Itoa(Format))), putRows(tx, rows))
+		return errors.Join(meta.Put([]byte(formatKey), []byte(strconv.Itoa(Format))), putRows(tx, rows, sums))
 	})
 	if err := errors.Join(err, db.Close()); err != nil {
 		return err
@@ -103,61 +81,6 @@ func renameDurably(from, to string) error {
 		return err
 	}
 	return envelope.SyncDir(filepath.Dir(to))
-}
-
-// readFile hands over each row, and changes nothing.
-func readFile(path string, each func(key string, data []byte)) (err error) {
-	// bbolt panics, or faults in its memory map, on a damaged file.
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if recover() != nil {
-			err = unreadable(path, "its pages don't fit together")
-		}
-	}()
-	info, err := os.Stat(path)
-	if err != nil {
-		return err
-	}
-	if info.Size() == 0 {
-		return unreadable(path, "it is empty")
-	}
-	db, err := bolt.Open(path, 0, &bolt.Options{ReadOnly: true, Timeout: lockWait})
-	switch {
-	case errors.Is(err, bolterrors.ErrTimeout):
-		return inUse(path)
-	case errors.Is(err, os.ErrPermission):
-		return err
-	case err != nil:
-		return unreadable(path, err)
-	}
-	defer func() { _ = db.Close() }()
-	return db.View(func(tx *bolt.Tx) error {
-		if tx.Size() > info.Size() {
-			return unreadable(path, fmt.Sprintf("it is cut short, to %d of %d bytes", info.Size(), tx.Size()))
-		}
-		if err := checkFormat(path, tx); err != nil {
-			return err
-		}
-		return tx.Bucket([]byte(rowsBucket)).ForEach(func(key, data []byte) error {
-			each(string(key), append([]byte{}, data...))
-			return nil
-		})
-	})
-}
-
-func checkFormat(path string, tx *bolt.Tx) error {
-	var format int
-	if meta := tx.Bucket([]byte(metaBucket)); meta != nil {
-		format, _ = strconv.Atoi(string(meta.Get([]byte(formatKey))))
-	}
-	switch {
-	case format > Format:
-		return errs.Errorf(errs.Invalid, "the store %s has format %d, from a newer pillard; this one reads format %d", path, format, Format).
-			WithHint("it was left as it is; install the newer pillard again")
-	case format != Format:
-		return unreadable(path, "it has no format version")
-	}
-	return nil
 }
 
 // openFile opens for writing a file that readFile accepted.
@@ -173,6 +96,7 @@ func openFile(path string) (f *file, err error) {
 	}
 	// A crash may have come between a commit and its erasure.
 	if f.raw, err = os.OpenFile(path, os.O_RDWR, 0); err == nil {
+		f.noteCommit()
 		err = f.erase()
 	}
 	if err != nil {
@@ -193,16 +117,52 @@ func (f *file) position() (data []byte) {
 	return data
 }
 
-func (f *file) commit(changes Changes) error {
-	if err := f.db.Update(func(tx *bolt.Tx) error { return putRows(tx, changes) }); err != nil {
-		f.torn = true
+// noteCommit records what checkUnchanged is to expect.
+func (f *file) noteCommit() {
+	_ = f.db.View(func(tx *bolt.Tx) error { // It fails only on a closed file.
+		f.txID, f.size = tx.ID(), tx.Size()
+		return nil
+	})
+}
+
+// checkUnchanged returns an error unless the next start would find the file at the last commit.
+// It does not call bbolt, which would fault with a lock held if the file has shrunk.
+func (f *file) checkUnchanged() error {
+	named, _ := os.Stat(f.db.Path())
+	switch open, _ := f.raw.Stat(); {
+	case named == nil || !os.SameFile(named, open):
+		return fmt.Errorf("%s was removed or replaced while in use", f.db.Path())
+	case named.Size() < f.size:
+		return fmt.Errorf("%s was cut short while in use, to %d of %d bytes", f.db.Path(), named.Size(), f.size)
+	case lastCommit(f.raw) != f.txID:
+		return fmt.Errorf("%s was overwritten or damaged while in use", f.db.Path())
+	}
+	return nil
+}
+
+// commit writes changes. sums are those of all rows afterwards.
+func (f *file) commit(changes Changes, sums checksums) error {
+	const hint = "to keep what pillard has in memory, take a backup before it stops, and restore that; to use the file as it is now, restart pillard"
+	if err := f.checkUnchanged(); err != nil {
+		return errs.Errorf(errs.Damaged, "nothing was changed, because %v", err).WithHint(hint)
+	}
+	err := f.db.Update(func(tx *bolt.Tx) error { return putRows(tx, changes, sums) })
+	if err == nil {
+		f.noteCommit()
+	}
+	f.torn = f.torn || err != nil
+	// The file may have been replaced meanwhile, or a failed commit may have reached it all the same.
+	if changed := f.checkUnchanged(); changed != nil {
+		return errs.Errorf(errs.Uncertain, "it is not known whether the change is on disk: %v", cmp.Or(err, changed)).WithHint(hint)
+	}
+	if err != nil {
 		return errs.Errorf(errs.Failed, "the store can't be written, so nothing was changed: %v", err).
 			WithHint("check the free space and health of the disk that holds %s", f.db.Path())
 	}
 	return nil
 }
 
-func putRows(tx *bolt.Tx, changes Changes) error {
+func putRows(tx *bolt.Tx, changes Changes, sums checksums) error {
 	rows, err := tx.CreateBucketIfNotExists([]byte(rowsBucket))
 	if err != nil {
 		return err
@@ -222,7 +182,7 @@ func putRows(tx *bolt.Tx, changes Changes) error {
 			return err
 		}
 	}
-	return nil
+	return tx.Bucket([]byte(metaBucket)).Put([]byte(checksumsKey), sums.encode(tx.ID()))
 }
 
 // erase zeroes the pages that hold no live data. bbolt never writes a page in
@@ -260,8 +220,8 @@ func (f *file) erase() error {
 		return f.raw.Sync()
 	})
 	if err != nil {
-		return fmt.Errorf("the store is up to date, but old data could not be erased from %s: %w", f.db.Path(), err)
+		return fmt.Errorf("can't zero the free pages of %s: %w", f.db.Path(), err)
 	}
-	f.torn = false
+	f.torn, f.eraseDue = false, false
 	return nil
 }

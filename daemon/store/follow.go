@@ -2,9 +2,11 @@ package store
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"pillard/daemon/repeat"
+	"pillard/daemon/store/etcdstore"
 )
 
 // followEvery bounds how old the replica is, when no request has it confirmed.
@@ -14,27 +16,37 @@ const followEvery = time.Second
 func (r *replica) follow() {
 	ctx, stop := context.WithCancel(context.Background())
 	r.stop = stop
-	every := func(period time.Duration, work func()) { r.following.Go(func() { repeat.Every(ctx, period, work) }) }
 	doubt := func(failure error) {
-		r.trouble("can't tell the other masters that etcd lacks writes", r.ledger.Doubt(ctx, failure, r.head.Load(), r.keys.Load(), r.self.Load().Name))
+		r.warnings.set(noAlarm, r.ledger.Doubt(ctx, failure, r.head.Load(), r.keys.Load(), r.self.Load().Name))
 	}
 	doubt(r.checks.failure())
 	r.following.Go(func() { r.keepChecking(ctx) })
-	every(followEvery, func() {
+	poll := func() {
 		if err := r.confirm(ctx); err != nil {
 			doubt(err)
 		} else if err := r.announce(ctx); ctx.Err() == nil {
-			r.trouble(notAnnounced, err)
+			r.warnings.set(notAnnounced, err)
 		}
-	})
-	// By default etcd keeps its history for ever, and stops taking writes when that has filled its quota.
+	}
+	r.following.Go(func() { repeat.Every(ctx, followEvery, poll) })
+	if *r.config.KeepHistory > 0 {
+		r.following.Go(func() { r.keepCompacting(ctx) })
+	}
+}
+
+// keepCompacting drops etcd's history once it is older than keep_history. By default
+// etcd keeps it for ever, and stops taking writes when it has filled the quota.
+func (r *replica) keepCompacting(ctx context.Context) {
 	var revision int64
-	every(*r.config.KeepHistory, func() {
+	compact := func() {
 		var err error
-		if revision, err = r.ledger.Compact(ctx, revision); ctx.Err() == nil {
-			r.trouble("can't compact etcd's history", err)
+		// An outage has its own message.
+		if revision, err = r.ledger.Compact(ctx, revision); err == nil || errors.Is(err, etcdstore.ErrMayNotCompact) {
+			r.warnings.set(notCompacted, err)
 		}
-	})
+	}
+	compact() // This compacts nothing yet, but lets doctor say at once if it won't.
+	repeat.Every(ctx, *r.config.KeepHistory, compact)
 }
 
 func (r *replica) close() {

@@ -23,7 +23,7 @@ import (
 // even while etcd does not confirm it, unless it lacks the key.
 func Join(ctx context.Context, c *config.Config, log *slog.Logger, version string) (*Store, error) {
 	if c.Etcd == nil {
-		return Open(c.StateDir, c.KeyFile)
+		return open(c.StateDir, c.KeyFile, log)
 	}
 	lock, err := lockDir(c.StateDir)
 	if err != nil {
@@ -40,7 +40,7 @@ func Join(ctx context.Context, c *config.Config, log *slog.Logger, version strin
 	r.store.file.lock, r.store.replica = lock, r
 	r.follow()
 	if r.checks.failure() == nil {
-		r.trouble(notAnnounced, r.announce(ctx))
+		r.warnings.set(notAnnounced, r.announce(ctx))
 	}
 	return r.store, nil
 }
@@ -48,7 +48,7 @@ func Join(ctx context.Context, c *config.Config, log *slog.Logger, version strin
 // newReplica touches no file. Its store has none until loadFile or join.
 func newReplica(c *config.Config, log *slog.Logger, version string) (*replica, error) {
 	r := &replica{
-		store: &Store{keyFile: c.KeyFile}, config: c.Etcd, log: log, path: filepath.Join(c.StateDir, FileName),
+		store: newStore(c.KeyFile, log), warnings: warnings{log: log}, config: c.Etcd, log: log, path: filepath.Join(c.StateDir, FileName),
 		id: rand.Text(), writer: make(chan struct{}, 1), checks: checks{wanted: make(chan struct{}, 1)},
 	}
 	var err error
@@ -76,10 +76,11 @@ func (r *replica) loadFile() error {
 		return nil
 	}
 	if err := r.store.load(r.path); err != nil {
-		if refusal, ok := errors.AsType[*errs.Error](err); ok && refusal.Code == errs.Damaged {
-			refusal.Hint = "it was left as it is; if etcd has the store, set this file aside with: pillard etcd pull"
-		} else if ok && refusal.Code != errs.Conflict {
-			refusal.Hint += "; a master that is running has the same key file"
+		switch refusal := errs.From(err); refusal.Code {
+		case errs.Damaged:
+			return refusal.WithHint("it was left as it is").WithCommand("if etcd has the store, set this file aside with", "pillard etcd pull")
+		case errs.Invalid, errs.NotFound:
+			return refusal.WithTerminalHint("a master that is running has the same key file")
 		}
 		return err
 	}
@@ -144,7 +145,7 @@ func (r *replica) copyAnew(ctx context.Context) (err error) {
 	if err := createFile(r.path, r.unsaved); err != nil {
 		return fmt.Errorf("can't make the replica %s: %w", r.path, err)
 	}
-	r.unsaved, r.unerased = nil, false
+	r.unsaved = nil
 	r.store.file, err = openFile(r.path)
 	return err
 }

@@ -48,7 +48,7 @@ func (o *Offline) Push(ctx context.Context, c *config.Config, force bool, also f
 		return nil, err
 	}
 	tx.changes[positionKey] = r.position(d.Head, time.Now())
-	if err := r.store.file.commit(tx.changes); err != nil {
+	if err := r.store.file.commit(tx.changes, tx.sums); err != nil {
 		return nil, errs.Errorf(errs.Failed, "etcd has the store now, but %s can't be written", r.path).WithHint("make room on its disk, and run: pillard etcd pull")
 	}
 	return tx.View, nil
@@ -125,9 +125,7 @@ func (o *Offline) RestoreAs(ctx context.Context, c *config.Config, b *Backup) (k
 	if err != nil {
 		return "", err
 	}
-	rows := b.Rows()
-	rows[positionKey] = r.position(d.Head, time.Now())
-	if kept, err = o.replace(rows); err != nil {
+	if kept, err = o.replace(withPosition(b.View, r.position(d.Head, time.Now()))); err != nil {
 		return "", fmt.Errorf("etcd has the restored store, but this master's replica is as it was: %w", err)
 	}
 	return kept, nil
@@ -162,7 +160,7 @@ func (o *Offline) Pull(ctx context.Context, c *config.Config) (view *View, kept 
 
 // Leave makes the replica in state_dir a single master's store.
 func (o *Offline) Leave(keyFile string) (*View, error) {
-	s, path := &Store{keyFile: keyFile}, o.path()
+	s, path := newStore(keyFile, slog.New(slog.DiscardHandler)), o.path()
 	if _, err := os.Lstat(path); err != nil {
 		return nil, err
 	}
@@ -176,5 +174,5 @@ func (o *Offline) Leave(keyFile string) (*View, error) {
 	tx := s.begin()
 	Peers().Delete(tx)
 	tx.changes[positionKey] = nil
-	return tx.View, s.file.commit(tx.changes)
+	return tx.View, s.file.commit(tx.changes, tx.sums)
 }

@@ -27,7 +27,7 @@ type Offline struct {
 func TakeOffline(stateDir string) (*Offline, error) {
 	lock, err := lockDir(stateDir)
 	if refusal, ok := errors.AsType[*errs.Error](err); ok && refusal.Code == errs.Conflict {
-		refusal.Hint = "stop it first: systemctl stop pillard.socket pillard.service"
+		err = errs.Errorf(errs.Conflict, "%v", refusal).WithCommand("stop it first", "systemctl stop pillard.socket pillard.service")
 	}
 	return &Offline{lock}, err
 }
@@ -46,7 +46,25 @@ func (o *Offline) Init(keys *envelope.Keyring) error {
 }
 
 // Restore makes b the store, in one step. It keeps the store that was there, if any, and returns its new name.
-func (o *Offline) Restore(b *Backup) (kept string, err error) { return o.replace(b.Rows()) }
+func (o *Offline) Restore(b *Backup) (kept string, err error) { return o.replace(b.View.asChanges()) }
+
+// Salvage replaces a damaged store with the rows of it that can be trusted. It names
+// those that it leaves out, keeps the old file, and returns that one's new name.
+func (o *Offline) Salvage(keyFile string) (view *View, dropped []string, kept string, err error) {
+	keys, err := loadKeys(o.path(), keyFile)
+	if err != nil {
+		return nil, nil, "", err
+	}
+	_, _ = repairHeaders(o.path()) // If the newer header is lost, the older one is all there is.
+	rows, position, err := readVerified(o.path(), keyFile, keys)
+	if err != nil {
+		return nil, nil, "", err
+	}
+	tx := &Tx{View: rows.view, changes: Changes{}}
+	dropped = tx.RemoveDamaged()
+	kept, err = o.replace(withPosition(tx.View, position))
+	return tx.View, dropped, kept, err
+}
 
 func (o *Offline) replace(rows Changes) (kept string, err error) {
 	path := o.path()
@@ -58,7 +76,7 @@ func (o *Offline) replace(rows Changes) (kept string, err error) {
 		if before, _ := os.Lstat(kept); os.SameFile(now, before) {
 			_ = os.Remove(kept)
 		}
-		return "", fmt.Errorf("can't write the restored store: %w", err)
+		return "", fmt.Errorf("can't write the new store: %w", err)
 	}
 	return kept, nil
 }

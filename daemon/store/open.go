@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 
@@ -21,11 +22,19 @@ const firstSuffix = ".first"
 // Open opens the store in stateDir. With neither key nor store it makes both. With only
 // one of them it refuses: an empty store would give minions pillars that lack their values.
 func Open(stateDir, keyFile string) (*Store, error) {
+	return open(stateDir, keyFile, slog.New(slog.DiscardHandler))
+}
+
+func newStore(keyFile string, log *slog.Logger) *Store {
+	return &Store{keyFile: keyFile, warnings: warnings{log: log}}
+}
+
+func open(stateDir, keyFile string, log *slog.Logger) (*Store, error) {
 	lock, err := lockDir(stateDir)
 	if err != nil {
 		return nil, err
 	}
-	s, path := &Store{keyFile: keyFile}, filepath.Join(stateDir, FileName)
+	s, path := newStore(keyFile, log), filepath.Join(stateDir, FileName)
 	if absent(path) {
 		err = s.firstStart(path)
 	}
@@ -74,13 +83,8 @@ func (s *Store) firstStart(path string) error {
 
 // sealedBy reports whether there is a store at path that keys open. A first start may have lost its own.
 func sealedBy(path string, keys *envelope.Keyring) bool {
-	view, err := readView(path, keys)
-	return err == nil && keys.Has(view.kek)
-}
-
-func readView(path string, keys *envelope.Keyring) (*View, error) {
-	view := emptyView(keys)
-	return view, readFile(path, func(key string, data []byte) { view.set(key, data) })
+	c, err := readFile(path)
+	return err == nil && keys.Has(c.verify(keys).view.kek)
 }
 
 func (s *Store) saveFirstKey(keys *envelope.Keyring) error {
@@ -97,32 +101,72 @@ func createEmpty(path string, keys *envelope.Keyring) error {
 	return nil
 }
 
-// load opens a store that exists.
+// load opens a store that exists. It repairs what can be repaired for certain, and lists that in s.Repairs.
 func (s *Store) load(path string) error {
-	keys, err := envelope.LoadKeyring(s.keyFile)
-	if errors.Is(err, fs.ErrNotExist) {
-		return errs.Errorf(errs.NotFound, "the store %s exists, but its key file %s does not", path, s.keyFile).
-			WithHint("put the key file back from your backup, or with a recovery key run: pillard recover --recovery-key FILE")
-	}
+	keys, err := loadKeys(path, s.keyFile)
 	if err != nil {
 		return err
 	}
-	view, err := readView(path, keys)
+	if repaired, err := repairHeaders(path); err != nil {
+		return err
+	} else if repaired {
+		s.Repairs = append(s.Repairs, "a flipped bit in the file's header")
+	}
+	rows, position, err := readVerified(path, s.keyFile, keys)
 	if err != nil {
 		return err
 	}
-	if !keys.Has(view.kek) {
-		return errs.Errorf(errs.Invalid, "%s is not the key file of the store %s, which needs key %s", s.keyFile, path, view.kek).
-			WithHint("put the store's own key file there, as it was after the last key rotation")
+	if rows.fault != "" {
+		return incomplete(path, rows.fault)
 	}
-	if !view.marked() {
-		return unreadable(path, "its first row does not open")
+	// A damaged key is out of order in bbolt's tree, which would mislead later writes.
+	if len(rows.repairs) > 0 {
+		if err := createFile(path, withPosition(rows.view, position)); err != nil {
+			return fmt.Errorf("can't repair the store %s: %w", path, err)
+		}
+		s.Repairs = append(s.Repairs, rows.repairs...)
 	}
-	// A restore may have come between a first start that was cut short and this one.
+	for _, repair := range s.Repairs {
+		s.warnings.log.Error("the store was damaged, and has been repaired; check the disk and memory", "damage", repair)
+	}
+	// A first start that was cut short, and followed by a restore, leaves this file.
 	_ = os.Remove(path + firstSuffix)
-	s.view.Store(view)
+	s.view.Store(rows.view)
 	s.file, err = openFile(path)
 	return err
+}
+
+func loadKeys(path, keyFile string) (*envelope.Keyring, error) {
+	keys, err := envelope.LoadKeyring(keyFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, errs.Errorf(errs.NotFound, "the store %s exists, but its key file %s does not", path, keyFile).
+			WithHint("put the key file back from your backup, or with a recovery key run: pillard recover --recovery-key FILE")
+	}
+	return keys, err
+}
+
+// readVerified reads a store that keys must open. It also returns a replica's position.
+func readVerified(path, keyFile string, keys *envelope.Keyring) (*verified, []byte, error) {
+	c, err := readFile(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	rows := c.verify(keys)
+	if !keys.Has(rows.view.kek) {
+		return nil, nil, errs.Errorf(errs.Invalid, "%s is not the key file of the store %s, which needs key %s", keyFile, path, rows.view.kek).
+			WithHint("put the store's own key file there, as it was after the last key rotation")
+	}
+	if !rows.view.marked() {
+		return nil, nil, unreadable(path, "its first row does not open")
+	}
+	return rows, c.position, nil
+}
+
+// withPosition returns what createFile needs. position is nil for a single master's store.
+func withPosition(v *View, position []byte) Changes {
+	rows := v.asChanges()
+	rows[positionKey] = position
+	return rows
 }
 
 // founding returns the first write of a new store.

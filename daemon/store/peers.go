@@ -2,17 +2,13 @@ package store
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"pillard/daemon/model"
 )
 
-const (
-	notAnnounced = "can't tell the other masters of this one"
-	// forgetPeers is how long a daemon that has gone is listed.
-	forgetPeers = 7 * 24 * time.Hour
-)
+// forgetPeers is how long a stopped daemon stays listed.
+const forgetPeers = 7 * 24 * time.Hour
 
 // due reports whether v lacks what this daemon has to say of itself, or has had it for long.
 func (r *replica) due(v *View) bool {
@@ -86,10 +82,9 @@ func (s *Store) Sharing() *Sharing {
 	}
 	head := r.head.Load()
 	state := &Sharing{ID: r.id, Self: *r.self.Load(), Writes: head.Seq, Written: head.Time}
-	for _, text := range r.troubles.Range {
-		state.Troubles = append(state.Troubles, text.(string))
+	for _, w := range append(r.warnings.list(), s.Warnings()...) {
+		state.Troubles = append(state.Troubles, w.Problem+"; "+w.Fix)
 	}
-	slices.Sort(state.Troubles)
 	c := &r.checks
 	c.mu.Lock()
 	defer c.mu.Unlock()

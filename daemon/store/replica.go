@@ -40,10 +40,9 @@ type replica struct {
 	writer chan struct{}
 	// unsaved is what the disk has refused so far. It needs store.writing.
 	unsaved   Changes
-	unerased  bool
 	self      atomic.Pointer[model.Peer]
 	checks    checks
-	troubles  sync.Map
+	warnings  warnings
 	stop      context.CancelFunc
 	following sync.WaitGroup
 }
@@ -112,23 +111,21 @@ func (r *replica) install(tx *Tx, d *etcdstore.Delta, confirmed time.Time) {
 	} else {
 		maps.Copy(r.unsaved, tx.changes)
 	}
-	r.unsaved[positionKey], r.unerased = r.position(d.Head, confirmed), r.unerased || tx.erase
-	file := r.store.file
-	var err error
-	// The first install of a new replica makes its file.
-	if file != nil {
-		if err = file.commit(r.unsaved); err == nil {
+	r.unsaved[positionKey] = r.position(d.Head, confirmed)
+	// A new replica has no file yet. It is made from unsaved.
+	if file := r.store.file; file != nil {
+		err := file.commit(r.unsaved, tx.sums)
+		if file.eraseDue = file.eraseDue || tx.erase; err == nil {
 			r.unsaved = nil
 		}
+		r.store.warnings.set(notSaved, err)
 	}
 	r.ledger.Advance(d)
 	r.store.view.Store(tx.View)
 	r.head.Store(d.Head)
-	if r.unsaved == nil && r.unerased {
-		err = file.erase()
-		r.unerased = err != nil
+	if r.unsaved == nil {
+		r.store.eraseIfDue()
 	}
-	r.trouble("the replica on disk is behind the one in memory", err)
 }
 
 // A write loses only the first race, unless etcd drops its turn or lowers its limits.
@@ -221,13 +218,4 @@ func (r *replica) write(ctx context.Context, tx *Tx, base *etcdstore.Head, whole
 		w.Names = slices.Collect(maps.Keys(tx.changes))
 	}
 	return w
-}
-
-// trouble keeps a fault that stops no request for Sharing, until it is called without one.
-func (r *replica) trouble(what string, err error) {
-	if err == nil {
-		r.troubles.Delete(what)
-	} else if _, known := r.troubles.Swap(what, what+": "+err.Error()); !known {
-		r.log.Error(what, "error", err)
-	}
 }

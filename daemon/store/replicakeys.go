@@ -68,7 +68,7 @@ func (r *replica) keyer(ctx context.Context) etcdstore.Keyer {
 		} else {
 			err = r.store.saveKeys(keys)
 		}
-		r.trouble("the newest key is not on disk, so copy the key file from another master before the next start", err)
+		r.warnings.set(keyNotOnDisk, err)
 		return keys, nil
 	}
 }

@@ -21,12 +21,15 @@ import (
 type Store struct {
 	// NewKey and NewStore say what Open had to make.
 	NewKey, NewStore bool
+	// Repairs lists the damage that Open found and repaired.
+	Repairs []string
 
-	keyFile string
-	escrow  atomic.Pointer[escrow]
-	view    atomic.Pointer[View]
-	writing sync.Mutex
-	file    *file
+	keyFile  string
+	escrow   atomic.Pointer[escrow]
+	view     atomic.Pointer[View]
+	writing  sync.Mutex
+	file     *file
+	warnings warnings
 	// replica is nil without etcd.
 	replica *replica
 }
@@ -73,7 +76,7 @@ func (s *Store) Try(ctx context.Context) (*Tx, error) {
 
 // Update commits all that change writes, or nothing. It may call change more
 // than once, so change must have no other effect.
-// An error with the code errs.Uncertain leaves open which of the two it was.
+// An error means that nothing was written, unless its code is errs.Uncertain.
 func (s *Store) Update(ctx context.Context, change func(*Tx) error) error {
 	if s.replica != nil {
 		return s.replica.update(ctx, false, change)
@@ -91,14 +94,21 @@ func (s *Store) update(change func(*Tx) error) error {
 	if tx.err != nil || !tx.Changed() {
 		return tx.err
 	}
-	if err := s.file.commit(tx.changes); err != nil {
+	if err := s.file.commit(tx.changes, tx.sums); err != nil {
 		return err
 	}
 	s.view.Store(tx.View)
-	if tx.erase {
-		return s.file.erase()
-	}
+	s.file.eraseDue = s.file.eraseDue || tx.erase
+	s.eraseIfDue()
 	return nil
+}
+
+// eraseIfDue follows a commit, and needs s.writing. The write stands even if this
+// fails, so a failure is a warning, and the next commit tries again.
+func (s *Store) eraseIfDue() {
+	if s.file.eraseDue {
+		s.warnings.set(notErased, s.file.erase())
+	}
 }
 
 // RotateKey adds a key to the key file, then rewraps every data key with it in

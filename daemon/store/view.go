@@ -74,6 +74,7 @@ type View struct {
 	// kek seals new rows.
 	kek     envelope.KeyID
 	serials *atomic.Uint64
+	sums    checksums
 }
 
 // fork returns a copy to change. Calls on one view must not overlap.
@@ -94,6 +95,7 @@ func (v *View) set(key string, data []byte) *row {
 	} else {
 		r := &row{key: key, data: data, serial: stats.Serial}
 		old, _ = v.rows.Set(key, r)
+		v.sums.toggle(key, data)
 		stats.Rows++
 		stats.Bytes += len(key) + len(data)
 		if table == markers().name {
@@ -101,6 +103,7 @@ func (v *View) set(key string, data []byte) *row {
 		}
 	}
 	if old != nil {
+		v.sums.toggle(key, old.data)
 		stats.Rows--
 		stats.Bytes -= len(key) + len(old.data)
 	}
@@ -136,6 +139,15 @@ func damaged(r *row, cause error) error {
 func describe(key string) string {
 	parts := splitKey(key)
 	return fmt.Sprintf("%s %q", parts[0], strings.Join(slices.DeleteFunc(parts[1:], func(part string) bool { return part == "" }), "/"))
+}
+
+// asChanges returns every row, as a write to an empty store.
+func (v *View) asChanges() Changes {
+	rows := make(Changes, v.Len())
+	for r := range v.scan("", "") {
+		rows[r.key] = r.data
+	}
+	return rows
 }
 
 // KeyID returns the key that seals new rows.

@@ -145,5 +145,5 @@ func (e *refusalError) Unwrap() []error {
 	case errors.Is(e.cause, rpctypes.ErrPermissionDenied), errors.Is(e.cause, rpctypes.ErrUserEmpty):
 		hint = "the etcd user that cert_file names needs readwrite on the prefix"
 	}
-	return []error{e.cause, &errs.Error{Code: errs.Unavailable, Hint: hint}}
+	return []error{e.cause, errs.Errorf(errs.Unavailable, "%v", e).WithHint("%s", hint)}
 }

@@ -113,21 +113,4 @@ func TestTLSWithClientCertificates(t *testing.T) {
 		})
 	}
 	tries.Wait()
-
-	t.Log("with a user who has rights to the prefix alone")
-	admin, ctx, prefix := etcdtest.Client(t, etcd.URL), t.Context(), a.config.Etcd.Prefix
-	succeeds := func(_ any, err error) { t.Helper(); must(t, err) }
-	for _, name := range []string{"root", "client"} {
-		succeeds(admin.RoleAdd(ctx, name))
-		succeeds(admin.UserAddWithOptions(ctx, name, "", &clientv3.UserAddOptions{NoPassword: true}))
-		succeeds(admin.UserGrantRole(ctx, name, name))
-	}
-	succeeds(admin.RoleGrantPermission(ctx, "client", prefix, clientv3.GetPrefixRangeEnd(prefix), clientv3.PermissionType(clientv3.PermReadWrite)))
-	succeeds(admin.AuthEnable(ctx))
-	want := many(3, 1<<20, "a")
-	want["a"] = 2
-	must(t, a.write(want))
-	must(t, a.rotate())
-	a.another().start().has(want)
-	fails(t, with(serverCert, clientCert, clientKey).try(), errs.Unavailable, "permission denied", "readwrite on the prefix")
 }

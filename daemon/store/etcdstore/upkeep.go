@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"pillard/daemon/envelope"
@@ -46,22 +45,4 @@ func doubted(keys *envelope.Keyring, sealed []byte) error {
 	name, _ := keys.Open(label(doubtKey), sealed) // The message is clear without it.
 	return fmt.Errorf("%w, %w", ErrDoubted, errs.Errorf(errs.Unavailable, "as after a restore from a snapshot: that master is %s", name).
 		WithHint("stop that master's pillard; there, keep its replica with: pillard etcd push, or give that up with: pillard etcd pull"))
-}
-
-// Compact drops etcd's history before a revision, if that is not 0, and returns the present one.
-func (l *Ledger) Compact(ctx context.Context, revision int64) (int64, error) {
-	reply, err := l.get(ctx, l.timeout, l.prefix+headKey, clientv3.WithCountOnly())
-	if err != nil {
-		return revision, err
-	}
-	if revision > 0 && revision <= reply.Header.Revision {
-		err = l.do(ctx, l.patience, func(ctx context.Context, member *clientv3.Client) error {
-			_, err := member.Compact(ctx, revision)
-			return err
-		})
-	}
-	if errors.Is(err, rpctypes.ErrCompacted) {
-		err = nil
-	}
-	return reply.Header.Revision, err
 }

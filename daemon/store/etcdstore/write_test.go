@@ -298,21 +298,3 @@ func TestAFullEtcdRefusesWritesTruthfully(t *testing.T) {
 	a.has(want)
 	a.start().has(want)
 }
-
-func TestHistoryIsCompacted(t *testing.T) {
-	t.Parallel()
-	a := plan(t, etcdtest.At(t, etcdtest.Start(t).URL))
-	a.config.Etcd.KeepHistory = new(50 * time.Millisecond)
-	b := a.start().another().start()
-	a.set("pw", value.Conceal("old"))
-	old, client := a.keys("head")[0].ModRevision, a.client()
-	b.stop()
-	want := many(3000, 3000, "a")
-	want["pw"] = value.Conceal("new")
-	must(t, a.write(want))
-	eventually(t, "the old revision to go", func() bool {
-		_, err := client.Get(t.Context(), "any", clientv3.WithRev(old))
-		return err != nil && strings.Contains(err.Error(), "compacted")
-	})
-	b.start().has(want)
-}

@@ -87,9 +87,10 @@ func Config(t testing.TB) *config.Etcd {
 	return At(t, os.Getenv(sharedURL))
 }
 
-// At returns a new prefix in some etcd. It has a long timeout, since tests share a small machine.
+// At returns a new prefix in some etcd. It has a long timeout, since tests share
+// a small machine, and no compaction, since they share etcd.
 func At(t testing.TB, endpoints ...string) *config.Etcd {
-	c := &config.Etcd{Endpoints: endpoints, Prefix: "/" + rand.Text(), Timeout: 30 * time.Second}
+	c := &config.Etcd{Endpoints: endpoints, Prefix: "/" + rand.Text(), Timeout: 30 * time.Second, KeepHistory: new(time.Duration(0))}
 	must(t, c.Complete("."))
 	return c
 }
@@ -116,13 +117,13 @@ type Member struct {
 	// Peers is the link by which the other members of a Cluster reach it.
 	Peers *Link
 
-	name, peerURL string
-	flags         []string
-	cmd           *exec.Cmd
+	program, name, peerURL string
+	flags                  []string
+	cmd                    *exec.Cmd
 }
 
 func newMember(dir, name string) *Member {
-	return &Member{Dir: dir, name: name, URL: "http://" + FreeAddress(), peerURL: "http://" + FreeAddress()}
+	return &Member{Dir: dir, program: "etcd", name: name, URL: "http://" + FreeAddress(), peerURL: "http://" + FreeAddress()}
 }
 
 // FreeAddress returns a port below those that the kernel hands out, so it stays free while its member is down.
@@ -155,6 +156,21 @@ func Start(t testing.TB, flags ...string) *Member {
 	t.Helper()
 	m := prepare(t, "alone")
 	must(t, m.launch(append(m.alone(), flags...)...))
+	must(t, m.await())
+	return m
+}
+
+// StartCurrent is Start for the release that testdata/etcd names, which it builds.
+// The etcd that Debian and conda-forge package is years older, and checks fewer permissions.
+func StartCurrent(t testing.TB) *Member {
+	t.Helper()
+	root, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}").Output()
+	must(t, err)
+	m := newMember(t.TempDir(), "alone")
+	t.Cleanup(m.Kill)
+	m.program = filepath.Join(m.Dir, "etcd")
+	run(t, "go", "build", "-C", filepath.Join(strings.TrimSpace(string(root)), "testdata/etcd"), "-o", m.program, "go.etcd.io/etcd/server/v3")
+	must(t, m.launch(m.alone()...))
 	must(t, m.await())
 	return m
 }
@@ -196,7 +212,7 @@ func (m *Member) launch(flags ...string) error {
 		return err
 	}
 	defer log.Close()
-	cmd := exec.Command("etcd", slices.Concat([]string{
+	cmd := exec.Command(m.program, slices.Concat([]string{
 		"--name", m.name, "--data-dir", m.Data(), "--listen-peer-urls", m.peerURL, "--listen-client-urls", m.URL, "--advertise-client-urls", m.URL,
 	}, flags)...)
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
