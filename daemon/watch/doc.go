@@ -3,7 +3,7 @@
 // Generation and in the Version of the paths that it touched.
 //
 // A path is watched from the moment it is first used, together with every
-// folder and link on the way to it, so it does not matter where links lead or
+// directory and link on the way to it, so it does not matter where links lead or
 // whether the path exists yet. What the kernel can't report on is checked with
 // stat by each Sync.
 //

@@ -27,8 +27,9 @@ type feed struct {
 	// events in order, so when a write to it is reported, so is all before it.
 	marker *os.File
 	marked chan struct{}
-	// mounts is the mount table, since mounting over a folder makes no event.
+	// mounts is the mount table, since mounting over a directory makes no event.
 	mounts int
+	closes *closes
 
 	mu     sync.Mutex
 	events []fsnotify.Event
@@ -47,6 +48,9 @@ func newFeed(private string, wake chan struct{}) *feed {
 }
 
 func (f *feed) open(private string) (err error) {
+	if f.closes, err = newCloses(); err != nil {
+		return err
+	}
 	if f.watcher, err = fsnotify.NewWatcher(); err != nil {
 		return err
 	}
@@ -121,27 +125,40 @@ func (f *feed) flush() {
 	}
 }
 
-func (f *feed) mountsChanged() bool {
-	ready, err := unix.Poll([]unix.PollFd{{Fd: int32(f.mounts), Events: unix.POLLPRI}}, 0) //nolint:gosec // A descriptor fits.
-	return err == nil && ready > 0
+// pending asks, in one system call, about the changes that fsnotify does not report.
+func (f *feed) pending() (mounted, closed bool) {
+	fds := []unix.PollFd{{Fd: int32(f.mounts), Events: unix.POLLPRI}, {Fd: int32(f.closes.fd), Events: unix.POLLIN}}
+	for {
+		if _, err := unix.Poll(fds, 0); !errors.Is(err, unix.EINTR) {
+			return fds[0].Revents != 0, fds[1].Revents != 0
+		}
+	}
 }
 
-func (f *feed) add(path string) error {
+func (f *feed) add(n *node) error {
 	if f.broken != nil {
 		return fmt.Errorf("no file events: %w", f.broken)
 	}
-	err := f.watcher.Add(path)
+	err := f.watcher.Add(n.path)
+	if err == nil && n.stamp.kind() == unix.S_IFREG {
+		if err = f.closes.add(n); err != nil {
+			f.remove(n)
+		}
+	}
 	switch {
 	case errors.Is(err, unix.ENOSPC):
 		return errors.New("out of inotify watches: raise fs.inotify.max_user_watches")
 	case err != nil:
-		return fmt.Errorf("can't watch %s: %w", path, err)
+		return fmt.Errorf("can't watch %s: %w", n.path, err)
 	}
 	return nil
 }
 
 // remove can only fail if the kernel has dropped the watch already.
-func (f *feed) remove(path string) { _ = f.watcher.Remove(path) }
+func (f *feed) remove(n *node) {
+	_ = f.watcher.Remove(n.path)
+	f.closes.remove(n)
+}
 
 func (f *feed) close() {
 	if f.watcher != nil {
@@ -149,4 +166,6 @@ func (f *feed) close() {
 	}
 	_ = f.marker.Close()
 	_ = unix.Close(f.mounts)
+	_ = unix.Close(f.closes.fd)
+	f.closes.fd = -1 // A late event must not reach a descriptor that was reused.
 }

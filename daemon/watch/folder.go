@@ -13,7 +13,7 @@ type folder struct {
 	dir  string
 }
 
-// Version differs once the file's contents, the folder's names, or the absence
+// Version differs once the file's contents, the directory's names, or the absence
 // of either may have changed. Take it before reading.
 func (f folder) Version(name string) uint64 {
 	if !fs.ValidPath(name) {

@@ -19,7 +19,7 @@ type Inspection struct {
 	// Folders are the roots that exist, with __env__ filled in.
 	Folders    []string `json:"folders"`
 	Unreadable []string `json:"unreadable"`
-	// Open lists the files and folders that any user may write to.
+	// Open lists the files and directories that any user may write to.
 	Open []string `json:"open"`
 }
 

@@ -19,7 +19,7 @@ const (
 	maxLinks = 40
 )
 
-// A node is one name in a folder, as last seen. Its path has no links in it.
+// A node is one name in a directory, as last seen. Its path has no links in it.
 type node struct {
 	path     string
 	parent   *node
@@ -27,18 +27,18 @@ type node struct {
 	stamp    stamp
 	target   string // of a link
 	version  uint64
-	// asked says that the node's own contents were used, not just the way through it.
-	asked bool
-	// unwatched says why the kernel does not report on a file or folder.
+	// used says that the node's own contents were used, not just the way through it.
+	used bool
+	// unwatched says why the kernel does not report on a file or directory.
 	unwatched string
-	// doubted is when stamp was first seen, while a change could still hide behind it.
-	doubted time.Time
+	// stampSeen is when stamp was first seen. It is zero once stamp is too old for a later write to share its times.
+	stampSeen time.Time
 }
 
 // version returns the version of what the absolute path leads to.
 func (t *Tree) version(path string) uint64 {
 	t.mu.RLock()
-	if n := t.follow(path, false); n != nil && n.asked {
+	if n := t.follow(path, false); n != nil && n.used {
 		defer t.mu.RUnlock()
 		return n.version
 	}
@@ -47,7 +47,7 @@ func (t *Tree) version(path string) uint64 {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	n := t.follow(path, true)
-	n.asked = true
+	n.used = true
 	return n.version
 }
 
@@ -91,11 +91,11 @@ func (t *Tree) follow(path string, add bool) *node {
 	return n
 }
 
-// newNode looks at path. Its folder is watched or polled already, so whatever
+// newNode looks at path. Its directory is watched or polled already, so whatever
 // happens to the name from here on is noticed.
 func (t *Tree) newNode(parent *node, path string) *node {
 	t.versions++
-	n := &node{path: path, parent: parent, stamp: stampOf(path), version: t.versions, doubted: time.Now()}
+	n := &node{path: path, parent: parent, stamp: stampOf(path), version: t.versions, stampSeen: time.Now()}
 	switch n.stamp.kind() {
 	case 0:
 		t.missing++
@@ -105,7 +105,7 @@ func (t *Tree) newNode(parent *node, path string) *node {
 		n.children = map[string]*node{}
 		n.unwatched = t.watch(n)
 	default:
-		// A write through a hard link or a bind mount is not reported to the folder.
+		// A write through a hard link or a bind mount is not reported to the directory.
 		n.unwatched = t.watch(n)
 	}
 	if n.unwatched != "" || n.stamp.failed || parent != nil && parent.unwatched != "" {
@@ -115,22 +115,22 @@ func (t *Tree) newNode(parent *node, path string) *node {
 }
 
 // fsnotify reports on each file under one name only.
-const twoNames = "a file or folder has two names"
+const linkedTwice = "a file or directory has two names"
 
 // watch returns why n can't be watched, or "".
 func (t *Tree) watch(n *node) string {
-	if reason := t.distrust(n.path); reason != "" {
+	if reason := t.whyUnwatchable(n.path); reason != "" {
 		return reason
 	}
 	if t.watched[n.stamp.inode] != nil {
-		return twoNames
+		return linkedTwice
 	}
-	if err := t.feed.add(n.path); err != nil {
+	if err := t.feed.add(n); err != nil {
 		return err.Error()
 	}
 	if stampOf(n.path).inode != n.stamp.inode {
-		t.feed.remove(n.path)
-		return twoNames
+		t.feed.remove(n)
+		return linkedTwice
 	}
 	t.watched[n.stamp.inode] = n
 	return ""
@@ -143,7 +143,7 @@ func (t *Tree) forget(n *node) {
 	}
 	if t.watched[n.stamp.inode] == n {
 		delete(t.watched, n.stamp.inode)
-		t.feed.remove(n.path)
+		t.feed.remove(n)
 	}
 	if n.stamp.kind() == 0 {
 		t.missing--
@@ -157,9 +157,9 @@ func (t *Tree) forget(n *node) {
 	t.generation.Add(1)
 }
 
-// renew gives n a new version, if anyone has the old one.
-func (t *Tree) renew(n *node) {
-	if n.asked {
+// newVersion gives n a new version, if anyone has the old one.
+func (t *Tree) newVersion(n *node) {
+	if n.used {
 		t.versions++
 		n.version = t.versions
 		t.generation.Add(1)
@@ -177,6 +177,17 @@ func (t *Tree) applyEvents() {
 	}
 }
 
+func (t *Tree) applyCloses() {
+	closed, lost := t.feed.closes.take()
+	if lost {
+		t.restart()
+		return
+	}
+	for _, n := range closed {
+		t.newVersion(n)
+	}
+}
+
 func (t *Tree) apply(event fsnotify.Event) {
 	var parent *node
 	n := t.top
@@ -187,12 +198,12 @@ func (t *Tree) apply(event fsnotify.Event) {
 		parent, n = n, n.children[name]
 	}
 	if parent != nil && event.Has(fsnotify.Create|fsnotify.Remove|fsnotify.Rename) {
-		t.renew(parent)
+		t.newVersion(parent)
 	}
 	switch {
 	case n == nil:
 	case event.Op == fsnotify.Write:
-		t.renew(n)
+		t.newVersion(n)
 	default:
 		t.forget(n)
 	}

@@ -46,7 +46,7 @@ func stampOf(path string) stamp {
 // poll checks the nodes that the kernel does not report on.
 func (t *Tree) poll() {
 	now := time.Now()
-	// Forgetting the top folder adds a new one, which this round must not meet.
+	// Forgetting the top directory adds a new one, which this round must not meet.
 	for _, n := range slices.Collect(maps.Keys(t.polled)) {
 		if _, ok := t.polled[n]; !ok {
 			continue
@@ -54,7 +54,7 @@ func (t *Tree) poll() {
 		seen := stampOf(n.path)
 		switch {
 		case seen.failed, seen.inode != n.stamp.inode, seen.mode != n.stamp.mode,
-			n.unwatched == twoNames && t.watched[seen.inode] == nil:
+			n.unwatched == linkedTwice && t.watched[seen.inode] == nil:
 			t.forget(n)
 		case seen.kind() == unix.S_IFLNK:
 			// A new link may have the number of the old one.
@@ -62,20 +62,20 @@ func (t *Tree) poll() {
 				t.forget(n)
 			}
 		case seen != n.stamp:
-			n.stamp, n.doubted = seen, time.Now()
-			t.renew(n)
-		case seen.kind() != 0 && !n.doubted.IsZero():
+			n.stamp, n.stampSeen = seen, time.Now()
+			t.newVersion(n)
+		case seen.kind() != 0 && !n.stampSeen.IsZero():
 			// Our own clock decides, since a file server's may be off.
-			if now.Sub(n.doubted) > timeGrain {
-				n.doubted = time.Time{}
+			if now.Sub(n.stampSeen) > timeGrain {
+				n.stampSeen = time.Time{}
 			}
-			t.renew(n)
+			t.newVersion(n)
 		}
 	}
 }
 
-// distrustFileSystem trusts only file systems that nobody but this kernel can change.
-func distrustFileSystem(path string) string {
+// whyUnwatchable returns "" only for a file system that nothing but this kernel can change.
+func whyUnwatchable(path string) string {
 	const zfs = 0x2fc12fc1
 	var s unix.Statfs_t
 	if err := unix.Statfs(path, &s); err != nil {

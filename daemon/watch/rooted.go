@@ -18,7 +18,7 @@ type Rooted struct {
 // Generation is the Tree's.
 func (r *Rooted) Generation() uint64 { return r.tree.Generation() }
 
-// Open returns the folder at one of the paths of Envs, with __env__ filled in.
+// Open returns the directory at one of the paths of Envs, with __env__ filled in.
 // Beside the methods of fs.StatFS, fs.ReadFileFS and fs.ReadDirFS it has
 // Version(name string) uint64 and Disturbed() bool. It waits, briefly, while git is at work there.
 func (r *Rooted) Open(path string) fs.FS {

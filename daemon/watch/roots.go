@@ -72,7 +72,7 @@ func (p plain) Open(path string) fs.FS {
 	return os.DirFS(dir)
 }
 
-// Shared compares the roots with the folders that Salt itself renders for a request.
+// Shared compares the roots with the directories that Salt itself renders for a request.
 // It returns one that both have, if any, and whether Salt has them all.
 func Shared(envs []sls.Env, salts []string) (one string, all bool) {
 	all = true

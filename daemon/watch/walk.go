@@ -13,7 +13,7 @@ import (
 )
 
 // Walk visits each regular file in the roots, outside .git, with its name in
-// its root and its whole path. It follows links, and enters no folder twice.
+// its root and its whole path. It follows links, and enters no directory twice.
 func (t *Tree) Walk(visit func(root fs.FS, name, path string)) {
 	seen, roots := map[uint64]bool{}, t.Rooted().roots
 	for _, env := range roots {

@@ -31,8 +31,8 @@ type Tree struct {
 	polled   map[*node]struct{}
 	missing  int
 	versions uint64
-	// distrust says why the file system at a path can't report changes, or "".
-	distrust func(path string) string
+	// whyUnwatchable says why the file system at a path can't report changes, or "".
+	whyUnwatchable func(path string) string
 }
 
 // Status says how changes are being noticed.
@@ -43,11 +43,11 @@ type Status struct {
 	Reasons []string
 }
 
-// New returns a view of envs. It makes a short-lived file in the folder
+// New returns a view of envs. It makes a short-lived file in the directory
 // private. It can't fail: without events it falls back on stat.
 func New(envs []sls.Env, private string) *Tree {
 	t := &Tree{
-		private: private, distrust: distrustFileSystem, checkouts: memo.New[string, *checkout](checkoutBytes),
+		private: private, whyUnwatchable: whyUnwatchable, checkouts: memo.New[string, *checkout](checkoutBytes),
 		wake: make(chan struct{}, 1), closed: make(chan struct{}),
 	}
 	t.rooted.Store(&Rooted{envs, t})
@@ -96,8 +96,10 @@ func (t *Tree) Sync() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.applyEvents()
-	if t.missing > maxMissing || t.feed.mountsChanged() {
+	if mounted, closed := t.feed.pending(); mounted || t.missing > maxMissing {
 		t.restart()
+	} else if closed {
+		t.applyCloses()
 	}
 	t.poll()
 }

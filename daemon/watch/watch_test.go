@@ -35,7 +35,7 @@ func open(t testing.TB, root, mode string) *Tree {
 	tree := New([]sls.Env{{Name: "base", Paths: []string{root}}}, private)
 	t.Cleanup(tree.Close)
 	if mode == "network" {
-		tree.distrust = func(string) string { return "far away" }
+		tree.whyUnwatchable = func(string) string { return "far away" }
 	}
 	return tree
 }
@@ -71,6 +71,30 @@ func (r *reader) read() string {
 		}
 	}
 	return r.text
+}
+
+func TestAWriteThroughMmapShowsOnceTheFileIsClosed(t *testing.T) {
+	eachMode(t, func(t *testing.T, mode string) {
+		dir := t.TempDir()
+		shell(t, dir, "mkdir r; echo 0 >r/a; ln r/a link")
+		r := reader{tree: open(t, dir+"/r", mode), root: dir + "/r", name: "a"}
+		for i, name := range []string{"/r/a", "/link"} {
+			r.read()
+			file, err := os.OpenFile(dir+name, os.O_RDWR, 0)
+			if err != nil {
+				t.Fatal(err)
+			}
+			data, err := syscall.Mmap(int(file.Fd()), 0, 1, syscall.PROT_WRITE, syscall.MAP_SHARED)
+			if err := errors.Join(err, file.Close()); err != nil {
+				t.Fatal(err)
+			}
+			want := strconv.Itoa(i + 1)
+			copy(data, want)
+			if err, got := syscall.Munmap(data), r.read(); err != nil || got != want {
+				t.Errorf("through %s: got %q, %v; want %q", name, got, err, want)
+			}
+		}
+	})
 }
 
 func TestEachKindOfChange(t *testing.T) {
@@ -185,7 +209,7 @@ func TestPollingSettles(t *testing.T) {
 	r := reader{tree: open(t, root, "network"), root: root, name: "a"}
 	r.read()
 	for n := range r.tree.polled {
-		n.doubted = n.doubted.Add(-2 * timeGrain)
+		n.stampSeen = n.stampSeen.Add(-2 * timeGrain)
 	}
 	r.read()
 	settled := r.version
