@@ -1,12 +1,12 @@
-// Package envelope seals data under a key file.
+// Package envelope encrypts data under a key file.
 //
 // Each value is encrypted with AES-256-GCM under a data key of its own, and
 // that key is wrapped, also with AES-256-GCM, by a key-encryption key (KEK)
-// from the key file. Both steps authenticate the value's label, so sealed data
-// opens only in the place that it was sealed for.
+// from the key file. Both steps authenticate the value's label, so encrypted data
+// opens only in the place that it was encrypted for.
 //
 // Changing the KEK rewraps the data keys and leaves the values' ciphertext as
-// it is. The sealed form is the KEK's ID, the wrapped data key, and the
+// it is. The encrypted form is the KEK's ID, the wrapped data key, and the
 // ciphertext; each of the last two is a random nonce, the data and a tag.
 package envelope
 
@@ -25,7 +25,7 @@ const (
 	headerLen = idLen + keyLen + overhead
 )
 
-// ErrDamaged means that sealed data was changed, or is opened under another label.
+// ErrDamaged means that encrypted data was changed, or is opened under another label.
 var ErrDamaged = errors.New("it is damaged, or was moved from another place")
 
 // A Label is the authenticated data that ties a value to its place.
@@ -106,7 +106,7 @@ func (r *Keyring) unwrap(label Label, sealed []byte) ([]byte, error) {
 	}
 	kek := r.ciphers[SealedBy(sealed)]
 	if kek == nil {
-		return nil, fmt.Errorf("it is sealed with key %s, which the key file lacks", SealedBy(sealed))
+		return nil, fmt.Errorf("it is encrypted with key %s, which the key file lacks", SealedBy(sealed))
 	}
 	dataKey, err := kek.Open(nil, nil, sealed[idLen:headerLen], label)
 	if err != nil {

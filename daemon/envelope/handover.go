@@ -9,8 +9,8 @@ import (
 	"filippo.io/age"
 )
 
-// A Mailbox is a key pair that lives and dies with one process. Through it a
-// daemon learns of a key that another has made, and the key itself never travels.
+// A Mailbox is a key pair that exists only in one process's memory. A daemon receives
+// the seed of a rotated key through it, so the key itself is never sent.
 type Mailbox struct{ identity *age.X25519Identity }
 
 // NewMailbox makes a key pair.
@@ -29,8 +29,9 @@ type Handover []byte
 // From returns the key that h builds on.
 func (h Handover) From() KeyID { return SealedBy(h) }
 
-// Succeed returns r with a successor of the key from, and the hand-over that gives the same to addresses.
-func (r *Keyring) Succeed(from KeyID, addresses []string) (*Keyring, Handover, error) {
+// Rotated returns r with a new key derived from the key from, and the hand-over with
+// which the mailboxes at addresses can derive it too.
+func (r *Keyring) Rotated(from KeyID, addresses []string) (*Keyring, Handover, error) {
 	var recipients []age.Recipient
 	for _, address := range addresses {
 		recipient, err := age.ParseX25519Recipient(address)

@@ -25,7 +25,7 @@ type Keyring struct {
 type fileKey struct {
 	Created time.Time `json:"created"`
 	Key     []byte    `json:"key"`
-	// Shared marks a key file that has had a store in etcd, so that a wiped etcd does not pass for a new one.
+	// Shared marks a key file that has had a store in etcd, so that a wiped etcd is not mistaken for a new one.
 	Shared bool `json:"shared,omitempty"`
 }
 
@@ -67,7 +67,7 @@ func randomKey() []byte {
 	return key
 }
 
-// Latest returns the one of some keys that was added to r last, if r has any of them.
+// Latest returns whichever of the given keys was added to r last, if r has any of them.
 func (r *Keyring) Latest(among []KeyID) (KeyID, bool) {
 	for _, k := range slices.Backward(r.keys) {
 		if slices.Contains(among, k.id()) {
@@ -77,12 +77,12 @@ func (r *Keyring) Latest(among []KeyID) (KeyID, bool) {
 	return KeyID{}, false
 }
 
-// Shared reports whether the keys have sealed a store in etcd.
+// Shared reports whether the keys have encrypted a store in etcd.
 func (r *Keyring) Shared() bool {
 	return slices.ContainsFunc(r.keys, func(k fileKey) bool { return k.Shared })
 }
 
-// AsShared returns r, of which Shared is true from then on.
+// AsShared returns a copy of r for which Shared is true.
 func (r *Keyring) AsShared() *Keyring {
 	keys := slices.Clone(r.keys)
 	keys[0].Shared = true

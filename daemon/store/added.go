@@ -1,6 +1,6 @@
 package store
 
-// An addition is the newest of a short chain of the keys that a table has gained.
+// An addition is one link in a short chain of the keys most recently added to a table.
 type addition struct {
 	key    string
 	serial uint64
@@ -10,7 +10,7 @@ type addition struct {
 
 const maxAdditions = 128
 
-// then starts a new chain when a is full.
+// then returns the chain with key added. It starts a new chain when a is full.
 func (a *addition) then(key string, serial uint64) *addition {
 	if a == nil || a.length == maxAdditions {
 		return &addition{key: key, serial: serial}

@@ -19,9 +19,9 @@ import (
 )
 
 // A backup is one line with its format, then frames, each a 4-byte length and its bytes.
-// The first frame is the recovery copy of the keys, or empty. Each other is a sealed piece,
-// whose label holds the SHA-256 of all before it, and the last says that it is the last.
-// So no byte can be changed, added or left out, and names are as hidden as values.
+// The first frame is the recovery copy of the keys, or empty. Each other frame is an encrypted
+// piece, whose label holds the SHA-256 of all before it. The last piece is marked as such.
+// So no byte can be changed, added or left out, and names are encrypted as well as values.
 
 // BackupFormat is the version of a backup.
 const BackupFormat = 1
@@ -39,7 +39,7 @@ type piece struct {
 
 func pieceLabel(before []byte) envelope.Label { return envelope.NewLabel("", "backup", string(before)) }
 
-// WriteBackup writes all of v, with one Write for each piece. It holds up no other work.
+// WriteBackup writes all of v, with one Write for each piece. It blocks no other work.
 func (s *Store) WriteBackup(w io.Writer, v *View) error {
 	escrow, err := s.escrow.Load().seal(v.keys)
 	if err != nil {
@@ -100,7 +100,7 @@ func NewBackupReader(name string, r io.Reader) (*BackupReader, error) {
 	switch {
 	case !isBackup:
 		return nil, errs.Errorf(errs.Invalid, "%s is not a pillard backup", name).
-			WithHint("name a file that pillarctl backup wrote, and unpack it first if it was compressed")
+			WithTerminalHint("name a file that pillarctl backup wrote, and unpack it first if it was compressed")
 	case format > BackupFormat:
 		return nil, b.newer(format, BackupFormat)
 	case format != BackupFormat:
@@ -119,7 +119,7 @@ func (b *BackupReader) damaged(cause string) error {
 	return errs.Errorf(errs.Damaged, "the backup %s is damaged: %s", b.name, cause).WithHint("nothing was changed; use another copy of it")
 }
 
-// frame allocates as the bytes arrive, since the length is not yet known to be true.
+// frame allocates as the bytes arrive, since the length may be damaged.
 func (b *BackupReader) frame() ([]byte, error) {
 	var (
 		size  uint32
@@ -136,12 +136,12 @@ func (b *BackupReader) frame() ([]byte, error) {
 	return frame.Bytes(), err
 }
 
-// A Backup is the content of a backup that is whole.
+// A Backup is the content of a backup that was read to its end.
 type Backup struct {
 	Made time.Time
 	// View has the rows wrapped by the newest key, so that a restore never undoes a rotation.
 	View *View
-	// Damaged names the rows that were so before the backup was made.
+	// Damaged names the rows that were already damaged when the backup was made.
 	Damaged []string
 }
 
@@ -165,7 +165,7 @@ func (b *BackupReader) Read(keys *envelope.Keyring) (*Backup, error) {
 	if _, err := b.in.ReadByte(); err == nil {
 		return nil, b.damaged("it goes on past its end")
 	}
-	if !backup.View.marked() {
+	if !backup.View.hasMarker() {
 		return nil, b.damaged("its first row does not open")
 	}
 	backup.Damaged = backup.View.Damaged()
@@ -180,7 +180,7 @@ func (b *BackupReader) piece(keys *envelope.Keyring) (*piece, error) {
 	}
 	if id := envelope.SealedBy(sealed); !keys.Has(id) {
 		return nil, errs.Errorf(errs.Invalid, "the backup %s needs key %s, which the key file lacks", b.name, id).
-			WithHint("put back the key file of the store that it was made of, or use --recovery-key; if it is that file, the backup is damaged")
+			WithTerminalHint("put back the key file of the store that it was made of, or use --recovery-key; if it is that file, the backup is damaged")
 	}
 	var p piece
 	plain, err := keys.Open(label, sealed)

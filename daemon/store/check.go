@@ -59,7 +59,7 @@ func (s *Store) CheckEtcd(ctx context.Context) error {
 		return nil
 	}
 	for {
-		if _, err := s.replica.ledger.Fetch(ctx, &etcdstore.Head{}, s.replica.keyer(ctx)); !errors.Is(err, etcdstore.ErrAgain) {
+		if _, err := s.replica.etcd.Fetch(ctx, &etcdstore.Head{}, s.replica.keyFinder(ctx)); !errors.Is(err, etcdstore.ErrRetry) {
 			return err
 		}
 	}

@@ -9,21 +9,21 @@ import (
 	"pillard/daemon/store/etcdstore"
 )
 
-// followEvery bounds how old the replica is, when no request has it confirmed.
+// followEvery is how often an idle replica checks etcd.
 const followEvery = time.Second
 
-// follow starts the work that goes on until close.
+// follow starts the background work, which runs until close.
 func (r *replica) follow() {
 	ctx, stop := context.WithCancel(context.Background())
 	r.stop = stop
-	doubt := func(failure error) {
-		r.warnings.set(noAlarm, r.ledger.Doubt(ctx, failure, r.head.Load(), r.keys.Load(), r.self.Load().Name))
+	raiseAlarm := func(failure error) {
+		r.warnings.set(noAlarm, r.etcd.RaiseAlarm(ctx, failure, r.head.Load(), r.keys.Load(), r.self.Load().Name))
 	}
-	doubt(r.checks.failure())
+	raiseAlarm(r.checks.failure())
 	r.following.Go(func() { r.keepChecking(ctx) })
 	poll := func() {
 		if err := r.confirm(ctx); err != nil {
-			doubt(err)
+			raiseAlarm(err)
 		} else if err := r.announce(ctx); ctx.Err() == nil {
 			r.warnings.set(notAnnounced, err)
 		}
@@ -41,7 +41,7 @@ func (r *replica) keepCompacting(ctx context.Context) {
 	compact := func() {
 		var err error
 		// An outage has its own message.
-		if revision, err = r.ledger.Compact(ctx, revision); err == nil || errors.Is(err, etcdstore.ErrMayNotCompact) {
+		if revision, err = r.etcd.Compact(ctx, revision); err == nil || errors.Is(err, etcdstore.ErrMayNotCompact) {
 			r.warnings.set(notCompacted, err)
 		}
 	}
@@ -60,5 +60,5 @@ func (r *replica) close() {
 	}
 	r.stop()
 	r.following.Wait()
-	r.ledger.Close()
+	r.etcd.Close()
 }

@@ -8,14 +8,14 @@ import (
 	"pillard/saltbridge/errs"
 )
 
-// checks lets requests share one question to etcd. A request never takes the
-// answer to a question that was already on its way, which a write may have overtaken.
+// checks lets concurrent requests share one read of etcd's head. A request never shares a
+// read that had begun before it arrived, since that could miss a write.
 type checks struct {
-	// wanted is told of each new next.
+	// wanted gets a signal each time that next is set.
 	wanted chan struct{}
 
 	mu sync.Mutex
-	// next has yet to start.
+	// next is the check that has not started yet, or nil.
 	next *check
 	// confirmed is when the last check that succeeded began. failed is the error of the last check.
 	confirmed time.Time
@@ -87,16 +87,16 @@ func (r *replica) check(ctx context.Context) error {
 // confirm returns nil once the replica has every write that was made before the call.
 func (r *replica) confirm(ctx context.Context) error {
 	mine := r.checks.join()
-	// A long catch-up is waited for. Once etcd is known to be away, the master's workers are not held for long.
-	impatience := time.NewTicker(r.config.Timeout / 5)
-	defer impatience.Stop()
+	// Wait for a long catch-up, but once a check has failed, don't keep the master's workers waiting.
+	recheck := time.NewTicker(r.config.Timeout / 5)
+	defer recheck.Stop()
 	for {
 		select {
 		case <-mine.done:
 			return mine.err
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-impatience.C:
+		case <-recheck.C:
 			if err := r.checks.failure(); err != nil {
 				return err
 			}
@@ -104,20 +104,20 @@ func (r *replica) confirm(ctx context.Context) error {
 	}
 }
 
-// fresh is confirm for a read, which the config may let go ahead without.
-func (r *replica) fresh(ctx context.Context) error {
-	if r.config.StaleFor > 0 && r.excuse() {
+// confirmRead is confirm for a read, which stale_for may allow without etcd.
+func (r *replica) confirmRead(ctx context.Context) error {
+	if r.config.StaleFor > 0 && r.allowStale() {
 		return nil
 	}
 	err := r.confirm(ctx)
-	if err != nil && r.excuse() {
+	if err != nil && r.allowStale() {
 		return nil
 	}
 	return err
 }
 
-// excuse reports whether a read may go without etcd, and counts it.
-func (r *replica) excuse() bool {
+// allowStale reports whether a read may go without etcd, and counts it.
+func (r *replica) allowStale() bool {
 	c := &r.checks
 	c.mu.Lock()
 	defer c.mu.Unlock()

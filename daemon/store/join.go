@@ -57,13 +57,13 @@ func newReplica(c *config.Config, log *slog.Logger, version string) (*replica, e
 	}
 	r.head.Store(&etcdstore.Head{})
 	r.self.Store(&model.Peer{Name: c.Name(), Version: version, Mailbox: r.mailbox.Address(), FixedKey: c.KeyCredential != ""})
-	r.ledger, err = etcdstore.Dial(c.Etcd)
+	r.etcd, err = etcdstore.Dial(c.Etcd)
 	return r, err
 }
 
 // release undoes newReplica and loadFile.
 func (r *replica) release() {
-	r.ledger.Close()
+	r.etcd.Close()
 	if f := r.store.file; f != nil {
 		_ = f.close() // Each commit was synced, and the lock is the caller's.
 		r.store.file = nil
@@ -91,9 +91,9 @@ func (r *replica) loadFile() error {
 	}
 	var at position
 	if err := wire.Unmarshal(data, &at); err != nil || at.Head == nil {
-		return errs.Errorf(errs.Damaged, "the replica %s does not say where it stands", r.path).WithHint("set it aside with: pillard etcd pull")
+		return errs.Errorf(errs.Damaged, "the replica %s has no readable position in etcd", r.path).WithCommand("set it aside with", "pillard etcd pull")
 	}
-	// A state_dir that was copied to another machine is another peer.
+	// A state_dir that was copied to another machine must get a new ID.
 	if r.checks.confirmed = at.Confirmed; at.Name == r.self.Load().Name {
 		r.id = at.ID
 	}
@@ -106,11 +106,11 @@ func (r *replica) join(ctx context.Context) error {
 		return err
 	}
 	if r.store.file == nil {
-		return r.joinAnew(ctx)
+		return r.joinFirstTime(ctx)
 	}
 	if r.head.Load().Seq == 0 {
 		return errs.Errorf(errs.Conflict, "%s is a single master's store, and not a replica of the one in etcd", r.path).
-			WithHint("move it into an empty etcd with: pillard etcd push; or set it aside and use etcd's with: pillard etcd pull")
+			WithCommand("move it into an empty etcd with: pillard etcd push; or set it aside and use etcd's with", "pillard etcd pull")
 	}
 	if err := r.check(ctx); errors.Is(err, errLacksKey) {
 		return err
@@ -118,30 +118,31 @@ func (r *replica) join(ctx context.Context) error {
 	return nil
 }
 
-func (r *replica) joinAnew(ctx context.Context) error {
-	// The keys are read before etcd is, since its first store comes before the mark in them.
+func (r *replica) joinFirstTime(ctx context.Context) error {
+	// Read the keys before etcd. They are marked as shared only after the store exists
+	// there, so in this order a new store is never mistaken for a wiped one.
 	keys, err := envelope.LoadKeyring(r.store.keyFile)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	r.keys.Store(keys)
-	head, err := r.ledger.Peek(ctx, r.keyer(ctx))
+	head, err := r.etcd.ReadHead(ctx, r.keyFinder(ctx))
 	if err == nil && head.Seq == 0 && (keys == nil || !keys.Shared()) {
-		err = r.found(ctx, head)
+		err = r.createInEtcd(ctx, head)
 	}
 	if err != nil {
 		return err
 	}
-	return r.copyAnew(ctx)
+	return r.createReplica(ctx)
 }
 
-// copyAnew makes the replica's file, whole or not at all.
-func (r *replica) copyAnew(ctx context.Context) (err error) {
+// createReplica makes the replica's file, whole or not at all.
+func (r *replica) createReplica(ctx context.Context) (err error) {
 	r.store.view.Store(emptyView(r.keys.Load()))
 	if err := r.check(ctx); err != nil {
 		return err
 	}
-	r.markKeys()
+	r.markKeysShared()
 	if err := createFile(r.path, r.unsaved); err != nil {
 		return fmt.Errorf("can't make the replica %s: %w", r.path, err)
 	}
@@ -150,8 +151,8 @@ func (r *replica) copyAnew(ctx context.Context) (err error) {
 	return err
 }
 
-// found makes an empty store in etcd, unless another daemon is quicker.
-func (r *replica) found(ctx context.Context, empty *etcdstore.Head) error {
+// createInEtcd makes an empty store in etcd, unless another daemon is quicker.
+func (r *replica) createInEtcd(ctx context.Context, empty *etcdstore.Head) error {
 	keys := r.keys.Load()
 	if r.store.NewKey, r.store.NewStore = keys == nil, true; keys == nil {
 		keys = envelope.NewKeyring()
@@ -160,13 +161,13 @@ func (r *replica) found(ctx context.Context, empty *etcdstore.Head) error {
 		}
 		r.keys.Store(keys)
 	}
-	turn := r.ledger.Begin()
-	defer turn.End()
-	if err := turn.Wait(ctx); err != nil {
+	lock := r.etcd.NewLock()
+	defer lock.Release()
+	if err := lock.Acquire(ctx); err != nil {
 		return err
 	}
-	_, err := turn.Commit(ctx, r.write(ctx, founding(keys), empty, true))
-	if errors.Is(err, etcdstore.ErrAgain) {
+	_, err := lock.Commit(ctx, r.write(ctx, firstWrite(keys), empty, true))
+	if errors.Is(err, etcdstore.ErrRetry) {
 		r.store.NewStore, err = false, nil
 	}
 	return err

@@ -10,8 +10,8 @@ import (
 // forgetPeers is how long a stopped daemon stays listed.
 const forgetPeers = 7 * 24 * time.Hour
 
-// due reports whether v lacks what this daemon has to say of itself, or has had it for long.
-func (r *replica) due(v *View) bool {
+// peerDue reports whether this daemon's Peer in v is missing, different or old.
+func (r *replica) peerDue(v *View) bool {
 	self := *r.self.Load()
 	stored, _ := Peers().Get(v, r.id)
 	if stored == nil {
@@ -21,25 +21,25 @@ func (r *replica) due(v *View) bool {
 	return self != *stored || time.Since(stored.Seen).Abs() > model.PeerPulse
 }
 
-// announce makes a write of introduce alone.
+// announce writes this daemon's Peer in a transaction of its own, if that is due.
 func (r *replica) announce(ctx context.Context) error {
-	if !r.due(r.store.Last()) {
+	if !r.peerDue(r.store.Last()) {
 		return nil
 	}
 	return r.update(ctx, false, func(tx *Tx) error {
-		r.introduce(tx)
+		r.writePeer(tx)
 		return nil
 	})
 }
 
-// introduce writes this daemon's Peer, if that is due.
-func (r *replica) introduce(tx *Tx) {
-	if !r.due(tx.View) {
+// writePeer adds this daemon's Peer to tx, if that is due, and removes those of daemons that are gone.
+func (r *replica) writePeer(tx *Tx) {
+	if !r.peerDue(tx.View) {
 		return
 	}
 	self := *r.self.Load()
 	for row := range Peers().Scan(tx.Before) {
-		// A master that has made its replica anew has left a row under the old one's ID.
+		// A master that has recreated its replica has left a row under the old ID.
 		if peer, err := row.Open(); err != nil || time.Since(peer.Seen) > forgetPeers || peer.Name == self.Name && !peer.Running() {
 			Peers().Delete(tx, row.Last())
 		}
@@ -48,16 +48,16 @@ func (r *replica) introduce(tx *Tx) {
 	Peers().Put(tx, &self, r.id)
 }
 
-// SetTree has the other masters told of a digest of this one's pillar roots. Calls must not overlap with each other or Close.
+// SetTree publishes a digest of this master's pillar roots to the others. Calls must not overlap with each other or Close.
 func (s *Store) SetTree(digest string) {
 	self := *s.replica.self.Load()
 	self.Tree = digest
 	s.replica.self.Store(&self)
 }
 
-// Sharing is how a replica stands.
+// Sharing is a replica's status.
 type Sharing struct {
-	// ID is this daemon's key in Peers, and Self what it says there, or is about to.
+	// ID is this daemon's key in Peers, and Self is its row there, perhaps not yet written.
 	ID   string
 	Self model.Peer
 	// Writes counts those that the replica has, and Written is when the last was made.

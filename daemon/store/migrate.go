@@ -18,9 +18,9 @@ func offlineReplica(c *config.Config) (*replica, error) {
 	return newReplica(c, slog.New(slog.DiscardHandler), "")
 }
 
-// Push makes the store in state_dir the one in etcd, with what also adds, and itself a
-// replica. Other replicas follow, unless they have writes that neither had. Without
-// force it refuses to replace writes that it lacks.
+// Push copies the store in state_dir, with the changes of also, into etcd, and makes the
+// file a replica. Other replicas follow, unless they have writes that neither side had.
+// Without force it refuses to replace writes that the file lacks.
 func (o *Offline) Push(ctx context.Context, c *config.Config, force bool, also func(*Tx)) (*View, error) {
 	r, err := offlineReplica(c)
 	if err != nil {
@@ -34,13 +34,13 @@ func (o *Offline) Push(ctx context.Context, c *config.Config, force bool, also f
 		return nil, errs.Errorf(errs.NotFound, "there is no store in %s", c.StateDir).WithHint("run it on the master that has the store")
 	}
 	var tx *Tx
-	d, err := r.settle(ctx, func(found *etcdstore.Head) (*Tx, error) {
+	d, err := r.replaceInEtcd(ctx, func(found *etcdstore.Head) (*Tx, error) {
 		if own := r.head.Load(); !force && !own.Includes(found) {
 			return nil, errs.Errorf(errs.Conflict, "etcd is not empty: it has writes that this master lacks, up to %s", found).
-				WithHint("use etcd's store with: pillard etcd pull; or replace it, and lose those writes, by adding --force")
+				WithTerminalHint("use etcd's store with: pillard etcd pull; or replace it, and lose those writes, by adding --force")
 		}
 		tx = r.store.begin()
-		r.sealForAll(tx, found)
+		r.useSharedKey(tx, found)
 		also(tx)
 		return tx, tx.err
 	})
@@ -49,14 +49,14 @@ func (o *Offline) Push(ctx context.Context, c *config.Config, force bool, also f
 	}
 	tx.changes[positionKey] = r.position(d.Head, time.Now())
 	if err := r.store.file.commit(tx.changes, tx.sums); err != nil {
-		return nil, errs.Errorf(errs.Failed, "etcd has the store now, but %s can't be written", r.path).WithHint("make room on its disk, and run: pillard etcd pull")
+		return nil, errs.Errorf(errs.Failed, "etcd has the store now, but %s can't be written", r.path).WithCommand("make room on its disk, and run", "pillard etcd pull")
 	}
 	return tx.View, nil
 }
 
-// sealForAll moves tx to the later of etcd's key and the replica's. That undoes no rotation,
-// and passes over a key that a failed rotation has left in this master's key file alone.
-func (r *replica) sealForAll(tx *Tx, found *etcdstore.Head) {
+// useSharedKey rewraps tx with the newer of etcd's key and the replica's. So it undoes no
+// rotation, and ignores a key that a failed rotation left only in this master's key file.
+func (r *replica) useSharedKey(tx *Tx, found *etcdstore.Head) {
 	inUse := []envelope.KeyID{found.KeyID()}
 	if own := r.store.Last(); own != nil && own.Len() > 0 {
 		inUse = append(inUse, own.kek)
@@ -66,37 +66,37 @@ func (r *replica) sealForAll(tx *Tx, found *etcdstore.Head) {
 	}
 }
 
-// settle replaces all that etcd has with the rows of what makeTx returns, in one write.
-func (r *replica) settle(ctx context.Context, makeTx func(found *etcdstore.Head) (*Tx, error)) (*etcdstore.Delta, error) {
-	turn := r.ledger.Begin()
-	defer turn.End()
+// replaceInEtcd replaces all that etcd has with the rows of what makeTx returns, in one write.
+func (r *replica) replaceInEtcd(ctx context.Context, makeTx func(found *etcdstore.Head) (*Tx, error)) (*etcdstore.Delta, error) {
+	lock := r.etcd.NewLock()
+	defer lock.Release()
 	for tries := 1; ; tries++ {
-		if err := turn.Wait(ctx); err != nil {
-			return nil, notMade(err)
+		if err := lock.Acquire(ctx); err != nil {
+			return nil, explainUnchanged(err)
 		}
-		found, err := r.ledger.Peek(ctx, r.keyer(ctx))
+		found, err := r.etcd.ReadHead(ctx, r.keyFinder(ctx))
 		if err != nil {
-			return nil, notMade(err)
+			return nil, explainUnchanged(err)
 		}
 		tx, err := makeTx(found)
 		if err != nil {
 			return nil, err
 		}
 		w := r.write(ctx, tx, found, true)
-		w.Settles, w.Erase = r.head.Load(), true
-		d, err := turn.Commit(ctx, w)
+		w.Overrides, w.Erase = r.head.Load(), true
+		d, err := lock.Commit(ctx, w)
 		if err == nil {
-			r.markKeys()
+			r.markKeysShared()
 			return d, nil
 		}
-		if !errors.Is(err, etcdstore.ErrAgain) || tries == maxTries {
-			return nil, notMade(err)
+		if !errors.Is(err, etcdstore.ErrRetry) || tries == maxTries {
+			return nil, explainUnchanged(err)
 		}
 	}
 }
 
-// RestoreAs is Restore, and with etcd in the config it is that for all masters: those that
-// are running follow at once. The replica that it keeps is first brought up to date, if etcd allows.
+// RestoreAs is Restore, but with etcd in the config it restores for all masters. It first
+// tries to update the old replica, so that the copy that it keeps has the latest writes.
 func (o *Offline) RestoreAs(ctx context.Context, c *config.Config, b *Backup) (kept string, err error) {
 	if c.Etcd == nil {
 		return o.Restore(b)
@@ -106,18 +106,18 @@ func (o *Offline) RestoreAs(ctx context.Context, c *config.Config, b *Backup) (k
 		return "", err
 	}
 	defer r.release()
-	// A restore is the cure for a replica or an etcd that can't be read, so neither may stop it.
+	// A restore is how a damaged replica or etcd is fixed, so their errors must not stop it.
 	loaded := r.loadFile() == nil
 	r.keys.Store(b.View.keys)
 	switch {
 	case loaded && r.store.file == nil:
-		_ = r.copyAnew(ctx)
+		_ = r.createReplica(ctx)
 	case loaded && r.head.Load().Seq > 0:
 		_ = r.catchUp(ctx)
 	}
-	d, err := r.settle(ctx, func(found *etcdstore.Head) (*Tx, error) {
+	d, err := r.replaceInEtcd(ctx, func(found *etcdstore.Head) (*Tx, error) {
 		err := b.Amend(func(tx *Tx) {
-			r.sealForAll(tx, found)
+			r.useSharedKey(tx, found)
 			Peers().Delete(tx) // Each running daemon announces itself again.
 		})
 		return &Tx{View: b.View}, err
@@ -144,16 +144,16 @@ func (o *Offline) Pull(ctx context.Context, c *config.Config) (view *View, kept 
 	}
 	r.keys.Store(keys)
 	r.store.view.Store(emptyView(keys))
-	// If it is this master that doubted etcd, its word outlasts it by a few seconds.
-	for deadline := time.Now().Add(etcdstore.DoubtLasts); ; time.Sleep(followEvery / 4) {
-		if err = r.catchUp(ctx); !errors.Is(err, etcdstore.ErrDoubted) || time.Now().After(deadline) {
+	// If this master raised the rollback alarm, that lasts for a few seconds after it stopped.
+	for deadline := time.Now().Add(etcdstore.AlarmLasts); ; time.Sleep(followEvery / 4) {
+		if err = r.catchUp(ctx); !errors.Is(err, etcdstore.ErrAlarm) || time.Now().After(deadline) {
 			break
 		}
 	}
 	if err != nil {
-		return nil, "", notMade(err)
+		return nil, "", explainUnchanged(err)
 	}
-	r.markKeys()
+	r.markKeysShared()
 	kept, err = o.replace(r.unsaved)
 	return r.store.Last(), kept, err
 }

@@ -18,7 +18,7 @@ const ReplacedGlob = FileName + replacedMark + "*"
 
 const replacedMark = ".replaced-"
 
-// Offline is a state_dir that no daemon is using, or can begin to until Close.
+// Offline is a state_dir that is locked against daemons until Close.
 type Offline struct {
 	lock *os.File
 }

@@ -16,7 +16,7 @@ import (
 // FileName is the store's name in state_dir.
 const FileName = "pillard.db"
 
-// firstSuffix marks the store of a first start, from before its key is on disk until after.
+// firstSuffix marks a new store until its key file is safely on disk.
 const firstSuffix = ".first"
 
 // Open opens the store in stateDir. With neither key nor store it makes both. With only
@@ -47,7 +47,7 @@ func open(stateDir, keyFile string, log *slog.Logger) (*Store, error) {
 	s.file.lock = lock
 	if s.file.position() != nil {
 		return nil, errors.Join(errs.Errorf(errs.Invalid, "the store in %s is a replica of one in etcd, but the config has no etcd", stateDir).
-			WithHint("put etcd back in the config; or, to go on alone from the replica, run: pillard etcd leave"), s.Close())
+			WithCommand("put etcd back in the config; or, to go on alone from the replica, run", "pillard etcd leave"), s.Close())
 	}
 	return s, nil
 }
@@ -72,17 +72,17 @@ func (s *Store) firstStart(path string) error {
 		}
 	case err != nil:
 		return err
-	case !sealedBy(first, keys):
+	case !opensWith(first, keys):
 		return errs.Errorf(errs.NotFound, "the key file %s exists, but its store %s does not", s.keyFile, path).
-			WithHint("mount its disk, or correct state_dir or etcd in the config; if it is lost, run: pillard --config FILE restore BACKUP; " +
+			WithTerminalHint("mount its disk, or correct state_dir or etcd in the config; if it is lost, run: pillard --config FILE restore BACKUP; " +
 				"or, to go on with no stored values: pillard --config FILE init")
 	}
 	s.NewKey, s.NewStore = true, true
 	return renameDurably(first, path)
 }
 
-// sealedBy reports whether there is a store at path that keys open. A first start may have lost its own.
-func sealedBy(path string, keys *envelope.Keyring) bool {
+// opensWith reports whether there is a store at path that keys open. An interrupted first start may have left one without its key.
+func opensWith(path string, keys *envelope.Keyring) bool {
 	c, err := readFile(path)
 	return err == nil && keys.Has(c.verify(keys).view.kek)
 }
@@ -95,7 +95,7 @@ func (s *Store) saveFirstKey(keys *envelope.Keyring) error {
 }
 
 func createEmpty(path string, keys *envelope.Keyring) error {
-	if err := createFile(path, founding(keys).changes); err != nil {
+	if err := createFile(path, firstWrite(keys).changes); err != nil {
 		return fmt.Errorf("can't make the store %s: %w", path, err)
 	}
 	return nil
@@ -140,7 +140,7 @@ func loadKeys(path, keyFile string) (*envelope.Keyring, error) {
 	keys, err := envelope.LoadKeyring(keyFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, errs.Errorf(errs.NotFound, "the store %s exists, but its key file %s does not", path, keyFile).
-			WithHint("put the key file back from your backup, or with a recovery key run: pillard recover --recovery-key FILE")
+			WithCommand("put the key file back from your backup, or with a recovery key run", "pillard recover --recovery-key FILE")
 	}
 	return keys, err
 }
@@ -156,7 +156,7 @@ func readVerified(path, keyFile string, keys *envelope.Keyring) (*verified, []by
 		return nil, nil, errs.Errorf(errs.Invalid, "%s is not the key file of the store %s, which needs key %s", keyFile, path, rows.view.kek).
 			WithHint("put the store's own key file there, as it was after the last key rotation")
 	}
-	if !rows.view.marked() {
+	if !rows.view.hasMarker() {
 		return nil, nil, unreadable(path, "its first row does not open")
 	}
 	return rows, c.position, nil
@@ -169,8 +169,8 @@ func withPosition(v *View, position []byte) Changes {
 	return rows
 }
 
-// founding returns the first write of a new store.
-func founding(keys *envelope.Keyring) *Tx {
+// firstWrite returns the first write of a new store.
+func firstWrite(keys *envelope.Keyring) *Tx {
 	tx := &Tx{View: emptyView(keys), changes: Changes{}}
 	markers().Put(tx, &marker{ID: rand.Text()})
 	return tx

@@ -16,7 +16,7 @@ import (
 
 func unreadable(path string, cause any) error {
 	return errs.Errorf(errs.Damaged, "the store %s is damaged: %v", path, cause).
-		WithHint("it was left as it is; restore a backup with: pillard --config FILE restore BACKUP")
+		WithCommand("it was left as it is; restore a backup with", "pillard --config FILE restore BACKUP")
 }
 
 // incomplete is unreadable for a file of which Salvage can keep a part.

@@ -54,7 +54,7 @@ func (e *escrow) save(keys *envelope.Keyring) error {
 	return envelope.SyncDir(e.dir)
 }
 
-// saveKeys must succeed before a new key seals anything.
+// saveKeys must succeed before a new key encrypts anything.
 func (s *Store) saveKeys(keys *envelope.Keyring) error {
 	if err := keys.Save(s.keyFile); err != nil {
 		return err

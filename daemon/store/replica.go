@@ -23,7 +23,7 @@ import (
 // A replica keeps a Store in step with etcd.
 type replica struct {
 	store  *Store
-	ledger *etcdstore.Ledger
+	etcd   *etcdstore.Client
 	config *config.Etcd
 	log    *slog.Logger
 	path   string
@@ -31,14 +31,14 @@ type replica struct {
 	id      string
 	mailbox *envelope.Mailbox
 
-	// head is stored after the view that it stands for.
+	// head is stored after the view that it describes.
 	head atomic.Pointer[etcdstore.Head]
-	// keys only gain keys, under keying.
+	// keys is changed under keysMu, and only ever gains keys.
 	keys   atomic.Pointer[envelope.Keyring]
-	keying sync.Mutex
+	keysMu sync.Mutex
 	// writer admits one write at a time, in the order of arrival.
 	writer chan struct{}
-	// unsaved is what the disk has refused so far. It needs store.writing.
+	// unsaved holds the changes that are not yet in the file. It needs store.writing.
 	unsaved   Changes
 	self      atomic.Pointer[model.Peer]
 	checks    checks
@@ -47,12 +47,12 @@ type replica struct {
 	following sync.WaitGroup
 }
 
-// A position is what a replica's file says of itself.
+// A position records in a replica's file which state of etcd it has.
 type position struct {
 	ID   string          `json:"id"`
 	Name string          `json:"name"`
 	Head *etcdstore.Head `json:"head"`
-	// Confirmed is a time at which nothing was newer.
+	// Confirmed is a time at which etcd had no newer head.
 	Confirmed time.Time `json:"confirmed"`
 }
 
@@ -63,14 +63,14 @@ func (r *replica) position(head *etcdstore.Head, confirmed time.Time) []byte {
 
 // catchUp applies every write that was made before the call.
 func (r *replica) catchUp(ctx context.Context) error {
-	keyer, began := r.keyer(ctx), time.Now()
+	findKey, began := r.keyFinder(ctx), time.Now()
 	for {
 		base := r.head.Load()
-		d, err := r.ledger.Fetch(ctx, base, keyer)
-		if d == nil && !errors.Is(err, etcdstore.ErrAgain) {
+		d, err := r.etcd.Fetch(ctx, base, findKey)
+		if d == nil && !errors.Is(err, etcdstore.ErrRetry) {
 			return err
 		}
-		// The lock also waits out this daemon's own write, if that is what came between.
+		// If this daemon's own write caused the retry, the lock also waits for that to be installed.
 		r.store.writing.Lock()
 		applies := d != nil && r.head.Load() == base
 		if applies {
@@ -102,9 +102,8 @@ func (r *replica) replay(d *etcdstore.Delta, base *etcdstore.Head) *Tx {
 	return tx
 }
 
-// install needs store.writing. The disk comes first, so that after a restart
-// the replica knows of every write that it has shown to anyone. But etcd has
-// the write, so a full disk stops nothing.
+// install needs store.writing. It writes the file first, so that after a restart the replica
+// has every write that it has served. A failure is only a warning, since etcd has the write.
 func (r *replica) install(tx *Tx, d *etcdstore.Delta, confirmed time.Time) {
 	if r.unsaved == nil {
 		r.unsaved = tx.changes
@@ -120,7 +119,7 @@ func (r *replica) install(tx *Tx, d *etcdstore.Delta, confirmed time.Time) {
 		}
 		r.store.warnings.set(notSaved, err)
 	}
-	r.ledger.Advance(d)
+	r.etcd.Advance(d)
 	r.store.view.Store(tx.View)
 	r.head.Store(d.Head)
 	if r.unsaved == nil {
@@ -128,15 +127,15 @@ func (r *replica) install(tx *Tx, d *etcdstore.Delta, confirmed time.Time) {
 	}
 }
 
-// A write loses only the first race, unless etcd drops its turn or lowers its limits.
+// A write needs more than two tries only if it loses the lock, or etcd's limits are below the defaults.
 const maxTries = 16
 
-// update is Store.Update. With queue it takes its turn before it first calls change.
+// update is Store.Update. With queue it acquires the write lock before it first calls change.
 func (r *replica) update(ctx context.Context, queue bool, change func(*Tx) error) error {
-	// While etcd is away, a write need not wait to see each earlier one fail.
+	// While etcd is unreachable, fail here, rather than queue behind other writes that will fail.
 	if r.checks.failure() != nil {
 		if err := r.confirm(ctx); err != nil {
-			return notMade(err)
+			return explainUnchanged(err)
 		}
 	}
 	select {
@@ -145,18 +144,18 @@ func (r *replica) update(ctx context.Context, queue bool, change func(*Tx) error
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	turn := r.ledger.Begin()
-	defer turn.End()
+	lock := r.etcd.NewLock()
+	defer lock.Release()
 	for tries := 1; ; tries++ {
 		var err error
 		if queue || tries > 1 {
-			err = turn.Wait(ctx)
+			err = lock.Acquire(ctx)
 		}
 		if err == nil {
 			err = r.confirm(ctx)
 		}
 		if err != nil {
-			return notMade(err)
+			return explainUnchanged(err)
 		}
 		began := time.Now()
 		tx, base := r.begin()
@@ -166,15 +165,15 @@ func (r *replica) update(ctx context.Context, queue bool, change func(*Tx) error
 		if tx.err != nil || !tx.Changed() {
 			return tx.err
 		}
-		// A daemon that started while etcd was away has yet to say where a new key should go.
-		r.introduce(tx)
-		d, err := turn.Commit(ctx, r.write(ctx, tx, base, tx.handover != nil))
+		// A daemon that started while etcd was unreachable has not yet published its mailbox for new keys.
+		r.writePeer(tx)
+		d, err := lock.Commit(ctx, r.write(ctx, tx, base, tx.handover != nil))
 		if err == nil {
 			r.installOwn(tx, base, d, began)
 			return nil
 		}
-		if !errors.Is(err, etcdstore.ErrAgain) || tries == maxTries {
-			return notMade(err)
+		if !errors.Is(err, etcdstore.ErrRetry) || tries == maxTries {
+			return explainUnchanged(err)
 		}
 	}
 }
@@ -194,17 +193,17 @@ func (r *replica) installOwn(tx *Tx, base *etcdstore.Head, d *etcdstore.Delta, b
 	}
 }
 
-func notMade(err error) error {
+func explainUnchanged(err error) error {
 	if errs.From(err).Code == errs.Uncertain {
 		return err
 	}
 	return fmt.Errorf("nothing was changed: %w", err)
 }
 
-// write describes tx to the ledger: its changes or, with whole, all its rows.
+// write describes tx to etcdstore: its changes or, with whole, all its rows.
 func (r *replica) write(ctx context.Context, tx *Tx, base *etcdstore.Head, whole bool) *etcdstore.Write {
 	w := &etcdstore.Write{
-		Base: base, Whole: whole, Keys: tx.keys, KEK: tx.kek, Handover: tx.handover, Keyer: r.keyer(context.WithoutCancel(ctx)), Erase: tx.erase,
+		Base: base, Whole: whole, Keys: tx.keys, KEK: tx.kek, Handover: tx.handover, KeyFinder: r.keyFinder(context.WithoutCancel(ctx)), Erase: tx.erase,
 		Row: func(key string) []byte {
 			if row, ok := tx.rows.Get(key); ok {
 				return row.data

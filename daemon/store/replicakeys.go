@@ -13,8 +13,8 @@ import (
 
 var errLacksKey = errors.New("the store in etcd needs a key that this master lacks")
 
-// rotateKey is Store.RotateKey. The commit holds the hand-over, and is made
-// only if the peers are as it found them, so none that has joined is left out.
+// rotateKey is Store.RotateKey. The commit includes the hand-over of the key. It fails if
+// another daemon has joined meanwhile, so no running daemon is left without the key.
 func (r *replica) rotateKey(ctx context.Context, also func(tx *Tx, rewrapped int)) error {
 	return r.update(ctx, true, func(tx *Tx) error {
 		addresses := []string{r.mailbox.Address()}
@@ -28,15 +28,15 @@ func (r *replica) rotateKey(ctx context.Context, also func(tx *Tx, rewrapped int
 				addresses = append(addresses, peer.Mailbox)
 			}
 		}
-		r.keying.Lock()
-		keys, handover, err := r.keys.Load().Succeed(tx.kek, addresses)
+		r.keysMu.Lock()
+		keys, handover, err := r.keys.Load().Rotated(tx.kek, addresses)
 		if err == nil {
 			err = r.store.saveKeys(keys)
 		}
 		if err == nil {
 			r.keys.Store(keys)
 		}
-		r.keying.Unlock()
+		r.keysMu.Unlock()
 		if err != nil {
 			return keyNotSaved(err)
 		}
@@ -46,14 +46,14 @@ func (r *replica) rotateKey(ctx context.Context, also func(tx *Tx, rewrapped int
 	})
 }
 
-// keyer finds a key that another master has made: in the key file, where an admin may have put it, or by its hand-over.
-func (r *replica) keyer(ctx context.Context) etcdstore.Keyer {
+// keyFinder finds a key that another master has made: in the key file, where an admin may have put it, or by its hand-over.
+func (r *replica) keyFinder(ctx context.Context) etcdstore.KeyFinder {
 	return func(id envelope.KeyID) (*envelope.Keyring, error) {
 		if keys := r.keys.Load(); keys != nil && keys.Has(id) {
 			return keys, nil
 		}
-		r.keying.Lock()
-		defer r.keying.Unlock()
+		r.keysMu.Lock()
+		defer r.keysMu.Unlock()
 		keys := r.keys.Load()
 		onDisk, err := envelope.LoadKeyring(r.store.keyFile)
 		if err == nil {
@@ -73,14 +73,14 @@ func (r *replica) keyer(ctx context.Context) etcdstore.Keyer {
 	}
 }
 
-// maxMissed is the most rotations that a running daemon makes up for.
+// maxMissed is the most rotations that a running daemon can catch up on.
 const maxMissed = 64
 
 func (r *replica) receive(ctx context.Context, keys *envelope.Keyring, id envelope.KeyID, depth int) (*envelope.Keyring, error) {
 	if keys != nil && keys.Has(id) {
 		return keys, nil
 	}
-	handover, err := r.ledger.Handover(ctx, id)
+	handover, err := r.etcd.Handover(ctx, id)
 	if err != nil {
 		return nil, err
 	}
@@ -101,10 +101,10 @@ func (r *replica) lacksKey(id envelope.KeyID, why string) error {
 		WithHint("copy the key file of a master that is running to %s; if that etcd is another site's, change endpoints or prefix", r.store.keyFile))
 }
 
-// markKeys notes in the key file that it has a store in etcd. A credential can't be written, and goes without.
-func (r *replica) markKeys() {
-	r.keying.Lock()
-	defer r.keying.Unlock()
+// markKeysShared notes in the key file that it has a store in etcd. A systemd credential can't be written, so it is skipped.
+func (r *replica) markKeysShared() {
+	r.keysMu.Lock()
+	defer r.keysMu.Unlock()
 	if keys := r.keys.Load(); !keys.Shared() && !r.self.Load().FixedKey {
 		r.keys.Store(keys.AsShared())
 		if err := r.store.saveKeys(r.keys.Load()); err != nil {

@@ -1,6 +1,6 @@
-// Package store keeps pillard's tables in one bbolt file, every row sealed.
+// Package store keeps pillard's tables in one bbolt file, every row encrypted.
 //
-// The sealed rows are also held in memory, in a copy-on-write tree. So a
+// The encrypted rows are also held in memory, in a copy-on-write tree. So a
 // reader gets a View without a lock or the disk, and a write can be tried out
 // on a fork. A write becomes visible only once it is on disk, and returns only
 // once it is visible. A secret that is replaced or deleted is erased from the
@@ -48,7 +48,7 @@ func (s *Store) Close() error {
 // With etcd out of reach that fails, unless the config allows stale answers.
 func (s *Store) View(ctx context.Context) (*View, error) {
 	if s.replica != nil {
-		if err := s.replica.fresh(ctx); err != nil {
+		if err := s.replica.confirmRead(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -64,7 +64,7 @@ func (s *Store) begin() *Tx {
 	return &Tx{View: before.fork(), Before: before, changes: Changes{}}
 }
 
-// Try returns a transaction that is never committed, and holds up no one.
+// Try returns a transaction that is never committed, and blocks no writer.
 func (s *Store) Try(ctx context.Context) (*Tx, error) {
 	if _, err := s.View(ctx); err != nil {
 		return nil, err

@@ -13,7 +13,7 @@ import (
 // of strings without NUL bytes. What a table returns is shared: copy it before changing it.
 type Table[T any] struct {
 	name string
-	// cold tables are large or seldom read, so their rows are opened anew each time.
+	// cold tables are large or seldom read, so their rows are opened again each time.
 	cold bool
 }
 
@@ -36,13 +36,13 @@ func (r Row[T]) Last() string {
 // Secret reports whether the row is flagged as holding a secret.
 func (r Row[T]) Secret() bool { return r.row.secret() }
 
-// Size is the row's sealed size.
+// Size is the row's encrypted size.
 func (r Row[T]) Size() int { return len(r.row.key) + len(r.row.data) }
 
 // Serial is unique to the row's content while the process lives.
 func (r Row[T]) Serial() uint64 { return r.row.serial }
 
-// Open unseals the row.
+// Open decrypts the row.
 func (r Row[T]) Open() (*T, error) {
 	if item, ok := r.row.opened.Load().(*T); ok {
 		return item, nil
@@ -116,7 +116,7 @@ func (t Table[T]) All(v *View, prefix ...string) ([]*T, error) {
 	return items, nil
 }
 
-// Put seals item under key. If item has a method Secret that returns true, the
+// Put encrypts item under key. If item has a method Secret that returns true, the
 // row is flagged, and is erased from the file when it is replaced or deleted.
 // A failure fails the transaction.
 func (t Table[T]) Put(tx *Tx, item *T, key ...string) {

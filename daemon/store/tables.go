@@ -57,7 +57,7 @@ func Results() Table[model.Result] { return Table[model.Result]{name: "result", 
 // MinionStates is keyed by minion.
 func MinionStates() Table[model.MinionState] { return Table[model.MinionState]{name: "standing"} }
 
-// marker is the one row that every store has. The key that seals it is the store's current key.
+// marker is the one row that every store has. The key that encrypts it is the store's current key.
 type marker struct {
 	// ID tells this store from others.
 	ID string `json:"id"`
@@ -65,8 +65,8 @@ type marker struct {
 
 func markers() Table[marker] { return Table[marker]{name: "store"} }
 
-// marked reports whether v has its marker, and that opens.
-func (v *View) marked() bool {
+// hasMarker reports whether v has its marker, and that opens.
+func (v *View) hasMarker() bool {
 	found, _ := markers().Get(v)
 	return found != nil
 }

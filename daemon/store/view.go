@@ -21,7 +21,7 @@ const partEnd = "\x00"
 func joinKey(table string, parts []string) string {
 	key := append(make([]byte, 0, 128), table+partEnd...)
 	for _, part := range parts {
-		// Put refuses such a part, and in a look-up it must not pass for two.
+		// Put refuses a part with a NUL byte, and a look-up must not read it as two parts.
 		key = append(append(key, strings.ReplaceAll(part, partEnd, "\xff\xff")...), partEnd...)
 	}
 	return string(key)
@@ -34,7 +34,7 @@ func tableOf(key string) string {
 	return table
 }
 
-// A row is one sealed entry. Its data is the secret flag (one byte), then the envelope.
+// A row is one encrypted entry. Its data is the secret flag (one byte), then the envelope.
 type row struct {
 	key  string
 	data []byte
@@ -71,7 +71,7 @@ type View struct {
 	rows   *btree.Map[string, *row]
 	tables map[string]Stats
 	keys   *envelope.Keyring
-	// kek seals new rows.
+	// kek encrypts new rows.
 	kek     envelope.KeyID
 	serials *atomic.Uint64
 	sums    checksums
@@ -133,7 +133,7 @@ func (v *View) open(r *row) ([]byte, error) {
 
 func damaged(r *row, cause error) error {
 	return errs.Errorf(errs.Damaged, "the stored %s can't be opened: %v", describe(r.key), cause).
-		WithHint("run pillarctl check; then remove it and write it again, or restore a backup")
+		WithTerminalHint("run pillarctl check; then remove it and write it again, or restore a backup")
 }
 
 func describe(key string) string {
@@ -150,7 +150,7 @@ func (v *View) asChanges() Changes {
 	return rows
 }
 
-// KeyID returns the key that seals new rows.
+// KeyID returns the key that encrypts new rows.
 func (v *View) KeyID() envelope.KeyID { return v.kek }
 
 func emptyView(keys *envelope.Keyring) *View {

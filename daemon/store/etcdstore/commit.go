@@ -33,39 +33,40 @@ type Write struct {
 	Keys     *envelope.Keyring
 	KEK      envelope.KeyID
 	Handover envelope.Handover
-	// Keyer is for a head that another daemon writes meanwhile.
-	Keyer Keyer
-	Erase bool
-	// Settles marks a Whole write as an admin's decision, which replicas at that head or before follow too.
-	Settles *Head
+	// KeyFinder is needed to read a head that another daemon writes meanwhile.
+	KeyFinder KeyFinder
+	Erase     bool
+	// Overrides is set when an admin replaces the whole store. Replicas at that head
+	// or an earlier one accept the result, though it does not descend from theirs.
+	Overrides *Head
 }
 
-// Commit makes all of w, or with ErrAgain or any other error none of it. The
-// exception is an error with the code errs.Uncertain. Once the last request is sent, ctx no longer counts.
-func (t *Turn) Commit(ctx context.Context, w *Write) (*Delta, error) {
-	d, err := t.commit(ctx, w)
+// Commit writes all of w, or returns an error and writes none of it. Only the code
+// errs.Uncertain leaves that open. Once the last request is sent, ctx can't cancel it.
+func (l *Lock) Commit(ctx context.Context, w *Write) (*Delta, error) {
+	d, err := l.commit(ctx, w)
 	if refusal, ok := errors.AsType[*refusalError](err); ok {
 		// This etcd's limits are lower than the defaults.
 		switch {
-		case errors.Is(refusal, rpctypes.ErrTooManyOps) && t.maxOps > 8:
-			t.maxOps, err = t.maxOps/2, ErrAgain
-		case (errors.Is(refusal, rpctypes.ErrRequestTooLarge) || strings.Contains(refusal.Error(), "larger than max")) && t.maxBytes > partBytes:
-			t.maxBytes, err = t.maxBytes/2, ErrAgain
+		case errors.Is(refusal, rpctypes.ErrTooManyOps) && l.maxOps > 8:
+			l.maxOps, err = l.maxOps/2, ErrRetry
+		case (errors.Is(refusal, rpctypes.ErrRequestTooLarge) || strings.Contains(refusal.Error(), "larger than max")) && l.maxBytes > partBytes:
+			l.maxBytes, err = l.maxBytes/2, ErrRetry
 		}
 	}
 	return d, err
 }
 
-func (t *Turn) commit(ctx context.Context, w *Write) (*Delta, error) {
-	head := w.Base.successor(cmp.Or(w.Settles, w.Base), t.writer)
+func (l *Lock) commit(ctx context.Context, w *Write) (*Delta, error) {
+	head := w.Base.successor(cmp.Or(w.Overrides, w.Base), l.writer)
 	d := &Delta{Head: head, Whole: w.Whole}
-	names, gone := w.Names, []span{{0, head.Next}}
+	names, dropped := w.Names, []span{{0, head.Next}}
 	var err error
 	if w.Whole {
 		head.Sum = tag{}
-	} else if d.dropped, gone, err = t.holding(w.Base, w.Names); err != nil {
+	} else if d.dropped, dropped, err = l.packsOf(w.Base, w.Names); err != nil {
 		return nil, err
-	} else if err := t.sweep(ctx, w.Base); err != nil {
+	} else if err := l.sweep(ctx, w.Base); err != nil {
 		return nil, err
 	}
 	for _, p := range d.dropped {
@@ -77,40 +78,40 @@ func (t *Turn) commit(ctx context.Context, w *Write) (*Delta, error) {
 	}
 	var puts []clientv3.Op
 	for _, part := range parts {
-		puts, head.Next = append(puts, clientv3.OpPut(t.key(packKeys, head.Next), string(part))), head.Next+1
+		puts, head.Next = append(puts, clientv3.OpPut(l.key(packKeys, head.Next), string(part))), head.Next+1
 	}
 	head.Sum.toggle(d.dropped...)
 	head.Sum.toggle(d.added...)
 	// One span always fits, so a Whole write leaves nothing to sweep.
-	head.Unswept = len(gone) > max(1, t.maxOps/2-closingOps)
-	last, err := t.closing(w, head, gone)
+	head.Unswept = len(dropped) > max(1, l.maxOps/2-maxFinalOps)
+	last, err := l.finalOps(w, head, dropped)
 	if err != nil {
 		return nil, err
 	}
 	all := slices.Concat(puts, last)
-	staged := t.fitting(all) < len(all)
+	staged := l.batchSize(all) < len(all)
 	if !staged {
 		last = all
-	} else if err := t.stage(ctx, w.Base, puts); err != nil {
+	} else if err := l.stage(ctx, w.Base, puts); err != nil {
 		return nil, err
 	}
 	ctx = context.WithoutCancel(ctx)
-	if err := t.swap(ctx, w, head, last, staged); err != nil {
+	if err := l.swap(ctx, w, head, last, staged); err != nil {
 		return nil, err
 	}
-	_ = t.sweep(ctx, head) // The write stands, and the next one sweeps first.
+	_ = l.sweep(ctx, head) // The write stands, and the next one sweeps first.
 	return d, nil
 }
 
-// holding returns the packs that hold rows, and the fewest spans that cover those and no other.
-func (l *Ledger) holding(base *Head, names []string) (packs []*pack, spans []span, err error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.head != base {
-		return nil, nil, ErrAgain
+// packsOf returns the packs that hold the named rows, and the fewest spans that cover only those.
+func (c *Client) packsOf(base *Head, names []string) (packs []*pack, spans []span, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.head != base {
+		return nil, nil, ErrRetry
 	}
 	for _, name := range names {
-		if p := l.home[name]; p != nil {
+		if p := c.packOf[name]; p != nil {
 			packs = append(packs, p)
 		}
 	}
@@ -123,7 +124,7 @@ func (l *Ledger) holding(base *Head, names []string) (packs []*pack, spans []spa
 		} else {
 			spans = append(spans, p.span)
 		}
-		l.packs.Ascend(p.To, func(_ uint64, next *pack) bool {
+		c.packs.Ascend(p.To, func(_ uint64, next *pack) bool {
 			following = next
 			return false
 		})
@@ -131,100 +132,100 @@ func (l *Ledger) holding(base *Head, names []string) (packs []*pack, spans []spa
 	return packs, spans, nil
 }
 
-// closingOps is the most that closing returns, beside the deletion of dropped packs.
-const closingOps = 6
+// maxFinalOps is the most that finalOps returns, besides the deletions of dropped packs.
+const maxFinalOps = 6
 
-// closing seals head, and returns the operations that make it etcd's.
-func (l *Ledger) closing(w *Write, head *Head, gone []span) ([]clientv3.Op, error) {
+// finalOps encrypts head, and returns the operations that commit the write.
+func (c *Client) finalOps(w *Write, head *Head, dropped []span) ([]clientv3.Op, error) {
 	ops := []clientv3.Op{
-		l.deletion(packKeys, span{head.Next, math.MaxUint64}),
-		l.deletion(goneKeys, span{0, max(head.Seq, keptWrites) - keptWrites}),
-		clientv3.OpPut(l.key(goneKeys, head.Seq), string(encodeSpans(gone))),
+		c.deletion(packKeys, span{head.Next, math.MaxUint64}),
+		c.deletion(droppedKeys, span{0, max(head.Seq, keptWrites) - keptWrites}),
+		clientv3.OpPut(c.key(droppedKeys, head.Seq), string(encodeSpans(dropped))),
 	}
 	if w.Erase {
 		head.Erased = head.Seq
 	}
 	if w.Handover != nil {
-		ops = append(ops, clientv3.OpPut(l.prefix+handoverKeys+w.KEK.String(), string(w.Handover)))
+		ops = append(ops, clientv3.OpPut(c.prefix+handoverKeys+w.KEK.String(), string(w.Handover)))
 	}
-	if w.Settles != nil {
-		head.Settled, ops = head.Time, append(ops, clientv3.OpDelete(l.prefix+doubtKey))
+	if w.Overrides != nil {
+		head.Replaced, ops = head.Time, append(ops, clientv3.OpDelete(c.prefix+alarmKey))
 	}
-	for i := 0; i < len(gone) && !head.Unswept; i++ {
-		ops = append(ops, l.deletion(packKeys, gone[i]))
+	for i := 0; i < len(dropped) && !head.Unswept; i++ {
+		ops = append(ops, c.deletion(packKeys, dropped[i]))
 	}
 	plain, err := wire.Marshal(head)
 	head.sealed = w.Keys.Seal(w.KEK, label(headKey), plain)
-	return append(ops, clientv3.OpPut(l.prefix+headKey, string(head.sealed))), err
+	return append(ops, clientv3.OpPut(c.prefix+headKey, string(head.sealed))), err
 }
 
-func (l *Ledger) deletion(kind string, s span) clientv3.Op {
-	return clientv3.OpDelete(l.key(kind, s.From), clientv3.WithRange(l.key(kind, s.To)))
+func (c *Client) deletion(kind string, s span) clientv3.Op {
+	return clientv3.OpDelete(c.key(kind, s.From), clientv3.WithRange(c.key(kind, s.To)))
 }
 
-// fitting returns how many of ops go into one request.
-func (l *Ledger) fitting(ops []clientv3.Op) int {
+// batchSize returns how many of ops go into one request.
+func (c *Client) batchSize(ops []clientv3.Op) int {
 	size := 0
 	for i, op := range ops {
-		if size += len(op.KeyBytes()) + len(op.RangeBytes()) + len(op.ValueBytes()); i == l.maxOps || i > 0 && size > l.maxBytes {
+		if size += len(op.KeyBytes()) + len(op.RangeBytes()) + len(op.ValueBytes()); i == c.maxOps || i > 0 && size > c.maxBytes {
 			return i
 		}
 	}
 	return len(ops)
 }
 
-// send runs ops in as many requests as they need, each on a condition.
-func (l *Ledger) send(ctx context.Context, ops []clientv3.Op, when ...clientv3.Cmp) error {
+// send runs ops in as many transactions as they need, each under the conditions when.
+func (c *Client) send(ctx context.Context, ops []clientv3.Op, when ...clientv3.Cmp) error {
 	for len(ops) > 0 {
-		n := l.fitting(ops)
-		if reply, err := l.txn(ctx, l.patience, when, ops[:n]); err != nil {
+		n := c.batchSize(ops)
+		if reply, err := c.txn(ctx, c.longTimeout, when, ops[:n]); err != nil {
 			return err
 		} else if !reply.Succeeded {
-			return ErrAgain
+			return ErrRetry
 		}
 		ops = ops[n:]
 	}
 	return nil
 }
 
-// stage puts packs beyond base's Next, where no reader looks.
-func (t *Turn) stage(ctx context.Context, base *Head, puts []clientv3.Op) error {
-	if err := t.Wait(ctx); err != nil {
+// stage writes packs ahead of the commit. Readers ignore them, since they are beyond base.Next.
+func (l *Lock) stage(ctx context.Context, base *Head, puts []clientv3.Op) error {
+	if err := l.Acquire(ctx); err != nil {
 		return err
 	}
-	return t.send(ctx, puts, t.holds(base), t.mine())
+	return l.send(ctx, puts, l.isHead(base), l.held())
 }
 
-// sweep deletes the packs that head's write dropped and left.
-func (l *Ledger) sweep(ctx context.Context, head *Head) error {
+// sweep deletes the packs that head's write dropped but could not delete in its own transaction.
+func (c *Client) sweep(ctx context.Context, head *Head) error {
 	if !head.Unswept {
 		return nil
 	}
-	gone, err := l.value(ctx, l.key(goneKeys, head.Seq))
+	dropped, err := c.value(ctx, c.key(droppedKeys, head.Seq))
 	if err != nil {
 		return err
 	}
 	var ops []clientv3.Op
-	for _, s := range decodeSpans(gone) {
-		ops = append(ops, l.deletion(packKeys, s))
+	for _, s := range decodeSpans(dropped) {
+		ops = append(ops, c.deletion(packKeys, s))
 	}
-	return l.send(ctx, ops, l.holds(head))
+	return c.send(ctx, ops, c.isHead(head))
 }
 
 // swap sends the request that changes the head, and finds out whether it did.
-func (t *Turn) swap(ctx context.Context, w *Write, head *Head, ops []clientv3.Op, staged bool) error {
+func (l *Lock) swap(ctx context.Context, w *Write, head *Head, ops []clientv3.Op, staged bool) error {
 	var (
 		reply *clientv3.TxnResponse
 		sent  int
 	)
-	when := []clientv3.Cmp{t.holds(w.Base), t.mine()}
-	err := t.do(ctx, t.patience, func(ctx context.Context, member *clientv3.Client) (err error) {
-		// A request that got no answer may yet arrive. Its repeat keeps only the conditions
-		// that can't come true again, so after an answer to that, the first can do nothing.
+	when := []clientv3.Cmp{l.isHead(w.Base), l.held()}
+	err := l.do(ctx, l.longTimeout, func(ctx context.Context, member *clientv3.Client) (err error) {
+		// A request that got no answer may still arrive. The retry keeps only the conditions that
+		// can't become true again, so once it is answered, the first request can have no effect.
 		if sent++; sent > 1 && !staged {
 			when = when[:1]
 		}
-		reply, err = member.Txn(ctx).If(when...).Then(ops...).Else(clientv3.OpGet(t.prefix + headKey)).Commit()
+		reply, err = member.Txn(ctx).If(when...).Then(ops...).Else(clientv3.OpGet(l.prefix + headKey)).Commit()
 		return err
 	})
 	var now []byte
@@ -233,33 +234,33 @@ func (t *Turn) swap(ctx context.Context, w *Write, head *Head, ops []clientv3.Op
 	case err == nil && reply.Succeeded:
 		return nil
 	case err == nil && sent == 1:
-		return ErrAgain
+		return ErrRetry
 	case err == nil:
 		if found := reply.Responses[0].GetResponseRange().Kvs; len(found) > 0 {
 			now = found[0].Value
 		}
 	case refused:
 		// etcd applies the request that fills its quota, and then reports it as refused.
-		now, _ = t.value(ctx, t.prefix+headKey)
+		now, _ = l.value(ctx, l.prefix+headKey)
 		if now == nil && w.Base.sealed == nil && sent == 1 {
 			return err
 		}
 	}
 	if now != nil {
-		found, _, unread := t.openHead(now, w.Keyer)
+		found, _, unread := l.openHead(now, w.KeyFinder)
 		switch {
 		case unread != nil:
 			err = unread
 		case found.Writers[head.By] >= head.Seq:
 			return nil
 		case err == nil:
-			return ErrAgain
+			return ErrRetry
 		case sent == 1:
 			return err
 		}
 	}
-	// Head.Includes relies on a writer's knowing its own writes.
-	t.writer = rand.Uint64()
+	// Head.Includes assumes that a writer knows which of its writes succeeded, so take a new ID.
+	l.writer = rand.Uint64()
 	return errs.Errorf(errs.Uncertain, "it is not known whether the change was made: %v", cmp.Or(err, errors.New("etcd has no store"))).
-		WithHint("it was made whole or not at all; once etcd is back, see pillarctl audit before you repeat it")
+		WithTerminalHint("it was made whole or not at all; once etcd is back, see pillarctl audit before you repeat it")
 }

@@ -15,8 +15,8 @@ var ErrMayNotCompact = errors.New("compaction covers all of etcd")
 // Compact drops etcd's history before a revision that an earlier call returned, or nothing
 // for 0. It returns the present revision. Compaction can't be limited to a prefix, so
 // it is done only if neither call saw a key outside the prefix.
-func (l *Ledger) Compact(ctx context.Context, revision int64) (int64, error) {
-	present, err := l.checkAlone(ctx)
+func (c *Client) Compact(ctx context.Context, revision int64) (int64, error) {
+	present, err := c.checkAlone(ctx)
 	if err != nil {
 		return 0, err
 	}
@@ -24,7 +24,7 @@ func (l *Ledger) Compact(ctx context.Context, revision int64) (int64, error) {
 	if revision == 0 || revision > present {
 		revision = -1
 	}
-	err = l.do(ctx, l.patience, func(ctx context.Context, member *clientv3.Client) error {
+	err = c.do(ctx, c.longTimeout, func(ctx context.Context, member *clientv3.Client) error {
 		_, err := member.Compact(ctx, revision)
 		return err
 	})
@@ -38,18 +38,18 @@ func (l *Ledger) Compact(ctx context.Context, revision int64) (int64, error) {
 }
 
 // checkAlone returns etcd's revision if it has no keys outside the prefix.
-func (l *Ledger) checkAlone(ctx context.Context) (revision int64, err error) {
+func (c *Client) checkAlone(ctx context.Context) (revision int64, err error) {
 	// As the start of a range this is the lowest key, and as its end it means no limit.
 	const open = "\x00"
-	for _, outside := range [][2]string{{open, l.prefix}, {clientv3.GetPrefixRangeEnd(l.prefix), open}} {
-		reply, err := l.get(ctx, l.patience, outside[0], clientv3.WithRange(outside[1]), clientv3.WithCountOnly())
+	for _, outside := range [][2]string{{open, c.prefix}, {clientv3.GetPrefixRangeEnd(c.prefix), open}} {
+		reply, err := c.get(ctx, c.longTimeout, outside[0], clientv3.WithRange(outside[1]), clientv3.WithCountOnly())
 		switch {
 		case errors.Is(err, rpctypes.ErrPermissionDenied):
-			return 0, fmt.Errorf("%w, and pillard's etcd user may not see whether there are keys outside %s", ErrMayNotCompact, l.prefix)
+			return 0, fmt.Errorf("%w, and pillard's etcd user may not see whether there are keys outside %s", ErrMayNotCompact, c.prefix)
 		case err != nil:
 			return 0, err
 		case reply.Count > 0:
-			return 0, fmt.Errorf("%w, which has keys outside %s", ErrMayNotCompact, l.prefix)
+			return 0, fmt.Errorf("%w, which has keys outside %s", ErrMayNotCompact, c.prefix)
 		}
 		revision = reply.Header.Revision
 	}

@@ -20,16 +20,16 @@ import (
 	"pillard/saltbridge/errs"
 )
 
-// A client stays with one member until that fails. etcd's own takes them in
-// turn, so that one member that hangs would hold up a share of all requests.
-type client struct {
+// A conn uses one member until that fails. etcd's own client uses them in rotation,
+// so one member that hangs would delay a share of all requests.
+type conn struct {
 	members []*clientv3.Client
 	current atomic.Uint64
-	// A check has timeout to succeed, and a request that writes or carries much data has patience.
-	timeout, patience time.Duration
+	// timeout is for small reads, and longTimeout for writes and large reads.
+	timeout, longTimeout time.Duration
 }
 
-func newClient(c *config.Etcd) (*client, error) {
+func newConn(c *config.Etcd) (*conn, error) {
 	var secure *tls.Config
 	if c.TLS() {
 		var err error
@@ -37,11 +37,11 @@ func newClient(c *config.Etcd) (*client, error) {
 			return nil, fmt.Errorf("etcd: %w", err)
 		}
 	}
-	all := &client{timeout: c.Timeout, patience: 3 * c.Timeout}
+	all := &conn{timeout: c.Timeout, longTimeout: 3 * c.Timeout}
 	for _, endpoint := range c.Endpoints {
 		member, err := clientv3.New(clientv3.Config{
 			Endpoints: []string{endpoint}, TLS: secure, Logger: zap.NewNop(),
-			// It counts the first try. do makes the others, with the next member.
+			// This count includes the first try. do retries, with the next member.
 			MaxUnaryRetries:   1,
 			DialKeepAliveTime: 10 * time.Second, DialKeepAliveTimeout: c.Timeout,
 			DialOptions: []grpc.DialOption{
@@ -61,20 +61,20 @@ func newClient(c *config.Etcd) (*client, error) {
 	return all, nil
 }
 
-// failFast has a request say why there is no connection, where etcd's client would wait for one.
-func failFast(ctx context.Context, method string, req, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
-	return invoke(ctx, method, req, reply, conn, append(opts[:len(opts):len(opts)], grpc.WaitForReady(false))...)
+// failFast makes a request fail with the cause if there is no connection. etcd's client would wait for one.
+func failFast(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
+	return invoke(ctx, method, req, reply, cc, append(opts[:len(opts):len(opts)], grpc.WaitForReady(false))...)
 }
 
 // Close ends the connections.
-func (c *client) Close() {
+func (c *conn) Close() {
 	for _, member := range c.members {
 		_ = member.Close() // It only reports that requests were cancelled.
 	}
 }
 
 // do sends a request, which must be safe to repeat, until a member answers it or the time is up.
-func (c *client) do(ctx context.Context, within time.Duration, request func(context.Context, *clientv3.Client) error) error {
+func (c *conn) do(ctx context.Context, within time.Duration, request func(context.Context, *clientv3.Client) error) error {
 	deadline, members := time.Now().Add(within), uint64(len(c.members))
 	for tries := uint64(1); ; tries++ {
 		at := c.current.Load()
@@ -87,7 +87,7 @@ func (c *client) do(ctx context.Context, within time.Duration, request func(cont
 			return nil
 		case ctx.Err() != nil:
 			return ctx.Err()
-		case !passing(err):
+		case !transient(err):
 			return &refusalError{err}
 		}
 		c.current.CompareAndSwap(at, at+1)
@@ -102,7 +102,7 @@ func (c *client) do(ctx context.Context, within time.Duration, request func(cont
 }
 
 // txn is do for one transaction.
-func (c *client) txn(ctx context.Context, within time.Duration, when []clientv3.Cmp, then []clientv3.Op) (reply *clientv3.TxnResponse, err error) {
+func (c *conn) txn(ctx context.Context, within time.Duration, when []clientv3.Cmp, then []clientv3.Op) (reply *clientv3.TxnResponse, err error) {
 	err = c.do(ctx, within, func(ctx context.Context, member *clientv3.Client) (err error) {
 		reply, err = member.Txn(ctx).If(when...).Then(then...).Commit()
 		return err
@@ -111,7 +111,7 @@ func (c *client) txn(ctx context.Context, within time.Duration, when []clientv3.
 }
 
 // get is do for one read.
-func (c *client) get(ctx context.Context, within time.Duration, key string, opts ...clientv3.OpOption) (reply *clientv3.GetResponse, err error) {
+func (c *conn) get(ctx context.Context, within time.Duration, key string, opts ...clientv3.OpOption) (reply *clientv3.GetResponse, err error) {
 	err = c.do(ctx, within, func(ctx context.Context, member *clientv3.Client) (err error) {
 		reply, err = member.Get(ctx, key, opts...)
 		return err
@@ -119,8 +119,8 @@ func (c *client) get(ctx context.Context, within time.Duration, key string, opts
 	return reply, err
 }
 
-// passing reports whether another member, or a later try, may do better.
-func passing(err error) bool {
+// transient reports whether a retry, perhaps with another member, may succeed.
+func transient(err error) bool {
 	code := status.Code(err)
 	if known, ok := errors.AsType[rpctypes.EtcdError](err); ok {
 		code = known.Code()
@@ -132,7 +132,7 @@ func passing(err error) bool {
 	return errors.Is(err, rpctypes.ErrTooManyRequests)
 }
 
-// A refusalError is etcd's own answer.
+// A refusalError is an error that etcd itself answered with.
 type refusalError struct{ cause error }
 
 func (e *refusalError) Error() string { return "etcd refused the request: " + e.cause.Error() }

@@ -17,19 +17,19 @@ import (
 // A Head is the state after one write. The zero Head is that of an empty etcd.
 type Head struct {
 	Format int `json:"format"`
-	// Store tells this ledger from others.
+	// Store is a random ID of this store.
 	Store uint64 `json:"store"`
 	// Seq counts the writes. The last was made By one process, at Time.
 	Seq  uint64    `json:"seq"`
 	By   uint64    `json:"by"`
 	Time time.Time `json:"time"`
-	// Writers has the last write of each recent process. Forgotten is the latest of any other.
+	// Writers has the Seq of each recent process's last write. Forgotten is the highest Seq that was dropped from it.
 	Writers   map[uint64]uint64 `json:"writers"`
 	Forgotten uint64            `json:"forgotten"`
-	// Settled is when an admin last replaced the whole store.
-	Settled time.Time `json:"settled,omitzero"`
+	// Replaced is when an admin last replaced the whole store.
+	Replaced time.Time `json:"settled,omitzero"`
 
-	// Next is the first number that no pack has. What lies beyond is of a write that is unfinished.
+	// Next is the first unused pack number. Packs from there on belong to an unfinished write.
 	Next uint64 `json:"next"`
 	Sum  tag    `json:"sum"`
 	// Unswept says that the last write dropped more packs than it could delete in the same step.
@@ -43,11 +43,11 @@ type Head struct {
 
 const maxWriters = 32
 
-// KeyID returns the key that seals the ledger.
+// KeyID returns the key that encrypts the store.
 func (h *Head) KeyID() envelope.KeyID { return envelope.SealedBy(h.sealed) }
 
-// Includes reports whether the write that made earlier is in h's past. A
-// process never builds on a head that lacks its own writes, so its last one tells.
+// Includes reports whether h descends from earlier. A process never builds on a head
+// that lacks its own writes, so comparing that process's last write is enough.
 func (h *Head) Includes(earlier *Head) bool {
 	if last, known := h.Writers[earlier.By]; known || earlier.Seq == 0 {
 		return last >= earlier.Seq
@@ -59,7 +59,7 @@ func (h *Head) Includes(earlier *Head) bool {
 func (h *Head) successor(other *Head, by uint64) *Head {
 	next := &Head{
 		Format: Format, Store: cmp.Or(other.Store, h.Store, by), Seq: max(h.Seq, other.Seq) + 1, By: by, Time: time.Now(),
-		Writers: map[uint64]uint64{}, Forgotten: max(h.Forgotten, other.Forgotten), Settled: h.Settled,
+		Writers: map[uint64]uint64{}, Forgotten: max(h.Forgotten, other.Forgotten), Replaced: h.Replaced,
 		Next: max(h.Next, other.Next), Sum: h.Sum, Erased: h.Erased,
 	}
 	for _, writers := range []map[uint64]uint64{h.Writers, other.Writers, {by: next.Seq}} {
@@ -77,26 +77,26 @@ func (h *Head) successor(other *Head, by uint64) *Head {
 	return next
 }
 
-// No row's label has an empty table.
+// label begins with an empty table name, so it differs from every row's label.
 func label(parts ...string) envelope.Label {
 	return envelope.NewLabel(append([]string{"", "etcd"}, parts...)...)
 }
 
-// holds is true in a transaction if h is etcd's head.
-func (l *Ledger) holds(h *Head) clientv3.Cmp {
+// isHead is a transaction's condition that h is etcd's head.
+func (c *Client) isHead(h *Head) clientv3.Cmp {
 	if h.sealed == nil {
-		return clientv3.Compare(clientv3.CreateRevision(l.prefix+headKey), "=", 0)
+		return clientv3.Compare(clientv3.CreateRevision(c.prefix+headKey), "=", 0)
 	}
-	return clientv3.Compare(clientv3.Value(l.prefix+headKey), "=", string(h.sealed))
+	return clientv3.Compare(clientv3.Value(c.prefix+headKey), "=", string(h.sealed))
 }
 
 // openHead takes the value of headKey, which is nil if etcd has none.
-func (l *Ledger) openHead(sealed []byte, keyer Keyer) (*Head, *envelope.Keyring, error) {
+func (c *Client) openHead(sealed []byte, findKey KeyFinder) (*Head, *envelope.Keyring, error) {
 	head := &Head{sealed: sealed}
 	if sealed == nil {
 		return head, nil, nil
 	}
-	keys, err := keyer(head.KeyID())
+	keys, err := findKey(head.KeyID())
 	if err != nil {
 		return nil, nil, err
 	}
@@ -109,15 +109,15 @@ func (l *Ledger) openHead(sealed []byte, keyer Keyer) (*Head, *envelope.Keyring,
 		return nil, nil, errs.Errorf(errs.Invalid, "the store in etcd has format %d, from a newer pillard; this one reads format %d", head.Format, Format).
 			WithHint("upgrade pillard on this master")
 	case err != nil:
-		return nil, nil, l.damaged("its head does not open").
-			WithHint("delete the keys under %s, and then on a stopped master run: pillard etcd push", l.prefix)
+		return nil, nil, c.damaged("its head does not open").
+			WithTerminalHint("delete the keys under %s, and then on a stopped master run: pillard etcd push", c.prefix)
 	}
 	return head, keys, nil
 }
 
-func (l *Ledger) damaged(cause string) *errs.Error {
+func (c *Client) damaged(cause string) *errs.Error {
 	return errs.Errorf(errs.Damaged, "the store in etcd is damaged: %s", cause).
-		WithHint("stop one master's pillard, and put its replica in etcd with: pillard etcd push --force")
+		WithCommand("stop one master's pillard, and put its replica in etcd with", "pillard etcd push --force")
 }
 
 func (h *Head) String() string {

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// packBytes weighs the cost of rewriting a row's neighbours against the number of keys.
+	// packBytes is a trade-off: a write rewrites whole packs, but small packs need many keys.
 	packBytes = 8 << 10
 	// partBytes is the most that one key holds.
 	partBytes = 64 << 10
@@ -21,8 +21,8 @@ const (
 // A part's first byte says whether the pack goes on under the next number.
 const lastPart, morePart = 0, 1
 
-// A tag is random, and known only to those who can open its pack. So no one
-// else can find another set of packs whose tags have the same sum.
+// A tag is a pack's random ID. The head's checksum is the XOR of all tags. They are
+// encrypted, so without the key no one can find another set of packs with the same sum.
 type tag [16]byte
 
 func (t *tag) toggle(packs ...*pack) {
@@ -31,7 +31,7 @@ func (t *tag) toggle(packs ...*pack) {
 	}
 }
 
-// A span is the numbers from From up to, but without, To.
+// A span is the pack numbers from From up to, but not including, To.
 type span struct{ From, To uint64 }
 
 type pack struct {
@@ -48,7 +48,7 @@ type packForm struct {
 
 func packLabel(number uint64) envelope.Label { return label(packKeys, strconv.FormatUint(number, 10)) }
 
-// makePacks seals the rows of names, leaving out those that were deleted. The parts are numbered from first.
+// makePacks encrypts the rows of names, leaving out those that were deleted. The parts are numbered from first.
 func (w *Write) makePacks(names []string, first uint64) (packs []*pack, parts [][]byte, err error) {
 	var (
 		form packForm

@@ -21,7 +21,7 @@ import (
 	"pillard/saltbridge/value"
 )
 
-// These tests drive the ledger through the store, its one user.
+// These tests drive this package through the store, its only user.
 func TestMain(m *testing.M) { os.Exit(etcdtest.WithEtcd(m)) }
 
 type (

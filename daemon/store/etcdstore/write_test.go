@@ -263,7 +263,7 @@ func TestASlowWriteIsNotStarved(t *testing.T) {
 	a.has(values{"n": int(writes.Load()) + 5})
 }
 
-func TestAMasterThatIsCutOffInItsTurnLosesIt(t *testing.T) {
+func TestAMasterThatIsCutOffWithTheLockLosesIt(t *testing.T) {
 	t.Parallel()
 	a := first(t)
 	link := etcdtest.NewLink(t, a.config.Etcd.Endpoints[0])

@@ -9,7 +9,7 @@ import (
 )
 
 // A Link passes TCP connections on. When cut it holds their data back without
-// a word, as a network does, and delivers it late once it is mended.
+// a word, as a network does, and delivers it late once it is restored.
 type Link struct {
 	URL string
 
@@ -54,7 +54,7 @@ func NewLink(t testing.TB, to string) *Link {
 	return l
 }
 
-// Cut holds back requests, replies, both or, to mend the link, neither.
+// Cut holds back requests, replies, both or, to restore the link, neither.
 func (l *Link) Cut(requests, replies bool) {
 	l.set(func(s *linkState) { *s = linkState{requests: requests, replies: replies} })
 }
