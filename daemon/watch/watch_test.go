@@ -60,7 +60,7 @@ func (r *reader) read() string {
 		return r.text
 	}
 	r.generation = generation
-	dir := r.tree.Open(r.root).(folder)
+	dir := r.tree.Open(r.root).(settled)
 	if version := dir.Version(r.name); version != r.version {
 		r.version = version
 		data, _ := dir.ReadFile(r.name)
@@ -176,7 +176,7 @@ func TestWriteThenReadIsNeverStale(t *testing.T) {
 func TestANameThatCannotExistIsNotKept(t *testing.T) {
 	dir := t.TempDir()
 	tree := open(t, dir, "events")
-	tree.Open(dir).(folder).Version(strings.Repeat("x", 1<<20) + "/a.sls")
+	tree.Open(dir).(settled).Version(strings.Repeat("x", 1<<20) + "/a.sls")
 	if root := tree.follow(dir, false); len(root.children) > 0 {
 		t.Errorf("the root has %d children", len(root.children))
 	}
@@ -186,7 +186,7 @@ func TestOneEditCostsOneFile(t *testing.T) {
 	dir := t.TempDir()
 	shell(t, dir, "mkdir r; touch r/a r/b; ln r/b r/twin")
 	tree := open(t, dir+"/r", "events")
-	f := tree.Open(dir + "/r").(folder)
+	f := tree.Open(dir + "/r").(settled)
 	a, b, list, generation := f.Version("a"), f.Version("b"), f.Version("."), tree.Generation()
 	shell(t, dir, "echo >beside")
 	if tree.Sync(); tree.Generation() != generation {
@@ -212,8 +212,8 @@ func TestPollingSettles(t *testing.T) {
 		n.stampSeen = n.stampSeen.Add(-2 * timeGrain)
 	}
 	r.read()
-	settled := r.version
-	if r.read(); r.version != settled {
+	before := r.version
+	if r.read(); r.version != before {
 		t.Error("an old file is still read by each request")
 	}
 	if shell(t, root, "echo 22 >a"); r.read() != "22" {
@@ -261,7 +261,7 @@ func TestEnvNames(t *testing.T) {
 		}
 	}
 	for i := range maxMissing + 1 {
-		tree.Open(fmt.Sprintf("%s/e/%d/p", dir, i)).(folder).Version("a")
+		tree.Open(fmt.Sprintf("%s/e/%d/p", dir, i)).(settled).Version("a")
 	}
 	if tree.Sync(); tree.missing != 0 {
 		t.Errorf("%d absent names are kept", tree.missing)
