@@ -40,6 +40,9 @@ func (c *cli) showDiagnosis(report *doctor.Report) {
 	for _, why := range report.Unchecked {
 		c.say("not checked: %s", why)
 	}
+	for _, note := range report.Notes {
+		c.say("note: %s", note)
+	}
 	if len(report.Passed) > 0 {
 		c.say("ok: %s", strings.Join(report.Passed, ", "))
 	}

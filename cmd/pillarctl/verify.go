@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 
@@ -28,13 +29,14 @@ func (c *cli) verifyCommand() *cobra.Command {
 		Short: "Check that pillard would give each minion the same pillar as Salt",
 		Long: `Check that pillard would give each minion the same pillar as Salt.
 
-Compiles each accepted minion's pillar from its cached grains, with Salt alone and
-through pillard, and reports the keys that differ, the speed-up, and what pillard
-hands back to Salt. It shows no values and leaves stored values out. The master
-is not changed, and before a switch the daemon need not run.
+Compiles each accepted minion's whole pillar from its cached grains, twice: with the
+master's config as it is and Salt rendering the files, and as after a take-over.
+It reports the keys that differ, the speed-up, what pillard hands back to Salt, and
+which calls cost most. Stored values are included, and no value is shown. The master
+is not changed, and before setup the daemon need not run.
 
 Whatever the pillar files and the master's other external pillars run is run two
-or three times for each minion. Exits with 10 if any pillar differs, and with 11
+to four times for each minion. Exits with 10 if any pillar differs, and with 11
 if every minion has errors, so that nothing could be compared.`,
 		Example: "  pillarctl verify\n  pillarctl verify 'web*' --env dev",
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -83,48 +85,68 @@ func (c *cli) watcher() setup.Watcher {
 
 func (c *cli) showVerified(report *verify.Report) {
 	differences := [][]any{{"MINION", "KEY", "DIFFERENCE"}}
-	var failing, bare, varying, problems []string
+	var failing, bare, varying, stored, problems []string
+	same := 0
 	for _, m := range report.Minions {
 		for _, d := range m.Differences {
 			differences = append(differences, []any{m.ID, cmp.Or(d.Key, "(top level)"), d.How})
 		}
 		if m.Fails {
 			failing = append(failing, m.ID)
+		} else if len(m.Differences) == 0 {
+			same++
 		}
 		if !m.HasGrains {
 			bare = append(bare, m.ID)
 		}
-		varying, problems = append(varying, m.Varying...), append(problems, m.Problems...)
+		varying, stored, problems = append(varying, m.Varying...), append(stored, m.Stored...), append(problems, m.Problems...)
 	}
 	if len(differences) > 1 {
 		c.table(differences...)
 		c.say("")
 	}
-	if len(report.HandBacks) > 0 {
-		rows := [][]any{{"HANDED BACK TO SALT", "MINIONS", "EACH", "WHY"}}
-		for _, h := range report.HandBacks {
-			each := time.Duration(h.Seconds / float64(h.Minions) * float64(time.Second)).Round(100 * time.Microsecond)
-			rows = append(rows, []any{cmp.Or(h.Place(), "(the whole tree)"), h.Minions, each, h.Reason})
-		}
-		c.table(rows...)
-		c.say("")
+	c.showHandBacks(report)
+	if len(stored) == 0 {
+		c.say("%d of %d minions get the same pillar as from Salt", same, len(report.Minions))
+	} else {
+		c.say("%d of %d minions get the same pillar as from Salt, apart from stored values", same, len(report.Minions))
+		c.say("stored values add or change: %s", someOf(slices.Compact(slices.Sorted(slices.Values(stored)))))
 	}
-	total := len(report.Minions)
-	c.say("%d of %d minions get the same pillar as from Salt", total-report.Differing()-len(failing), total)
 	if len(failing) > 0 {
 		c.say("%d get errors from both", len(failing))
 	}
-	if len(report.HandBacks) == 0 {
+	if report.Plain != "" {
+		c.say("pillard runs as a plain external pillar, which is slower: %s", report.Plain)
+	} else if len(report.HandBacks) == 0 {
 		c.say("nothing is handed back to Salt")
 	}
-	if report.CompileSpeedUp > 0 {
-		c.say("median speed-up: %.1fx for the compile step, %.1fx for the whole request", report.CompileSpeedUp, report.RequestSpeedUp)
+	if report.RequestSpeedUp > 0 {
+		c.say("median speed-up: %.1fx for the whole request", report.RequestSpeedUp)
 	}
-	c.noteSome("the pillar has errors with Salt alone too, so its keys were not compared", failing)
+	c.noteSome("the pillar has errors with Salt alone too, so only the keys that come with them were compared", failing)
 	c.noteSome("errors", problems)
 	c.noteSome("not compared, because they change from one run of Salt to the next", varying)
 	c.noteSome("the master has no grains cached, so only the ID was used", bare)
 	if report.UsedKeys {
 		c.note("the master's GPG keys were used; give them to the daemon with: pillarctl gpg import")
+	}
+}
+
+func (c *cli) showHandBacks(report *verify.Report) {
+	if len(report.HandBacks) > 0 {
+		listing(c, report.HandBacks, "", []any{"HANDED BACK TO SALT", "MINIONS", "EACH", "WHY"}, func(h verify.HandBack) []any {
+			return []any{cmp.Or(h.Place(), "(the whole tree)"), h.Minions, seconds(h.Seconds / float64(h.Minions)), h.Reason}
+		})
+		c.say("")
+	}
+	if len(report.Calls) > 0 {
+		listing(c, report.Calls, "", []any{"CALL THAT SALT RUNS", "MINIONS", "EACH"}, func(call verify.Call) []any {
+			return []any{call.Function, call.Minions, seconds(call.Seconds / float64(call.Minions))}
+		})
+		c.say("")
+		for _, line := range report.Reuse {
+			c.say("%s", line)
+		}
+		c.say("")
 	}
 }

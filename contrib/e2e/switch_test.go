@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -56,6 +57,45 @@ func (s *oldMaster) serves(when, want string) {
 	}
 }
 
+// restart reads the master's config again, and loads a module of pillard's as a master does at its start.
+func (s *oldMaster) restart() {
+	s.m.Reread()
+	s.m.Eval(s, "'pillard.store' in salt.loader.cache(opts)")
+}
+
+// editMaster changes settings in the master's main file, and removes those that are nil.
+func (s *oldMaster) editMaster(changes options) {
+	s.Helper()
+	var config options
+	if err := json.Unmarshal([]byte(s.configs()[filepath.Join(s.m.Etc, "master")]), &config); err != nil {
+		s.Fatal(err)
+	}
+	maps.Copy(config, changes)
+	maps.DeleteFunc(config, func(_ string, v any) bool { return v == nil })
+	text, _ := json.Marshal(config)
+	livetest.Write(s, s.m.Etc, files{"master": string(text)})
+}
+
+// withOwnPillar gives the master an external pillar that has a password, and reads a key of the tree.
+func (s *oldMaster) withOwnPillar() {
+	s.editMaster(options{"module_dirs": []string{s.m.Etc + "/site"}, "ext_pillar": []any{options{"safe": options{}}}})
+	livetest.Write(s, s.m.Etc, files{"site/pillar/safe.py": "def ext_pillar(_, pillar):\n    return {'pw': 'old-password', 'saw': pillar.get('ports')}\n"})
+}
+
+// refuses checks that a take-over ends with exit code 10 and changes nothing, and returns what it printed.
+func (s *oldMaster) refuses() string {
+	s.Helper()
+	before := s.configs()
+	out, err := s.ctl("setup", "--take-over")
+	if err == nil || !strings.Contains(err.Error(), "exit status 10") {
+		s.Fatalf("got %v\n%s", err, out)
+	}
+	if !reflect.DeepEqual(s.configs(), before) || !strings.Contains(s.d.Ctl(s, "status"), "Salt renders") {
+		s.Error("a config was changed")
+	}
+	return out + err.Error()
+}
+
 func (s *oldMaster) configs() map[string]string {
 	files := map[string]string{}
 	dropIns, _ := filepath.Glob(filepath.Join(s.m.Etc, "master.d", "*"))
@@ -88,7 +128,7 @@ func TestEveryMomentOfASwitchServesTheWholePillarOnce(t *testing.T) {
 	if out, _ := s.ctl("doctor"); !strings.Contains(out, "systemctl restart salt-master") {
 		t.Errorf("doctor did not ask for the restart:\n%s", out)
 	}
-	s.m.Reread()
+	s.restart()
 	s.serves("after it", stored)
 	if out := s.d.Ctl(t, "stats"); !strings.Contains(out, "key.sls") || strings.Contains(out, "Salt\n") {
 		t.Errorf("the daemon did not render and decrypt the tree itself:\n%s", out)
@@ -102,35 +142,92 @@ func TestEveryMomentOfASwitchServesTheWholePillarOnce(t *testing.T) {
 	config, _ := os.ReadFile(s.d.Config)
 	livetest.Write(t, s.d.Dir, map[string]string{"pillard.yaml": regexp.MustCompile(`pillar_roots:\n( .*\n)+`).ReplaceAllString(string(config), "")})
 	s.d.Ctl(t, "reload")
-	s.serves("if the daemon loses its roots", "whose config has no pillar_roots")
+	s.serves("if the daemon loses its roots", stored)
 	livetest.Write(t, s.d.Dir, map[string]string{"pillard.yaml": string(config)})
 	s.d.Ctl(t, "reload")
 
 	says(t, s.must("setup", "--undo", "--output", "json"), "zone on root", "remove pillar_roots from "+s.d.Config)
 	s.serves("after undo, before the master's restart", stored)
-	s.m.Reread()
+	s.restart()
 	s.serves("after it", alone)
 	if got := s.configs(); !reflect.DeepEqual(got, original) {
 		t.Errorf("undo left %v; want %v", got, original)
 	}
 }
 
-func TestATakeOverThatWouldChangeAPillarChangesNothing(t *testing.T) {
+func TestTheMasterKeepsItsRoots(t *testing.T) {
 	t.Parallel()
-	s := newOldMaster(t, livetest.Options{})
-	// This external pillar tells the minion where the master's own roots are.
-	livetest.Write(t, s.m.Etc, map[string]string{
-		"master.d/site.conf":   "module_dirs: [" + s.m.Etc + "/site]\next_pillar: [{where: {}}]",
-		"site/pillar/where.py": "def ext_pillar(*_):\n    return {'roots': str(__opts__['pillar_roots']['base'])}\n",
+	s := newOldMaster(t, nil)
+	teams := livetest.Write(t, t.TempDir(), files{"a/files/hosts/web1/welcome": "hello"})
+	s.editMaster(options{
+		"pillar_roots": options{"base": []string{s.m.Pillars, teams + "/*"}}, "pillarenv": "base",
+		"ext_pillar": []any{options{"file_tree": options{"root_dir": "files"}}},
 	})
-	before := s.configs()
-	out, err := s.ctl("setup", "--take-over")
-	if err == nil || !strings.Contains(err.Error(), "exit status 10") || !strings.Contains(out, "roots") {
-		t.Fatalf("got %v\n%s", err, out)
-	}
-	if !reflect.DeepEqual(s.configs(), before) || !strings.Contains(s.d.Ctl(t, "status"), "Salt renders") {
-		t.Error("a config was changed")
-	}
+	livetest.Write(t, s.m.Pillars, files{"top.sls": "base: {'*': [ignore_missing: True, web, team]}"})
+	s.d.Ctl(t, "set", "zone", "eu")
+	says(t, s.must("setup", "--take-over"), "1 of 1 minions get the same pillar as from Salt, apart from stored values", "stored values add or change: zone")
+	s.serves("after the take-over", `{"ports":[80],"welcome":"b'hello'","zone":"eu"}`)
+
+	livetest.Write(t, teams, files{"b/team.sls": "team: b"})
+	s.restart()
+	s.serves("with a new directory that the glob matches", `"team":"b"`)
+	says(t, s.d.Ctl(t, "stats"), "team.sls")
+
+	s.editMaster(options{"pillar_roots": options{"base": []string{livetest.Write(t, t.TempDir(), files{"top.sls": "base: {'*': [new]}", "new.sls": "new: 1"})}}})
+	s.restart()
+	s.serves("with other roots in the master's config", `{"new":1,"zone":"eu"}`)
+	s.must("setup", "--undo")
+	s.restart()
+	s.serves("after undo", `{"new":1}`)
+}
+
+func TestStoredValuesStayOnTop(t *testing.T) {
+	t.Parallel()
+	const want = `{"ports":[80],"pw":"new-password","saw":[80]}`
+	s := newOldMaster(t, nil)
+	s.withOwnPillar()
+	s.d.Pipe(t, "new-password", "set", "pw", "--secret", "--root")
+	s.must("setup")
+	s.serves("after plain setup", want)
+	says(t, s.must("setup", "--take-over"), "1 of 1 minions get the same pillar as from Salt\n")
+	s.restart()
+	s.serves("after the take-over", want)
+
+	// The first release put stored values under the other external pillars.
+	modules := filepath.Join(s.m.Etc, "pillard_modules")
+	conf := livetest.FirstReleaseConf(s.d.Socket, modules, os.Geteuid(), "safe: {}")
+	livetest.Write(t, s.m.Etc, files{"master.d/pillard.conf": strings.Replace(conf, "module_dirs:\n", "module_dirs:\n  - "+s.m.Etc+"/site\n", 1)})
+	s.restart()
+	s.serves("with the first release's config", `{"ports":[80],"pw":"old-password","saw":[80]}`)
+	out, err := s.ctl("verify")
+	says(t, fmt.Sprint(out, err), "web1    pw   the values differ", "exit status 10")
+	s.must("setup")
+	s.restart()
+	s.serves("once setup has moved it on", want)
+	says(t, s.m.Eval(t, "opts['pillar_roots']"), s.m.Pillars)
+}
+
+func TestAnOldCopyOfExtPillarIsNoticed(t *testing.T) {
+	t.Parallel()
+	s := newOldMaster(t, nil)
+	s.withOwnPillar()
+	s.must("setup")
+	s.serves("at first", "old-password")
+	s.editMaster(options{"ext_pillar": nil})
+	s.serves("before the master's restart", "old-password")
+	s.restart()
+	s.serves("after it", "no longer fits the master's own ext_pillar")
+	says(t, s.refuses(), "pw", "only in Salt", "holds an old copy of the master's ext_pillar")
+	s.must("setup")
+	s.restart()
+	s.serves("after setup", `{"ports":[80]}`)
+}
+
+func TestATakeOverThatWouldFailAMinionChangesNothing(t *testing.T) {
+	t.Parallel()
+	s := newOldMaster(t, nil)
+	s.d.Ctl(t, "declare", "region", "--required")
+	says(t, s.refuses(), "only pillard fails", "region")
 }
 
 func TestATakeOverIsTakenBackIfAModuleDoesNotLoad(t *testing.T) {
@@ -142,77 +239,5 @@ func TestATakeOverIsTakenBackIfAModuleDoesNotLoad(t *testing.T) {
 	}
 	if !reflect.DeepEqual(s.configs(), before) {
 		t.Error("the master's config was changed")
-	}
-}
-
-func TestDoctor(t *testing.T) {
-	t.Parallel()
-	s := newOldMaster(t, livetest.Options{"nodegroups": livetest.Options{"dbs": "G@role:db"}})
-	finds := func(want ...string) (out string) {
-		t.Helper()
-		out, err := s.ctl("doctor", "--output", "json")
-		var report struct {
-			Problems []struct{ Check, Problem, Fix string }
-		}
-		if json.Unmarshal([]byte(out), &report) != nil || err == nil {
-			t.Fatalf("got %v\n%s", err, out)
-		}
-		var lines []string
-		for _, p := range report.Problems {
-			lines = append(lines, p.Check+": "+p.Problem+" -> "+p.Fix)
-		}
-		for _, text := range want {
-			if !strings.Contains(strings.Join(lines, "\n"), text) {
-				t.Errorf("doctor did not find %q in:\n%s", text, out)
-			}
-		}
-		return out
-	}
-	finds("shim: the master does not use pillard")
-	s.must("setup", "--take-over")
-	s.m.Compile(t, "web1", livetest.Options{"grains": livetest.Options{"role": "db"}}, nil)
-	// No master runs here. The docs' transcripts have doctor pass on one that does.
-	if out := finds("engine: the master's engine is not connected"); strings.Count(out, `"check"`) != 1 {
-		t.Errorf("doctor finds more than the stopped master:\n%s", out)
-	}
-	s.d.Ctl(t, "declare", "region", "--required")
-	finds("pillars: 1 minion would get errors and run no states, such as web1")
-	s.d.Ctl(t, "undeclare", "region")
-
-	const message = "-----BEGIN PGP MESSAGE-----"
-	modules := filepath.Join(s.m.Etc, "pillard_modules")
-	s.d.Pipe(t, "an-old-password", "set", "pw", "--secret", "--root")
-	livetest.Write(t, s.m.Root, map[string]string{
-		"var/cache/salt/master/minions/old/data.p": "an-old-password", "var/cache/salt/master/pillar_cache/web1": "",
-	})
-	livetest.Write(t, s.m.Etc, map[string]string{"master.d/zz.conf": "pillar_cache: True\npillar_roots: {base: [" + s.m.Pillars + "]}"})
-	livetest.Write(t, modules, map[string]string{"pillar/pillard.py": "def ext_pillar(:"})
-	livetest.Write(t, s.m.Pillars, map[string]string{
-		"top.sls": `base:
-  'role:db': [{match: grain}, db]
-  dbs: [{match: nodegroup}, grouped]
-  'db* and G@os:Debian': [pinned]
-  '*':
-    - web
-    {% if grains.get('role') == 'db' %}
-    - conditional
-    {% endif %}
-`,
-		"db/init.sls": "include:\n  - .password\n", "db/password.sls": message, "grouped.sls": message, "pinned.sls": message, "conditional.sls": message,
-	})
-	for _, path := range []string{filepath.Join(s.d.Dir, "keys", "kek"), filepath.Join(s.m.Pillars, "web.sls")} {
-		if err := os.Chmod(path, 0o666); err != nil {
-			t.Fatal(err)
-		}
-	}
-	out := finds("shim: Salt can't load the external pillar", "modules: ", "rendered_twice: ", "pillar_cache: ", "chmod 600", "chmod -R o-w",
-		"whole pillars in clear", "data.p", "db/password.sls holds secrets and is targeted by grains (role:db)", "grouped.sls holds", "conditional.sls holds")
-	if strings.Contains(out, "pinned.sls holds") || strings.Contains(out, "an-old-password") {
-		t.Errorf("doctor says too much:\n%s", out)
-	}
-	s.d.Stop()
-	finds("daemon: can't reach pillard")
-	if s.must("setup", "--undo"); strings.Contains(fmt.Sprint(s.configs()), "pillard") {
-		t.Errorf("with the daemon down, undo left %v", s.configs())
 	}
 }

@@ -30,6 +30,8 @@ type Report struct {
 	// Passed names the checks that were made and found nothing. Unchecked says why others were not made.
 	Passed    []string `json:"passed"`
 	Unchecked []string `json:"unchecked"`
+	// Notes are worth knowing, and need no fix.
+	Notes []string `json:"notes,omitempty"`
 }
 
 type checker struct {
@@ -52,6 +54,7 @@ func Run(ctx context.Context, o Options) (*Report, error) {
 	if salt, err := c.Settings(ctx); !c.skipped("the master as Salt sees it", err) {
 		c.checkSettings(salt)
 		if c.state != nil && salt.Connected {
+			c.checkRoots(salt)
 			c.checkEngine()
 			c.checkPillars()
 		}

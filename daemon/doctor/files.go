@@ -6,9 +6,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"pillard/daemon/ops"
+	"pillard/daemon/setup"
 	"pillard/saltbridge/errs"
 	"pillard/saltbridge/master"
 	"pillard/saltbridge/master/probe"
@@ -24,11 +24,11 @@ func (c *checker) checkFiles() {
 		return
 	}
 	c.ran(ops.CheckPillarCache)
-	if on := strings.ToLower(config.Text("pillar_cache", "")); slices.Contains([]string{"true", "yes", "on", "1"}, on) {
+	if config.IsOn("pillar_cache") {
 		c.found(ops.CheckPillarCache, "remove the line, then: "+setupAgain,
 			"pillar_cache is on in %s: it serves old values, and keeps secrets in clear", config.File("pillar_cache"))
 	}
-	if config.Text("pillard.modules", "") == "" {
+	if config.Modules() == "" {
 		return
 	}
 	plan, err := master.Connect(c.Host.Options(c.state))
@@ -39,7 +39,9 @@ func (c *checker) checkFiles() {
 	if i := slices.IndexFunc(plan.Changes, func(change master.Change) bool { return change.Module }); i >= 0 {
 		c.found(ops.CheckModules, setupAgain, "the modules in %s are not this version's, such as %s", plan.Modules, plan.Changes[i].Path)
 	}
-	if i := slices.IndexFunc(plan.Changes, func(change master.Change) bool { return !change.Module }); i >= 0 {
+	if len(plan.Stale) > 0 {
+		c.found(ops.CheckShim, setupAgain, "%s", setup.StaleCopies(plan))
+	} else if i := slices.IndexFunc(plan.Changes, func(change master.Change) bool { return !change.Module }); i >= 0 {
 		c.found(ops.CheckShim, setupAgain, "%s no longer fits the master's other files, or the daemon", plan.Changes[i].Path)
 	}
 	_ = filepath.WalkDir(plan.Modules, func(path string, _ fs.DirEntry, _ error) error {

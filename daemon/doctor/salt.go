@@ -3,13 +3,13 @@ package doctor
 import (
 	"context"
 	"os"
-	"slices"
 	"strings"
 
 	"pillard/daemon/ops"
 	"pillard/daemon/setup"
 	"pillard/daemon/watch"
 	"pillard/saltbridge/errs"
+	"pillard/saltbridge/master"
 	"pillard/saltbridge/master/probe"
 )
 
@@ -21,36 +21,13 @@ func (c *checker) checkSettings(salt probe.Settings) {
 	if info, err := os.Stat(salt.GPGDir); err == nil && info.Mode()&0o077 != 0 {
 		c.found(ops.CheckPermissions, "chmod 700 "+errs.ShellWord(salt.GPGDir), "other users may look into the master's GPG keys, %s", salt.GPGDir)
 	}
-	if c.state == nil || !salt.Connected {
-		return
-	}
-	c.ran(ops.CheckTwice)
-	if salt.Renders && !c.state.Renders {
-		c.found(ops.CheckRoots, "put pillar_roots back in pillard's config and run pillarctl reload; or: pillarctl setup --undo",
-			"the master leaves its pillar tree to pillard, which has no pillar_roots, so every request fails")
-	}
-	ours := watch.Inspect(ops.Envs(c.state.Roots)).Folders
-	for _, dir := range watch.Inspect(salt.Roots).Folders {
-		if slices.ContainsFunc(ours, func(other string) bool { return sameFile(dir, other) }) {
-			c.Problems = slices.DeleteFunc(c.Problems, func(f ops.Finding) bool { return f.Check == ops.CheckTwice })
-			c.found(ops.CheckTwice, "pillarctl setup --take-over && "+setup.RestartMaster,
-				"%s is in the pillar_roots of both the master and pillard, and only one of them may render it", dir)
-			return
-		}
-	}
-}
-
-func sameFile(a, b string) bool {
-	one, _ := os.Stat(a)
-	other, _ := os.Stat(b)
-	return one != nil && os.SameFile(one, other)
 }
 
 // checkInSalt has Salt load the modules and read the top file.
 func (c *checker) checkInSalt(ctx context.Context, salt probe.Settings) {
 	roots := salt.Roots
-	if c.state != nil && c.state.Renders {
-		roots = ops.Envs(c.state.Roots)
+	if c.state != nil && c.state.Renders && salt.Mode != master.MastersRoots {
+		roots = watch.Expand(ops.Envs(c.state.Roots))
 	}
 	outcome, err := c.Examine(ctx, roots)
 	if c.skipped("the modules and the top file", err) {
@@ -59,7 +36,9 @@ func (c *checker) checkInSalt(ctx context.Context, salt probe.Settings) {
 	c.ran(ops.CheckShim)
 	if len(outcome.NotLoaded) > 0 {
 		c.found(ops.CheckShim, "let the user "+salt.User+" read the modules' directory; "+setupAgain,
-			"Salt can't load %s. Without the external pillar it carries on, and minions run states with no values from pillard", strings.Join(outcome.NotLoaded, ", "))
+			"Salt can't load %s", strings.Join(outcome.NotLoaded, ", "))
+	} else if salt.Connected {
+		c.checkFastPath(outcome)
 	}
 	if outcome.Refused != "" && c.state != nil {
 		c.found(ops.CheckShim, "do as that says, then run doctor again", "the master's call fails: %s", outcome.Refused)

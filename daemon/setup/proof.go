@@ -3,9 +3,11 @@ package setup
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"pillard/daemon/ops"
 	"pillard/daemon/watch"
+	"pillard/saltbridge/master"
 	"pillard/saltbridge/master/verify"
 	"pillard/saltbridge/sls"
 )
@@ -24,30 +26,74 @@ type Watcher struct {
 	Report func(env string, report *verify.Report)
 }
 
-// Verify compares the pillars that Salt renders with those that pillard does. Minions are IDs
-// and globs, and none means all. They ask for the pillarenv env, unless that is empty.
-func (h Host) Verify(ctx context.Context, minions []string, env string, watch Watcher) (*verify.Report, error) {
-	return verify.Run(ctx, verify.Options{
-		ConfigDir: h.ConfigDir, Python: h.Python, Minions: minions, Env: env, Roots: h.rootsToVerify, Progress: watch.Progress,
-	})
+// Verify makes the comparison that a take-over would, also for a master that was taken over. Minions
+// are IDs and globs, and none means all. They ask for the pillarenv env, unless that is empty.
+func (h Host) Verify(ctx context.Context, minions []string, env string, watcher Watcher) (*verify.Report, error) {
+	dir, err := master.Locate(h.ConfigDir)
+	if err != nil {
+		return nil, err
+	}
+	config, err := master.Read(dir)
+	if err != nil {
+		return nil, err
+	}
+	var known *ops.State
+	if _, state, err := h.Status(); err == nil {
+		known = &state
+	} else if config.Connected() {
+		return nil, err
+	}
+	options := h.Options(known)
+	options.TakeOver = config.Mode() != master.DaemonsRoots
+	plan, err := master.Connect(options)
+	if err != nil {
+		return nil, err
+	}
+	comparison, err := h.comparison(options, plan, watcher)
+	if err != nil {
+		return nil, err
+	}
+	comparison.Minions, comparison.Env = minions, env
+	return verify.Run(ctx, comparison)
 }
 
-// rootsToVerify takes the daemon's roots if it renders the pillar, and else the master's.
-func (h Host) rootsToVerify(masters []sls.Env, connected bool) (sls.Tree, error) {
-	if !connected {
-		return watch.Plain(masters), nil
+// comparison sets the master's config as it is against the config that plan gives it. On the first
+// side Salt renders the files, whoever does today. Both sides get stored values where they say so.
+func (h Host) comparison(options master.Options, plan *master.Plan, watcher Watcher) (verify.Options, error) {
+	c := verify.Options{ConfigDir: h.ConfigDir, Python: h.Python, Roots: watch.Plain, Progress: watcher.Progress}
+	if !options.DaemonDown {
+		c.Store = h.Socket
 	}
-	_, state, err := h.Status()
-	if err != nil || len(state.Roots) == 0 {
-		return watch.Plain(masters), err
+	before, after := plan.Before.RenderedBySalt(), []master.Setting(nil)
+	if plan.Before.Mode() == master.DaemonsRoots && !options.TakeOver {
+		before = append(before, master.RootsSetting(options.Roots))
 	}
-	return watch.Plain(ops.Envs(state.Roots)), nil
+	if plan.After.Mode() == master.DaemonsRoots {
+		after = append(after, master.RootsSetting([]sls.Env{{Name: "base"}}))
+		c.Roots = func([]sls.Env) sls.Tree { return watch.Plain(watch.Expand(options.Roots)) }
+	}
+	if len(plan.Stale) > 0 {
+		h.Note(StaleCopies(plan) + "; the pillars with it are compared with those that setup would give")
+	}
+	var errBefore, errAfter error
+	c.Before, errBefore = plan.Before.YAML(before...)
+	c.After, errAfter = plan.After.YAML(after...)
+	return c, errors.Join(errBefore, errAfter)
 }
 
-// prove compares every minion's pillar.
-func (t *takeOver) prove(ctx context.Context, watch Watcher) error {
-	for _, env := range t.pillarEnvs() {
-		report, err := t.Verify(ctx, nil, env, watch)
+// StaleCopies describes a plan's Stale.
+func StaleCopies(plan *master.Plan) string {
+	return plan.Before.File("pillard.modules") + " holds an old copy of the master's " + strings.Join(plan.Stale, " and ")
+}
+
+// prove compares every minion's pillar with the one that it gets after plan.
+func (t *takeOver) prove(ctx context.Context, plan *master.Plan, watcher Watcher) error {
+	comparison, err := t.comparison(t.options, plan, watcher)
+	if err != nil {
+		return err
+	}
+	for _, comparison.Env = range t.pillarEnvs() {
+		report, err := verify.Run(ctx, comparison)
 		if errors.Is(err, verify.ErrNoMinions) {
 			t.Note("the master has accepted no minion, so there is no pillar to compare")
 			return nil
@@ -55,11 +101,11 @@ func (t *takeOver) prove(ctx context.Context, watch Watcher) error {
 			return err
 		}
 		report.UsedKeys = false // They are about to be imported.
-		watch.Report(env, report)
+		watcher.Report(comparison.Env, report)
 		switch {
 		case report.Differing() > 0:
 			return ErrDiffers
-		case !report.Compared() && env == "":
+		case !report.Compared() && comparison.Env == "":
 			return ErrUnproven
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"strconv"
 
 	"pillard/daemon/ops"
+	"pillard/daemon/watch"
 	"pillard/saltbridge/errs"
 	"pillard/saltbridge/master"
 	"pillard/saltbridge/master/probe"
@@ -71,14 +72,23 @@ func (h Host) Connect() (*Plan, error) {
 		return nil, err
 	}
 	files, err := master.Connect(h.Options(known))
-	return filesOnly(files), err
+	if err != nil {
+		return nil, err
+	}
+	if known != nil && files.After.Mode() == master.MastersRoots {
+		if dir := watch.NotAllowed(ops.Envs(state.Roots), watch.Expand(files.After.Roots())); dir != "" {
+			files.Warnings = append(files.Warnings, dir+" is not in pillard's pillar_roots, so Salt will render the tree; to change that, run: pillarctl setup --take-over")
+		}
+	}
+	return filesOnly(files), nil
 }
 
 // Options returns what Connect asks of the master's files. The state is nil while the daemon is down.
 func (h Host) Options(state *ops.State) master.Options {
-	options := master.Options{ConfigDir: h.ConfigDir, Modules: h.Modules, Socket: h.Socket, Unasked: state == nil}
+	options := master.Options{ConfigDir: h.ConfigDir, Modules: h.Modules, Socket: h.Socket, DaemonDown: state == nil}
 	if state != nil {
-		options.User, options.MasterUser, options.Renders = strconv.Itoa(state.UID), state.MasterUser, state.Renders
+		options.User, options.MasterUser = strconv.Itoa(state.UID), state.MasterUser
+		options.Renders, options.Roots = state.Renders, ops.Envs(state.Roots)
 	}
 	return options
 }

@@ -32,7 +32,7 @@ type takeOver struct {
 
 // TakeOver plans to have the daemon render the master's pillar files. It fails with
 // ErrDiffers or ErrUnproven unless each minion is shown to keep its pillar.
-func (h Host) TakeOver(ctx context.Context, watch Watcher) (*Plan, error) {
+func (h Host) TakeOver(ctx context.Context, watcher Watcher) (*Plan, error) {
 	t := &takeOver{Host: h}
 	var err error
 	if t.daemon, t.state, err = h.Status(); err != nil {
@@ -55,7 +55,7 @@ func (h Host) TakeOver(ctx context.Context, watch Watcher) (*Plan, error) {
 	}
 	switch {
 	case found:
-		return t.plan(ctx, watch)
+		return t.plan(ctx, watcher)
 	case t.state.Renders:
 		h.Note("pillard renders the pillar tree already")
 		return h.Connect()
@@ -64,7 +64,7 @@ func (h Host) TakeOver(ctx context.Context, watch Watcher) (*Plan, error) {
 		WithHint("connect it with plain pillarctl setup")
 }
 
-func (t *takeOver) plan(ctx context.Context, watch Watcher) (*Plan, error) {
+func (t *takeOver) plan(ctx context.Context, watcher Watcher) (*Plan, error) {
 	t.admitMasterUser()
 	masters, err := master.Connect(t.options)
 	if err != nil {
@@ -74,7 +74,7 @@ func (t *takeOver) plan(ctx context.Context, watch Watcher) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := t.prove(ctx, watch); err != nil {
+	if err := t.prove(ctx, masters, watcher); err != nil {
 		return nil, err
 	}
 	keys, err := t.gpgKeys(ctx)

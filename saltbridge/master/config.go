@@ -46,10 +46,10 @@ type stage struct {
 	merged settings
 }
 
-// An overlay stands in for files on disk. A nil entry is a file that is absent.
+// An overlay replaces some of the files on disk. A nil entry is a file that is absent.
 type overlay map[string][]byte
 
-// Read reads the master's configuration from its folder, such as /etc/salt.
+// Read reads the master's configuration from its directory, such as /etc/salt.
 func Read(dir string) (*Config, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
@@ -81,6 +81,33 @@ func (c *Config) Text(key, fallback string) string {
 		return n.Value
 	}
 	return fallback
+}
+
+// YAML returns the settings, with some changed, as one file that includes no other.
+func (c *Config) YAML(changes ...Setting) ([]byte, error) {
+	all := maps.Clone(c.settings)
+	for _, change := range append(changes, Setting{"include", nil}, Setting{"default_include", []string{}}) {
+		all[change.Key] = setting{node: node(change.Value)}
+	}
+	file := &yaml.Node{Kind: yaml.MappingNode}
+	for _, key := range slices.Sorted(maps.Keys(all)) {
+		if value := all[key].node; value != nil {
+			file.Content = append(file.Content, node(key), value)
+		}
+	}
+	return encode(file)
+}
+
+// list returns the items of a setting that must be a list, if it is set.
+func (c *Config) list(key string) ([]*yaml.Node, error) {
+	s, ok := c.settings[key]
+	if !ok || s.node.ShortTag() == "!!null" {
+		return nil, nil
+	}
+	if s.node.Kind != yaml.SequenceNode {
+		return nil, fmt.Errorf("%s:%d: %s must be a list", s.file, s.node.Line, key)
+	}
+	return s.node.Content, nil
 }
 
 func (o overlay) config(dir string) (*Config, error) {
@@ -154,16 +181,16 @@ func (o overlay) glob(pattern string) []string {
 	}
 	hidden := func(path string) bool { return strings.HasPrefix(filepath.Base(path), ".") }
 	paths = slices.DeleteFunc(paths, func(path string) bool {
-		data, laid := o[path]
-		return laid && data == nil || hidden(path) && !hidden(pattern)
+		data, replaced := o[path]
+		return replaced && data == nil || hidden(path) && !hidden(pattern)
 	})
 	slices.Sort(paths)
 	return slices.Compact(paths)
 }
 
 func (o overlay) file(path string) (settings, error) {
-	data, laid := o[path]
-	if !laid {
+	data, replaced := o[path]
+	if !replaced {
 		var err error
 		if data, err = os.ReadFile(path); err != nil {
 			return nil, err

@@ -8,13 +8,10 @@ import (
 	"path/filepath"
 	"slices"
 
-	"go.yaml.in/yaml/v3"
-
+	"pillard/saltbridge/errs"
 	"pillard/saltbridge/python"
+	"pillard/saltbridge/sls"
 )
-
-// The name of the ext_pillar, the cache driver, the returner and the engine.
-const module = "pillard"
 
 // Options say what to connect to what.
 type Options struct {
@@ -24,166 +21,100 @@ type Options struct {
 	Modules string
 	// Socket is the daemon's, and User the name or number of the user that serves it.
 	Socket, User string
-	// Renders says that the daemon has pillar_roots.
-	Renders bool
-	// Unasked says that the daemon is down, so User and Renders stay as the config has them.
-	Unasked bool
 	// MasterUser is the daemon's master_user.
 	MasterUser string
-	// TakeOver leaves the pillar tree to the daemon. A master that was taken over stays so.
-	TakeOver bool
+	// Renders says that the daemon has pillar_roots. Roots are those, if the caller may see them.
+	Renders bool
+	Roots   []sls.Env
+	// DaemonDown says that the daemon could not be asked, so User and Renders stay as the config has them.
+	DaemonDown bool
+	// TakeOver has the daemon render the master's pillar_roots, and Git its git external pillars.
+	// A master that was taken over stays so.
+	TakeOver, Git bool
 }
-
-// A wish is one setting that a connected master has.
-type wish struct {
-	key string
-	// value is the whole setting. For a list, entry is pillard's part of it.
-	value, entry *yaml.Node
-	place        place
-}
-
-// A place says where in a list pillard's entry belongs.
-type place int
-
-const (
-	anywhere place = iota
-	first
-	last
-)
 
 // Connect plans what makes the master use pillard. For a master that is
 // connected and up to date, the plan has no changes.
 func Connect(o Options) (*Plan, error) {
-	var err error
-	if o.ConfigDir, err = Locate(o.ConfigDir); err != nil {
-		return nil, err
-	}
-	now, err := Read(o.ConfigDir)
+	dir, err := Locate(o.ConfigDir)
 	if err != nil {
 		return nil, err
 	}
-	o.Modules = cmp.Or(o.Modules, now.Text("pillard.modules", filepath.Join(o.ConfigDir, "pillard_modules")))
-	if o.Unasked {
-		o.User, o.Renders = now.Text("pillard.user", ""), now.Text("pillard.renders", "") != ""
+	now, err := Read(dir)
+	if err != nil {
+		return nil, err
 	}
-	o.TakeOver = o.TakeOver || now.TakenOver()
-	o.Renders = o.Renders || o.TakeOver
+	o.ConfigDir, o.Modules = dir, cmp.Or(o.Modules, now.Modules(), filepath.Join(dir, "pillard_modules"))
 	for _, path := range []*string{&o.Modules, &o.Socket} {
 		if *path, err = filepath.Abs(*path); err != nil {
 			return nil, err
 		}
 	}
-	// Starting from the master's own files means that a second run picks up their changes.
-	own, err := withoutOurs(o.ConfigDir).config(o.ConfigDir)
-	if err != nil {
-		return nil, err
+	if o.DaemonDown {
+		o.User, o.Renders = now.Text("pillard.user", ""), now.Mode() == DaemonsRoots
 	}
-	if s, merges := own.includes.merged[rootsKey]; merges && o.TakeOver {
-		return nil, fmt.Errorf("no later file can override the pillar_roots in %s, a file of include: move them to %s", s.file, filepath.Join(o.ConfigDir, "master"))
-	}
-	wishes, err := own.wishes(o)
-	if err != nil {
-		return nil, err
-	}
-	files, err := own.arrange(o.ConfigDir, wishes)
-	if err != nil {
-		return nil, err
-	}
+	o.Git = o.Git || now.RendersGit()
+	plan := &Plan{Modules: o.Modules, Before: now}
 
-	plan := &Plan{Modules: o.Modules, Warnings: own.warnings(o)}
+	// Starting from the master's own files means that a second run picks up their changes.
+	files, err := now.ownFiles(dir)
+	if err != nil {
+		return nil, err
+	}
+	var first []string
+	if now.hidesRoots() {
+		if o.Renders && len(o.Roots) == 0 {
+			return nil, errs.Errorf(errs.Unavailable, "an earlier release moved the master's pillar_roots to the daemon, and setup must ask the daemon for them").
+				WithHint("start pillard, and run setup as root")
+		}
+		if first, err = plan.restoreRoots(dir, files, o.Roots); err != nil {
+			return nil, err
+		}
+	}
+	own, err := files.config(dir)
+	if err != nil {
+		return nil, err
+	}
+	required, err := own.requirements(o, now.nextMode(o))
+	if err != nil {
+		return nil, err
+	}
+	if files, plan.After, err = own.arrange(dir, files, required); err != nil {
+		return nil, err
+	}
+	if now.Modules() != "" {
+		plan.Stale = now.stale(own)
+	}
+	plan.Warnings = slices.Concat(plan.Warnings, own.warnings(o), plan.orderWarning())
+
 	// The modules come first, so that no config ever names one that is missing.
 	if err := plan.addModules(); err != nil {
 		return nil, err
 	}
+	// A file may drop what it copied only once the master's own value counts again. The main
+	// file may include pillard's only once that exists.
+	if !slices.Contains(plan.After.main.patterns("include"), confFile) {
+		first = append(first, filepath.Join(dir, "master"))
+	}
+	first = append(first, filepath.Join(dir, lateFile), filepath.Join(dir, confFile), filepath.Join(dir, earlyFile))
 	// Copied ext_pillar settings may hold passwords, so they stay as private as they were.
-	like := cmp.Or(own.File("ext_pillar"), filepath.Join(o.ConfigDir, "master"))
-	return plan, plan.addConfig(files, like)
+	like := cmp.Or(own.File("ext_pillar"), filepath.Join(dir, "master"))
+	return plan, plan.addConfig(dir, files, like, first...)
 }
 
-func (c *Config) wishes(o Options) ([]wish, error) {
-	scalar := func(key string, v any) wish { return wish{key: key, value: node(v)} }
-	wishes := []wish{
-		scalar("pillard.socket", o.Socket),
-		scalar("pillard.modules", o.Modules),
-		scalar("pillar_cache", false),
-	}
-	wishes = append(wishes, switchWishes(o)...)
-	if o.User != "" {
-		wishes = append(wishes, wish{key: "pillard.user", value: &yaml.Node{Kind: yaml.ScalarNode, Value: o.User}})
-	}
-	for _, wrap := range []struct{ key, keptAs, fallback string }{
-		{"cache", "pillard.cache", "localfs"},
-		{"pillar.cache_driver", "pillard.pillar_cache_driver", ""},
-		{"master_job_cache", "pillard.job_cache", "local_cache"},
-	} {
-		wrapped := c.Text(wrap.key, wrap.fallback)
-		if wrapped == module {
-			wrapped = c.Text(wrap.keptAs, wrap.fallback)
-		}
-		if wrapped != "" {
-			wishes = append(wishes, scalar(wrap.key, module), scalar(wrap.keptAs, wrapped))
-		}
-	}
+// Modules returns the directory of pillard's modules, or "" if setup has not connected the master.
+func (c *Config) Modules() string { return c.Text("pillard.modules", "") }
 
-	// Salt renders SLS files before other external pillars, which read and override them, unless
-	// ext_pillar_first is set. Stored values alone go on top of everything.
-	var extFirst bool
-	if err := c.Decode("ext_pillar_first", &extFirst); err != nil {
-		return nil, err
-	}
-	shim := wish{key: "ext_pillar", entry: node(map[string]any{module: map[string]any{}}), place: last}
-	if o.Renders && !extFirst {
-		shim.place = first
-	}
-	lists := []wish{{key: "module_dirs", entry: node(o.Modules)}, shim}
-	// Salt takes a map of engines as well as a list, and can't merge one with the other.
-	if own := c.settings["engines"].node; own != nil && own.Kind == yaml.MappingNode {
-		wishes = append(wishes, wish{key: "engines", value: merge(own, shim.entry)})
-	} else {
-		lists = append(lists, wish{key: "engines", entry: shim.entry})
-	}
-	for _, w := range lists {
-		items, err := c.list(w.key)
-		if err != nil {
-			return nil, err
-		}
-		if slices.ContainsFunc(items, w.is) {
-			continue
-		}
-		w.value = w.among(items)
-		wishes = append(wishes, w)
-	}
-	return wishes, nil
-}
-
-// is says whether an item of the master's own list is already pillard's entry.
-func (w wish) is(item *yaml.Node) bool {
-	return equal(item, w.entry) || item.Kind == yaml.MappingNode && indexOf(item, module) >= 0
-}
-
-func (w wish) among(items []*yaml.Node) *yaml.Node {
-	at := len(items)
-	if w.place == first {
-		at = 0
-	}
-	return &yaml.Node{Kind: yaml.SequenceNode, Content: slices.Insert(slices.Clone(items), at, w.entry)}
-}
-
-func (c *Config) list(key string) ([]*yaml.Node, error) {
-	s, ok := c.settings[key]
-	if !ok || s.node.ShortTag() == "!!null" {
-		return nil, nil
-	}
-	if s.node.Kind != yaml.SequenceNode {
-		return nil, fmt.Errorf("%s:%d: %s must be a list", s.file, s.node.Line, key)
-	}
-	return s.node.Content, nil
+// Connected reports whether pillard is one of the master's external pillars.
+func (c *Config) Connected() bool {
+	pillars, _ := c.list("ext_pillar")
+	return slices.ContainsFunc(pillars, namesPillard)
 }
 
 func (c *Config) warnings(o Options) []string {
 	var warnings []string
 	if !HasConfig(o.ConfigDir) {
-		warnings = append(warnings, o.ConfigDir+" has neither master nor master.d; if the master's config is elsewhere, name its folder with --salt-config")
+		warnings = append(warnings, o.ConfigDir+" has neither master nor master.d; if the master's config is elsewhere, name its directory with --salt-config")
 	}
 	name := c.Text("user", "root")
 	if account, err := user.Lookup(name); err == nil && !slices.Contains([]string{"0", o.User, o.MasterUser}, account.Uid) && name != o.MasterUser {
@@ -197,6 +128,18 @@ func (c *Config) warnings(o Options) []string {
 	return warnings
 }
 
+// orderWarning says so if the plan moves stored values past other external pillars.
+func (p *Plan) orderWarning() []string {
+	onTop := func(c *Config) bool {
+		pillars, _ := c.list("ext_pillar")
+		return len(pillars) > 0 && namesPillard(pillars[len(pillars)-1])
+	}
+	if !p.Before.Connected() || onTop(p.Before) || !onTop(p.After) {
+		return nil
+	}
+	return []string{"stored values move to the end of ext_pillar: they override the other external pillars, which can no longer read them; pillarctl verify lists the keys that this changes"}
+}
+
 func (p *Plan) addModules() error {
 	return fs.WalkDir(python.Modules, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
@@ -208,12 +151,4 @@ func (p *Plan) addModules() error {
 		}
 		return p.add(Change{Path: filepath.Join(p.Modules, name), New: code, Module: true})
 	})
-}
-
-func node(v any) *yaml.Node {
-	var n yaml.Node
-	if err := n.Encode(v); err != nil {
-		panic(err) // only strings, booleans and maps of them come here
-	}
-	return &n
 }

@@ -14,21 +14,45 @@ import (
 
 	"pillard/saltbridge/livetest"
 	"pillard/saltbridge/master"
+	"pillard/saltbridge/python"
 	"pillard/saltbridge/salttest"
 )
 
 const readConfig = `
-import json
+import json, os, sys
 import salt.config
+sys.path.append(sys.argv[1])
+from pillard_salt import copies
 
-KEYS = "ext_pillar module_dirs engines cache master_job_cache pillar_cache pillar.cache_driver pillar_roots timeout".split()
+KEYS = "ext_pillar module_dirs log_handlers_dirs engines cache master_job_cache pillar_cache pillar.cache_driver pillar_roots timeout".split()
 
 def answer(path):
+    if os.path.isdir(path):
+        copies._found.clear()
+        return " ".join(copies.stale(salt.config.master_config(path + "/master")))
     opts = salt.config.master_config(path)
     return json.dumps({key: opts[key] for key in opts if key in KEYS or key.startswith("pillard.")})
 `
 
 type files = map[string]string
+
+func startSalt(t *testing.T) *salttest.Oracle {
+	modules := t.TempDir()
+	must(t, os.CopyFS(modules, python.Modules))
+	return salttest.Start(t, readConfig, modules)
+}
+
+// checkStale asks both setup and a master that starts now which copies are out of date.
+func checkStale(t *testing.T, salt *salttest.Oracle, dir, want string) {
+	t.Helper()
+	plan, err := master.Connect(master.Options{ConfigDir: dir, DaemonDown: true})
+	must(t, err)
+	inMaster, err := salt.Ask(dir)
+	must(t, err)
+	if inSetup := strings.Join(plan.Stale, " "); inSetup != want || inMaster != want {
+		t.Errorf("setup finds %q stale, and the master %q; want %q", inSetup, inMaster, want)
+	}
+}
 
 func saltReads(t *testing.T, salt *salttest.Oracle, dir string) (opts map[string]any) {
 	t.Helper()
@@ -67,11 +91,14 @@ func checkConnects(t *testing.T, salt *salttest.Oracle, tree files, renders bool
 
 	modules := filepath.Join(dir, "pillard_modules")
 	pillars, _ := want["ext_pillar"].([]any)
-	at := len(pillars)
 	if renders {
-		at, want["pillard.renders"] = 0, true
+		want["pillard.renders"] = true
 	}
-	want["ext_pillar"] = slices.Insert(pillars, at, any(map[string]any{"pillard": map[string]any{}}))
+	if renders && len(pillars) > 0 {
+		pillars = slices.Insert(pillars, 0, any(map[string]any{"pillard": "roots"}))
+	}
+	want["ext_pillar"] = append(pillars, map[string]any{"pillard": map[string]any{}})
+	want["log_handlers_dirs"] = []any{filepath.Join(modules, "log_handlers")}
 	want["pillard.cache"], want["pillard.job_cache"] = want["cache"], want["master_job_cache"]
 	want["cache"], want["master_job_cache"], want["pillar_cache"] = "pillard", "pillard", false
 	if driver := want["pillar.cache_driver"]; driver != nil {
@@ -95,6 +122,7 @@ func checkConnects(t *testing.T, salt *salttest.Oracle, tree files, renders bool
 	if again := connect(t, dir, renders).Changes; len(again) > 0 {
 		t.Errorf("from %q, a second run changes:\n%s", tree, again[0].Diff())
 	}
+	checkStale(t, salt, dir, "")
 	slices.Sort(changed)
 	return changed
 }
@@ -114,7 +142,7 @@ func engines(setting any, all ...string) []string {
 }
 
 func TestSaltReadsTheMastersSettingsAndOurs(t *testing.T) {
-	salt := salttest.Start(t, readConfig)
+	salt := startSalt(t)
 	const conf, early, late = "master.d/pillard.conf", "master.d/0-pillard.conf", "master.d/zzzz-pillard.conf"
 	const own = "ext_pillar:\n  - git: [{mode: 0644, on: yes}]\nmodule_dirs: [/own]\ncache: redis\nmaster_job_cache: pgjsonb\npillar_cache: True\nengines: [{reactor: {}}]\n"
 	for name, c := range map[string]struct {
@@ -140,7 +168,7 @@ func TestSaltReadsTheMastersSettingsAndOurs(t *testing.T) {
 		"nested include":     {files{"master.d/z.conf": "include: ../more\n", "more": own}, true, []string{conf, late}},
 		"pillar driver":      {files{"master": "pillar.cache_driver: mmap_cache\n"}, true, []string{conf}},
 		"harmless include":   {files{"master": "include: more\n", "more": "timeout: 7\n"}, true, []string{conf}},
-		"include":            {files{"master": "include:\n  - more\n\n# why\ntimeout: 7\n", "more": own}, true, []string{"master", conf}},
+		"include":            {files{"master": "include:\n  - more\n\n# why\ntimeout: 7\n", "more": own}, true, []string{"master", early, conf}},
 		"include, in JSON":   {files{"master": `{"include": "m*e", "timeout": 7}`, "more": own}, false, []string{"master", conf}},
 		"master.d not read":  {files{"master": "default_include: conf/*", "conf/a": own}, true, []string{"master", conf}},
 		"very last":          {files{"master": "", "master.d/~.conf": own}, false, []string{"master", conf}},
@@ -170,14 +198,41 @@ func TestSaltReadsTheMastersSettingsAndOurs(t *testing.T) {
 	t.Run("a second run picks up changes", func(t *testing.T) {
 		dir := livetest.Write(t, t.TempDir(), files{"master": "ext_pillar: [{old: 1}]\n", "master.d/z.conf": "cache: redis\n"})
 		connect(t, dir, false)
-		livetest.Write(t, dir, files{"master": "ext_pillar: [{new: 1}]\next_pillar_first: yes\n", "master.d/z.conf": ""})
-		connect(t, dir, true)
+		livetest.Write(t, dir, files{"master": "ext_pillar: [{new: 1}]\n", "master.d/z.conf": ""})
+		connect(t, dir, false)
 		got := saltReads(t, salt, dir)
 		if text := fmt.Sprint(got["ext_pillar"], " ", got["pillard.cache"]); text != "[map[new:1] map[pillard:map[]]] localfs" {
 			t.Error(text)
 		}
 		if _, err := os.Stat(filepath.Join(dir, late)); err == nil {
 			t.Error("a file that is no longer needed is left")
+		}
+	})
+
+	t.Run("no copy goes stale in silence", func(t *testing.T) {
+		const git = "ext_pillar: [{git: a}]\n"
+		for _, c := range []struct {
+			before, after files
+			stale         string
+		}{
+			{files{"master": git}, files{"master": "ext_pillar: [{git: b}]"}, "ext_pillar"},
+			{files{"master": git}, files{"master": ""}, "ext_pillar"},
+			{files{"master": ""}, files{"master": git}, "ext_pillar"},
+			{files{"master": git}, files{"master.d/a.conf": "ext_pillar: [{vault: a}]"}, "ext_pillar"},
+			{files{"master": git, "master.d/a.conf": git}, files{"master.d/a.conf": ""}, "ext_pillar"},
+			{files{"master": ""}, files{"master": "module_dirs: [/site]\nengines: {reactor: {}}"}, "module_dirs engines"},
+			{files{"master": "cache: redis"}, files{"master": "master_job_cache: mysql"}, "cache master_job_cache"},
+			// Salt merges the files of master.d, so pillard's holds no copy of theirs.
+			{files{"master.d/a.conf": git}, files{"master.d/a.conf": "ext_pillar: [{git: b}]"}, ""},
+			{files{"master": ""}, files{"master.d/a.conf": git + "module_dirs: [/site]"}, ""},
+			{files{"master": git}, files{"master": "# why\next_pillar:\n- git: 'a'\ntimeout: 9"}, ""},
+		} {
+			dir := livetest.Write(t, t.TempDir(), c.before)
+			connect(t, dir, false)
+			livetest.Write(t, dir, c.after)
+			checkStale(t, salt, dir, c.stale)
+			connect(t, dir, false)
+			checkStale(t, salt, dir, "")
 		}
 	})
 

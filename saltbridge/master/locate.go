@@ -7,8 +7,8 @@ import (
 	"pillard/saltbridge/errs"
 )
 
-// Locate returns the absolute path of a master's config folder. It refuses the
-// file in place of its folder, and /etc in place of /etc/salt.
+// Locate returns the absolute path of a master's config directory. It refuses the
+// file in place of its directory, and /etc in place of /etc/salt.
 func Locate(dir string) (string, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
@@ -17,9 +17,9 @@ func Locate(dir string) (string, error) {
 	info, err := os.Stat(dir)
 	switch below := filepath.Join(dir, "salt"); {
 	case err != nil:
-		return "", errs.Errorf(errs.Failed, "no Salt configuration here: %v", err).WithHint("run this on the master, or name its config's folder with --salt-config")
+		return "", errs.Errorf(errs.Failed, "no Salt configuration here: %v", err).WithHint("run this on the master, or name its config's directory with --salt-config")
 	case !info.IsDir():
-		return "", errs.Errorf(errs.Invalid, "%s is a file, and not the folder of the master's config", dir).WithHint("did you mean --salt-config %s?", filepath.Dir(dir))
+		return "", errs.Errorf(errs.Invalid, "%s is a file, and not the directory of the master's config", dir).WithHint("did you mean --salt-config %s?", filepath.Dir(dir))
 	case !HasConfig(dir) && HasConfig(below):
 		return "", errs.Errorf(errs.Invalid, "%s has no master's config", dir).WithHint("did you mean --salt-config %s?", below)
 	}

@@ -17,11 +17,16 @@ import (
 
 // A Plan lists changes to a master's files, in the order to make them.
 type Plan struct {
-	// Modules is the folder of the Python modules.
+	// Modules is the directory of the Python modules.
 	Modules string
 	Changes []Change
 	// Warnings name settings of the master's that the plan can't make safe or make work.
 	Warnings []string
+
+	// Before is the master's config without the changes. Connect also sets After and Stale.
+	Before, After *Config
+	// Stale names the settings that the master's own files have changed since setup, and whose old value pillard's file holds.
+	Stale []string
 }
 
 // A Change replaces one file. Old is nil for a new file, and New for one to remove.
@@ -46,22 +51,25 @@ func (p *Plan) add(c Change) error {
 	if c.Old, err = os.ReadFile(c.Path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if !bytes.Equal(c.Old, c.New) {
+	if !bytes.Equal(c.Old, c.New) || (c.Old == nil) != (c.New == nil) {
 		p.Changes = append(p.Changes, c)
 	}
 	return nil
 }
 
-func (p *Plan) addConfig(files overlay, like string) error {
-	// The file that may hide the master's pillar_roots follows those that may name pillard in
-	// ext_pillar, and the main file follows those that it may include.
-	rank := func(path string) int {
-		return slices.Index([]string{filepath.Base(confFile), "master"}, filepath.Base(path))
-	}
-	for _, path := range slices.SortedFunc(maps.Keys(files), func(a, b string) int { return cmp.Or(rank(a)-rank(b), cmp.Compare(a, b)) }) {
-		change := Change{Path: path, New: files[path], like: like}
-		if filepath.Base(path) == "master" {
-			change.like = path
+// addConfig adds the changes to config files, those of first before the rest. Files of pillard's
+// own take their owner and mode from the file like, and others keep theirs.
+func (p *Plan) addConfig(dir string, files overlay, like string, first ...string) error {
+	ours, done := withoutOurs(dir), map[string]bool{}
+	for _, path := range append(first, slices.Sorted(maps.Keys(files))...) {
+		text, changes := files[path]
+		if !changes || done[path] {
+			continue
+		}
+		done[path] = true
+		change := Change{Path: path, New: text, like: path}
+		if _, ok := ours[path]; ok {
+			change.like = like
 		}
 		if err := p.add(change); err != nil {
 			return err

@@ -2,6 +2,9 @@ package master
 
 import (
 	"bufio"
+	"bytes"
+	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,8 +17,29 @@ import (
 // Where Salt's own packages keep their Python.
 const onedirPython = "/opt/saltstack/salt/bin/python3"
 
-// FindPython returns named, or if that is empty the Python that runs salt-master.
-func FindPython(named string) (string, error) {
+// RunPython runs a program with the named Python, or if that is empty with the one that runs
+// salt-master. It returns the last line of the output, since a site's module may print too.
+func RunPython(ctx context.Context, named, program string, args ...string) ([]byte, error) {
+	python, err := findPython(named)
+	if err != nil {
+		return nil, err
+	}
+	var stderr bytes.Buffer
+	cmd := exec.CommandContext(ctx, python, append([]string{"-B", "-c", program}, args...)...)
+	cmd.Dir, cmd.Stderr = "/", &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		return nil, fmt.Errorf("running Salt with %s: %w: %s", python, err, lastLine(stderr.Bytes()))
+	}
+	return lastLine(out), nil
+}
+
+func lastLine(text []byte) []byte {
+	text = bytes.TrimSpace(text)
+	return text[bytes.LastIndexByte(text, '\n')+1:]
+}
+
+func findPython(named string) (string, error) {
 	if named != "" {
 		path, err := exec.LookPath(named)
 		if err != nil {
@@ -33,7 +57,7 @@ func FindPython(named string) (string, error) {
 			return path, nil
 		}
 	}
-	return "", errs.Errorf(errs.Invalid, "found no salt-master on PATH").WithHint("name the Python that has Salt with --python")
+	return "", errs.Errorf(errs.Invalid, "found no salt-master on PATH").WithTerminalHint("name the Python that has Salt with --python")
 }
 
 func interpreterOf(script string) string {

@@ -43,10 +43,10 @@ func Starting(socket string, within time.Duration) bool {
 
 func (c *Config) hasEngine() bool {
 	engines := c.settings["engines"].node
-	return engines != nil && slices.ContainsFunc(append(slices.Clone(engines.Content), engines), wish{entry: node(module)}.is)
+	return engines != nil && slices.ContainsFunc(append(slices.Clone(engines.Content), engines), namesPillard)
 }
 
-// configDirOf returns the config folder of a process in /proc, if it is a master.
+// configDirOf returns the config directory of a process in /proc, if it is a master.
 func configDirOf(process string) string {
 	line, _ := os.ReadFile(filepath.Join(process, "cmdline"))
 	args := strings.Split(strings.TrimRight(string(line), "\x00"), "\x00")

@@ -1,7 +1,9 @@
 package master_test
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -10,69 +12,147 @@ import (
 
 	"pillard/saltbridge/livetest"
 	"pillard/saltbridge/master"
-	"pillard/saltbridge/salttest"
 	"pillard/saltbridge/sls"
 )
 
+const roots = "pillar_roots:\n  base: [/usr]\n  dev: [/etc]\n"
+
+func served() []sls.Env {
+	return []sls.Env{{Name: "base", Paths: []string{"/usr"}}, {Name: "dev", Paths: []string{"/etc"}}}
+}
+
+func options(dir string, daemons []sls.Env) master.Options {
+	return master.Options{ConfigDir: dir, Socket: "/run/p.sock", User: "997", Renders: true, Roots: daemons}
+}
+
+func apply(t *testing.T) func(*master.Plan, error) *master.Plan {
+	return func(plan *master.Plan, err error) *master.Plan {
+		t.Helper()
+		must(t, err)
+		must(t, plan.Apply())
+		return plan
+	}
+}
+
+func checkFiles(t *testing.T, dir string, tree files) {
+	t.Helper()
+	for name, want := range tree {
+		if got, _ := os.ReadFile(filepath.Join(dir, name)); string(got) != want {
+			t.Errorf("%s is now %q; want %q", name, got, want)
+		}
+	}
+}
+
 func TestTakeOverAndUndo(t *testing.T) {
-	salt := salttest.Start(t, readConfig)
-	const roots = "pillar_roots:\n  base: [/usr]\n  dev: [/etc]\n"
-	served := []sls.Env{{Name: "base", Paths: []string{"/usr"}}, {Name: "dev", Paths: []string{"/etc"}}}
+	salt := startSalt(t)
 	for name, tree := range map[string]files{
-		"main file":        {"master": "# ours\n" + roots},
-		"BOM and CRLF":     {"master": "\ufefftimeout: 7\r\n", "master.d/a.conf": strings.ReplaceAll(roots, "\n", "\r\n")},
-		"earlier drop-in":  {"master": "", "master.d/a.conf": roots + "ext_pillar: [{git: x}]\n"},
-		"later drop-in":    {"master": "timeout: 7\n", "master.d/z.conf": roots},
-		"two drop-ins":     {"master": "timeout: 7\n", "master.d/a.conf": "pillar_roots: {base: [/usr]}", "master.d/z.conf": "pillar_roots: {dev: [/etc]}"},
-		"with an include":  {"master": "include:\n  - more\n", "more": "timeout: 7", "master.d/z.conf": roots},
-		"master.d is moot": {"master": "default_include: none/*\n" + roots},
+		"main file":            {"master": "# ours\n" + roots},
+		"BOM and CRLF":         {"master": "\ufefftimeout: 7\r\n", "master.d/a.conf": strings.ReplaceAll(roots, "\n", "\r\n")},
+		"earlier drop-in":      {"master": "", "master.d/a.conf": roots + "ext_pillar: [{git: x}]\n"},
+		"later drop-in":        {"master": "timeout: 7\n", "master.d/z.conf": roots},
+		"two drop-ins":         {"master": "timeout: 7\n", "master.d/a.conf": "pillar_roots: {base: [/usr]}", "master.d/z.conf": "pillar_roots: {dev: [/etc]}"},
+		"in an include":        {"master": "include:\n  - more\n", "more": roots + "cache: redis"},
+		"master.d is not read": {"master": "default_include: none/*\n" + roots},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := livetest.Write(t, t.TempDir(), tree)
 			before := saltReads(t, salt, dir)
-			// A master may start between any two changes, and must then have a tree.
+			// A master may start between any two changes.
 			stepwise := func(plan *master.Plan, err error) {
 				must(t, err)
 				for _, change := range plan.Changes {
-					must(t, (&master.Plan{Changes: []master.Change{change}}).Apply())
-					if change.Module {
+					if must(t, (&master.Plan{Changes: []master.Change{change}}).Apply()); change.Module {
 						continue
 					}
-					now := saltReads(t, salt, dir)
-					if !reflect.DeepEqual(now["pillar_roots"], before["pillar_roots"]) && !strings.Contains(fmt.Sprint(now["ext_pillar"]), "pillard") {
-						t.Errorf("after %s no one renders the tree: %v", change.Path, now)
+					if now := saltReads(t, salt, dir); !reflect.DeepEqual(now["pillar_roots"], before["pillar_roots"]) {
+						t.Errorf("after %s the master has other roots: %v", change.Path, now)
 					}
 				}
 			}
-			stepwise(master.Connect(master.Options{ConfigDir: dir, Socket: "/run/p.sock", User: "997", TakeOver: true}))
-			if got := fmt.Sprint(saltReads(t, salt, dir)["pillar_roots"]); got != "map[base:[]]" {
-				t.Errorf("Salt still has the roots %s", got)
+			o := options(dir, nil)
+			o.TakeOver, o.Git = true, true
+			stepwise(master.Connect(o))
+			if got := saltReads(t, salt, dir); got["pillard.renders"] != "master" || got["pillard.git"] != true {
+				t.Errorf("Salt reads %v", got)
 			}
 			if again := connect(t, dir, true); len(again.Changes) > 0 {
 				t.Errorf("plain setup changed %s", again.Changes[0].Diff())
 			}
-			stepwise(master.Disconnect(dir, served))
-			for name, want := range tree {
-				if got, _ := os.ReadFile(filepath.Join(dir, name)); string(got) != want {
-					t.Errorf("%s is now %q, and was %q", name, got, want)
-				}
-			}
+			// The master's own roots count, whatever the daemon's have become.
+			stepwise(master.Disconnect(dir, served()[:1]))
+			checkFiles(t, dir, tree)
 			if after := saltReads(t, salt, dir); !reflect.DeepEqual(after, before) {
 				t.Errorf("Salt reads %v, and read %v", after, before)
 			}
 		})
 	}
 
-	t.Run("roots that were moved by hand", func(t *testing.T) {
+	t.Run("roots that only the daemon has", func(t *testing.T) {
 		dir := livetest.Write(t, t.TempDir(), files{"master": "pillar_roots: {base: []}\n"})
 		connect(t, dir, true)
-		plan, err := master.Disconnect(dir, served)
-		must(t, err)
-		must(t, plan.Apply())
+		apply(t)(master.Disconnect(dir, served()))
 		if got := fmt.Sprint(saltReads(t, salt, dir)["pillar_roots"]); got != "map[base:[/usr] dev:[/etc]]" {
 			t.Errorf("Salt got back the roots %s", got)
 		}
 	})
+}
+
+func TestAMasterThatTheFirstReleaseTookOver(t *testing.T) {
+	salt := startSalt(t)
+	const git = "ext_pillar: [{git: x}]\n"
+	globbed := livetest.Write(t, t.TempDir(), files{"a/top.sls": "", "b/top.sls": "", "added-later/top.sls": ""})
+	for name, c := range map[string]struct {
+		// own is the master's config before that take-over, and main its main file since.
+		own     files
+		main    string
+		daemons []sls.Env
+		// edited is the main file from now on, if that is not its own.
+		edited string
+	}{
+		"roots in the main file": {own: files{"master": roots + git}, daemons: served()},
+		"roots in master.d": {
+			own:  files{"master": "timeout: 7\n", "master.d/roots.conf": roots + git},
+			main: "timeout: 7\ninclude:\n  - master.d/pillard.conf\n", daemons: served(),
+		},
+		"a glob that was expanded": {
+			own:     files{"master": git + "pillar_roots: {base: [/absent, '" + globbed + "/*']}\n"},
+			daemons: []sls.Env{{Name: "base", Paths: []string{"/absent", globbed + "/b", globbed + "/a"}}},
+		},
+		"roots that were changed in the daemon's config": {
+			own: files{"master": git + roots}, daemons: served()[1:], edited: git + "pillar_roots:\n  dev:\n    - /etc\n",
+		},
+	} {
+		released := func(t *testing.T) (dir string, want files) {
+			dir, want = livetest.Write(t, t.TempDir(), c.own), maps.Clone(c.own)
+			livetest.Write(t, dir, files{
+				"master":                cmp.Or(c.main, c.own["master"]),
+				"master.d/pillard.conf": livetest.FirstReleaseConf("/run/p.sock", dir+"/pillard_modules", 997, "git: x"),
+			})
+			want["master"] = cmp.Or(c.edited, want["master"])
+			return dir, want
+		}
+		t.Run(name+", moved on", func(t *testing.T) {
+			dir, want := released(t)
+			if _, err := master.Connect(master.Options{ConfigDir: dir, DaemonDown: true}); err == nil {
+				t.Error("setup guessed the roots of a daemon that is down")
+			}
+			plan := apply(t)(master.Connect(options(dir, c.daemons)))
+			checkFiles(t, dir, want)
+			got, alone := saltReads(t, salt, dir), saltReads(t, salt, livetest.Write(t, t.TempDir(), want))
+			if !reflect.DeepEqual(got["pillar_roots"], alone["pillar_roots"]) || fmt.Sprint(got["pillard.renders"], got["ext_pillar"]) != "master[map[git:x] map[pillard:map[]]]" {
+				t.Errorf("Salt reads %v", got)
+			}
+			if warnings := fmt.Sprint(plan.Warnings); !strings.Contains(warnings, "stored values move") || len(plan.Stale) > 0 {
+				t.Errorf("setup warns %s, and finds %v stale", warnings, plan.Stale)
+			}
+		})
+		t.Run(name+", undone", func(t *testing.T) {
+			dir, want := released(t)
+			apply(t)(master.Disconnect(dir, c.daemons))
+			want["master.d/pillard.conf"] = ""
+			checkFiles(t, dir, want)
+		})
+	}
 }
 
 func TestAPlanThatIsNotConfirmedIsTakenBack(t *testing.T) {

@@ -55,10 +55,10 @@ var saltScript string
 func newRig(t *testing.T) *rig {
 	salttest.Python(t)
 	r := &rig{t: t, compiler: sls.New(sls.Config{MemoryBytes: 64 << 20})}
-	standIn, err := verify.NewStandIn(t.Context(), r)
+	server, err := verify.NewServer(t.Context(), r)
 	check(t, err)
-	t.Cleanup(func() { check(t, standIn.Close()) })
-	r.oracle = salttest.Start(t, saltScript, standIn.Dir, t.TempDir())
+	t.Cleanup(func() { check(t, server.Close()) })
+	r.oracle = salttest.Start(t, saltScript, server.Dir, t.TempDir())
 	return r
 }
 
@@ -70,6 +70,8 @@ func check(t testing.TB, err error) {
 }
 
 func (r *rig) Call(string, wire.Raw) (any, error) { return nil, errors.ErrUnsupported }
+
+func (r *rig) Store() string { return "" }
 
 func (r *rig) Tree() sls.Tree {
 	r.mu.Lock()

@@ -4,13 +4,9 @@
 package probe
 
 import (
-	"bytes"
 	"context"
 	_ "embed"
 	"encoding/json"
-	"fmt"
-	"os/exec"
-	"strings"
 
 	"pillard/saltbridge/master"
 	"pillard/saltbridge/sls"
@@ -21,7 +17,7 @@ var script string
 
 // A Salt is where to find a master.
 type Salt struct {
-	// ConfigDir holds the file "master". Python is as for master.FindPython.
+	// ConfigDir holds the file "master". Python has Salt, and empty means the one that runs salt-master.
 	ConfigDir, Python string
 }
 
@@ -34,7 +30,8 @@ type Settings struct {
 	CacheDir  string    `json:"cachedir"`
 	GPGDir    string    `json:"gpg_keydir"`
 	Connected bool      `json:"connected"`
-	Renders   bool      `json:"renders"`
+	// Mode is the value of pillard.renders.
+	Mode master.Mode `json:"mode"`
 }
 
 // An Examination is the outcome of trying things.
@@ -43,6 +40,9 @@ type Examination struct {
 	NotLoaded []string `json:"not_loaded"`
 	// Refused is the error of a call to the daemon through the installed modules.
 	Refused string `json:"refused"`
+	// Plain says why the master uses pillard as a plain external pillar, and Forced that its config asks for that.
+	Plain  string `json:"plain"`
+	Forced bool   `json:"forced"`
 	// Exposed lists the files with secrets that a minion can get by claiming grains.
 	Exposed []Exposure `json:"exposed"`
 	// TopError is why the top file could not be read.
@@ -72,26 +72,13 @@ func (s Salt) ask(ctx context.Context, into any, what string, roots []sls.Env) e
 	if err != nil {
 		return err
 	}
-	python, err := master.FindPython(s.Python)
-	if err != nil {
-		return err
-	}
 	text, err := json.Marshal(append([]sls.Env{}, roots...))
 	if err != nil {
 		return err
 	}
-	var stderr bytes.Buffer
-	cmd := exec.CommandContext(ctx, python, "-B", "-c", script, what, config, string(text))
-	cmd.Dir, cmd.Stderr = "/", &stderr
-	out, err := cmd.Output()
+	out, err := master.RunPython(ctx, s.Python, script, what, config, string(text))
 	if err != nil {
-		return fmt.Errorf("running Salt with %s: %w: %s", python, err, lastLine(stderr.Bytes()))
+		return err
 	}
-	// A site's module may print.
-	return json.Unmarshal([]byte(lastLine(out)), into)
-}
-
-func lastLine(text []byte) string {
-	trimmed := strings.TrimSpace(string(text))
-	return trimmed[strings.LastIndex(trimmed, "\n")+1:]
+	return json.Unmarshal(out, into)
 }

@@ -52,7 +52,7 @@ def settings(opts: Any) -> dict[str, Any]:
         "gpg_keydir": opts.get("gpg_keydir")
         or os.path.join(os.path.dirname(opts["conf_file"]), "gpgkeys"),
         "connected": _connected(opts),
-        "renders": bool(opts.get("pillard.renders")),
+        "mode": str(opts.get("pillard.renders") or "").lower(),
     }
 
 
@@ -63,7 +63,9 @@ def _connected(opts: Any) -> bool:
 
 def not_loaded(opts: Any) -> Iterator[str]:
     """Name each of pillard's modules that the config asks for, and Salt would go without."""
-    if NAME not in salt.loader.pillars(opts, {}):
+    # A spare module takes the name if the real one does not load.
+    pillars = salt.loader.pillars(opts, {})
+    if NAME not in pillars or pillars[NAME].__module__.endswith("_spare"):
         yield "the external pillar"
     else:
         sys.path.extend(reversed(opts["module_dirs"]))
@@ -86,6 +88,12 @@ def refusal(opts: Any) -> str:
     except Exception as error:
         return str(error)
     return ""
+
+
+def why_plain(opts: Any) -> str:
+    """Ask the shim why it would do without its hooks. An earlier release's has none."""
+    shim = importlib.import_module("pillard_salt.shim")
+    return str(shim.install(opts)) if hasattr(shim, "install") else ""
 
 
 def by_grains(target: str, matcher: str, nodegroups: Any) -> bool:
@@ -125,7 +133,7 @@ def secret_files(job: Any, env: str, pattern: str, seen: set[str]) -> Iterator[s
             continue
         seen.add(path)
         text = _read(path)
-        folder = name.split(".")[: None if path.endswith("/init.sls") else -1]
+        package = name.split(".")[: None if path.endswith("/init.sls") else -1]
         imports = [
             os.path.join(os.path.dirname(path) if file.startswith(".") else root, file)
             for file in IMPORTED.findall(text)
@@ -133,7 +141,7 @@ def secret_files(job: Any, env: str, pattern: str, seen: set[str]) -> Iterator[s
         ]
         yield from (p for p in (path, *imports) if SECRET.search(_read(p)))
         for included in INCLUDED.findall("\n".join(INCLUDES.findall(text))):
-            whole = ".".join(folder) + included if included.startswith(".") else included
+            whole = ".".join(package) + included if included.startswith(".") else included
             yield from secret_files(job, env, whole.lstrip("."), seen)
 
 
@@ -193,7 +201,9 @@ def examine(opts: Any, roots: Any) -> dict[str, Any]:
     found: dict[str, Any] = {}
     if _connected(opts):
         found["not_loaded"] = list(not_loaded(opts))
-        found["refused"] = "" if found["not_loaded"] else refusal(opts)
+        if not found["not_loaded"]:
+            found["refused"], found["plain"] = refusal(opts), why_plain(opts)
+            found["forced"] = not opts.get("pillard.fast", True)
     try:
         if roots:
             found["exposed"] = exposed(opts, {env["Name"]: env["Paths"] for env in roots})

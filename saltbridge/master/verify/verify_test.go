@@ -12,6 +12,7 @@ import (
 	"testing/fstest"
 
 	"pillard/saltbridge/gpg/gpgtest"
+	"pillard/saltbridge/master"
 	"pillard/saltbridge/master/verify"
 	"pillard/saltbridge/salttest"
 	"pillard/saltbridge/sls"
@@ -66,10 +67,11 @@ func TestRun(t *testing.T) {
 	files := fstest.MapFS{}
 	for name, text := range map[string]string{
 		"master":            "root_dir: " + dir + "\nuser: " + me.Username + "\npki_dir: /pki\ngpg_keydir: " + home.Dir + "\npillar_roots: {base: [" + dir + "/pillar]}",
-		"pillar/top.sls":    "base: {'G@os:Debian': [plain], odd: [odd], python: [python], broken: [missing]}",
+		"pillar/top.sls":    "base: {'G@os:Debian': [plain], odd: [odd], python: [python, calls], broken: [missing]}",
 		"pillar/plain.sls":  "#!jinja|yaml|gpg\nos: {{ grains.os }}\npw: |\n  " + strings.ReplaceAll(home.Encrypt("hunter2", "future-default"), "\n", "\n  "),
 		"pillar/odd.sls":    "odd: {text: hunter2, number: 1, list: [1, 2]}",
 		"pillar/python.sls": "#!py\nimport os\ndef run(): return {'chance': os.urandom(9).hex()}",
+		"pillar/calls.sls":  "a: {{ salt['cmd.run']('echo x') }}\nb: {{ salt['cmd.run']('echo y') }}",
 		"pki/minions/web1":  "key", "pki/minions/odd": "key", "pki/minions/python": "key", "pki/minions/broken": "key", "pki/minions_pre/waiting": "key",
 	} {
 		files[name] = &fstest.MapFile{Data: []byte(text)}
@@ -82,10 +84,16 @@ func TestRun(t *testing.T) {
 	}
 	before := snapshot(t, dir)
 
+	plan, err := master.Connect(master.Options{ConfigDir: dir, TakeOver: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	now, _ := plan.Before.YAML()
+	planned, _ := plan.After.YAML()
 	var progress []int
 	report, err := verify.Run(t.Context(), verify.Options{
-		ConfigDir: dir, Python: salttest.Python(t),
-		Roots:    func(masters []sls.Env, _ bool) (sls.Tree, error) { return &skewed{masters}, nil },
+		ConfigDir: dir, Python: salttest.Python(t), Before: now, After: planned,
+		Roots:    func(masters []sls.Env) sls.Tree { return &skewed{masters} },
 		Progress: func(_ verify.Minion, done, total int) { progress = append(progress, done, total) },
 	})
 	if err != nil {
@@ -105,7 +113,9 @@ func TestRun(t *testing.T) {
 		"the keys that differ":           slices.Equal(odd.Differences, want) && !odd.HasGrains,
 		"a key that varies":              slices.Equal(python.Varying, []string{"chance"}),
 		"cached grains and GPG keys":     web.HasGrains && !web.Fails && report.UsedKeys,
-		"what is handed back":            len(report.HandBacks) == 1 && strings.HasSuffix(report.HandBacks[0].File, "python.sls"),
+		"what is handed back":            len(report.HandBacks) == 2 && report.HandBacks[0].Minions+report.HandBacks[1].Minions == 2 && strings.Contains(string(text), "python.sls"),
+		"the calls to reuse":             len(report.Calls) == 1 && report.Calls[0].Minions == 1 && strings.Contains(string(text), "cmd.run: {for:"),
+		"the fast path":                  report.Plain == "",
 		"the speed-up":                   report.CompileSpeedUp > 0 && report.RequestSpeedUp > 0,
 	} {
 		if !holds {

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from . import client, internals, minion_data, options, shape, wire
+from . import client, copies, internals, minion_data, options, shape, wire
 
 TASK_KEY = "pillard_task"
 # The steps that the daemon can take.
@@ -80,6 +80,7 @@ class Request:
 
     def check(self) -> None:
         """Refuse a master whose config would give wrong answers."""
+        copies.check(self.opts)
         if self.opts.get("pillar_cache"):
             raise client.Failure(
                 "Salt's pillar cache would serve old values, and hold secrets in clear. "

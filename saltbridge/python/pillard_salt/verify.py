@@ -1,4 +1,4 @@
-"""Compiles each known minion's pillar with Salt alone and through pillard, and compares them.
+"""Compiles each known minion's pillar under two configs of the master, and compares them.
 
 `pillarctl verify` runs this with a private copy of the modules, and serves the socket
 beside them. A report holds no value, and the master's caches are left alone.
@@ -25,9 +25,10 @@ import salt.pillar
 import salt.utils.minions
 import salt.utils.user
 
-from . import client, roster
+from . import client, roster, shim
 
 NAME = "pillard"
+_RAISED = "Salt raised"
 
 
 class Compiled(NamedTuple):
@@ -38,24 +39,19 @@ class Compiled(NamedTuple):
     step: float
 
 
-def alone(master: Any, roots: Any) -> Any:
-    """Return the master's options as they would be without pillard."""
-    opts = copy.deepcopy(master)
-    opts["pillar_roots"] = copy.deepcopy(roots)
-    opts["ext_pillar"] = [run for run in copy.deepcopy(master["ext_pillar"]) if NAME not in run]
+def _options(text: bytes, config_dir: str, private: str) -> Any:
+    """Have Salt read a config, and point it at the modules and the socket in private."""
+    # A config may hold passwords, so this file is on no disk.
+    with open(os.memfd_create("master"), "wb", buffering=0) as file:
+        file.write(text)
+        opts = salt.config.master_config(f"/proc/self/fd/{file.fileno()}")
+    opts["conf_file"] = os.path.join(config_dir, "master")
     opts["pillar_cache"] = opts["minion_data_cache"] = False
-    return opts
-
-
-def switched(master: Any, folder: str) -> Any:
-    """Return the master's options as they would be with the pillard that serves folder."""
-    opts = alone(master, {"base": [os.path.join(folder, "empty")]})
-    others = list(opts["ext_pillar"])
-    shim: dict[str, Any] = {NAME: {}}
-    opts["ext_pillar"] = [*others, shim] if opts.get("ext_pillar_first") else [shim, *others]
-    # Of two modules with one name, Salt takes the one in the later folder.
-    opts["module_dirs"] = [*opts["module_dirs"], folder]
-    opts["pillard.socket"] = os.path.join(folder, "socket")
+    # Of two modules with one name, Salt takes the one in the later directory.
+    opts["module_dirs"] = [*opts["module_dirs"], private]
+    opts["pillard.socket"], opts["pillard.purpose"] = os.path.join(private, "socket"), "inspect"
+    # Without this setting, the shim does not compare the config with the files on disk.
+    opts["pillard.modules"] = ""
     return opts
 
 
@@ -70,7 +66,7 @@ def compile_pillar(opts: Any, minion: str, grains: Any, **request: Any) -> Compi
         end = time.perf_counter()
         sent = salt.payload.loads(salt.payload.dumps(pillar, use_bin_type=True), encoding="utf-8")
     except Exception as error:
-        sent, end = {"_errors": [f"Salt raised {type(error).__name__}"]}, time.perf_counter()
+        sent, end = {"_errors": [f"{_RAISED} {type(error).__name__}"]}, time.perf_counter()
     return Compiled(sent, ready - start, end - ready)
 
 
@@ -98,34 +94,46 @@ def differences(want: Any, got: Any, path: tuple[Any, ...] = ()) -> Iterator[tup
 
 
 def _judge(want: dict[Any, Any], got: dict[Any, Any]) -> dict[str, str]:
-    if want.get("_errors") or got.get("_errors"):
-        if want.get("_errors") and got.get("_errors"):
-            return {}
+    if bool(want.get("_errors")) != bool(got.get("_errors")):
         return {"_errors": f"only {'Salt' if want.get('_errors') else NAME} fails"}
-    # With pillar_opts this key holds the master's options, which a switch changes.
+    if _RAISED in str(want.get("_errors")):
+        return {}
+    # The errors' wording may differ. With pillar_opts, "master" holds the options that setup sets.
     dumped = isinstance(want.get("master"), dict) and "saltversion" in want["master"]
-    return {k: how for k, how in differences(want, got) if not (dumped and k.startswith("master"))}
+    skipped = ("_errors", "master") if dumped else ("_errors",)
+    return dict(differences(*({k: p[k] for k in p if k not in skipped} for p in (want, got))))
 
 
-def _verify(minion: str, grains: Any, env: str | None, own: Any, through: Any) -> dict[str, Any]:
-    def run(opts: Any) -> Compiled:
+def _verify(minion: str, grains: Any, env: str | None, before: Any, after: Any) -> dict[str, Any]:
+    def run(opts: Any, values: bool = True) -> Compiled:
+        client.call(after, "serve", {"files": opts is after, "values": values})
         return compile_pillar(opts, minion, grains or {"id": minion}, pillarenv=env)
 
-    want, got = run(own), run(through)
-    found, varying = _judge(want.pillar, got.pillar), {}
-    if found:
-        # A template may read the clock or chance.
-        varying = _judge(want.pillar, run(own).pillar)
-    elif not client.call(through, "handed_back", {"minion": minion}):
+    want, got = run(before), run(after)
+    if not client.call(after, "handed_back", {"minion": minion}):
         # A running daemon has seen the minion before. A repeat with hand-backs would gain nothing.
-        got = run(through)
-        found = _judge(want.pillar, got.pillar)
+        found, got = _judge(want.pillar, got.pillar), run(after)
+    else:
+        found = {}
+    found.update(_judge(want.pillar, got.pillar))
+    stored, varying = [], {}
+    if found and "_errors" not in found and not any(NAME in run for run in before["ext_pillar"]):
+        # A master that is not connected yet is meant to gain the stored values.
+        everything, found = found, _judge(want.pillar, run(after, values=False).pillar)
+        stored = [key for key in everything if key not in found]
+    if found:
+        # A template may depend on the time or on random numbers.
+        varying = _judge(want.pillar, run(before).pillar)
+    errors = [] if want.pillar.get("_errors") else got.pillar.get("_errors", [])
     return {
         "id": minion,
         "has_grains": bool(grains),
         "fails": bool(want.pillar.get("_errors") and got.pillar.get("_errors")),
         "differences": [{"key": k, "how": how} for k, how in found.items() if k not in varying],
         "varying": [key for key in found if key in varying],
+        "stored": stored,
+        # Other errors may quote a value.
+        "problems": [error for error in map(str, errors) if error.startswith(NAME)],
         "salt": {"set_up": want.set_up, "compile": want.step},
         "pillard": {"set_up": got.set_up, "compile": got.step},
     }
@@ -133,49 +141,49 @@ def _verify(minion: str, grains: Any, env: str | None, own: Any, through: Any) -
 
 def _gpg_keys(master: Any) -> bytes:
     """Export the keys that Salt's gpg renderer would use, but for those with a passphrase."""
-    folder = master.get("gpg_keydir") or os.path.join(
-        os.path.dirname(master["conf_file"]), "gpgkeys"
-    )
-    if not os.path.isdir(folder) or not shutil.which("gpg"):
+    home = master.get("gpg_keydir") or os.path.join(os.path.dirname(master["conf_file"]), "gpgkeys")
+    if not os.path.isdir(home) or not shutil.which("gpg"):
         return b""
     export = ["--batch", "--pinentry-mode", "error", "--export-secret-keys"]
-    done = subprocess.run(["gpg", "--homedir", folder, *export], capture_output=True, check=False)
+    done = subprocess.run(["gpg", "--homedir", home, *export], capture_output=True, check=False)
     return done.stdout
 
 
-def _become(user: str, folder: str) -> None:
+def _become(user: str, private: str) -> None:
     """Render with the master's rights, so that no file in its cache comes to belong to root."""
     if os.geteuid() == 0 and pwd.getpwnam(user).pw_uid != 0:
-        for path in (os.path.join(folder, "socket"), folder):
+        for path in (os.path.join(private, "socket"), private):
             os.chown(path, pwd.getpwnam(user).pw_uid, -1)
         salt.utils.user.chugid(user)
 
 
-def main(config_dir: str, folder: str) -> None:
-    """Report on each minion over the socket in folder."""
+def main(config_dir: str, private: str) -> None:
+    """Report on each minion over the socket in the directory private."""
     logging.disable(logging.CRITICAL)
-    master = salt.config.master_config(os.path.join(config_dir, "master"))
-    _become(master["user"], folder)
-    through = switched(master, folder)
-    roots = {env: list(paths) for env, paths in master["pillar_roots"].items()}
-    connected = any(NAME in run for run in master["ext_pillar"])
-    begin = {"roots": roots, "connected": connected, "keys": _gpg_keys(master)}
-    plan = client.call(through, "begin", begin)
-    own = alone(master, plan["roots"])
-    known = salt.utils.minions.CkMinions(master).check_minions("*")["minions"]
-    minions = {minion for glob in plan["minions"] for minion in fnmatch.filter(known, glob)}
+    plan = client.call({"pillard.socket": os.path.join(private, "socket")}, "plan", {})
+    before, after = (_options(plan[side], config_dir, private) for side in ("before", "after"))
+    _become(before["user"], private)
+    names = plan["minions"] or ["*"]
+    known = salt.utils.minions.CkMinions(before).check_minions("*")["minions"]
+    minions = {minion for glob in names for minion in fnmatch.filter(known, glob)}
     # A minion may be named before it has a key.
-    minions.update(name for name in plan["minions"] if not set(name) & set("*?["))
-    client.call(through, "minions", {"count": len(minions)})
-    cache = salt.cache.factory(master)
+    minions.update(name for name in names if not set(name) & set("*?["))
+    begin = {
+        "roots": {env: list(paths) for env, paths in after["pillar_roots"].items()},
+        "count": len(minions),
+        "keys": _gpg_keys(before),
+        # A master installs the hooks when it starts.
+        "plain": shim.install(after),
+    }
+    client.call(after, "begin", begin)
+    cache = salt.cache.factory(before)
     for i, minion in enumerate(sorted(minions)):
         if i == 0:
             # Salt's first compile in a process spends most of its time on imports.
-            compile_pillar(alone({**own, "ext_pillar": []}, {}), minion, {"id": minion})
-        report = _verify(
-            minion, roster.cached_grains(cache, minion), plan["env"] or None, own, through
-        )
-        client.call(through, "verified", report)
+            empty = {**copy.deepcopy(before), "ext_pillar": [], "pillar_roots": {}}
+            compile_pillar(empty, minion, {"id": minion})
+        grains = roster.cached_grains(cache, minion)
+        client.call(after, "verified", _verify(minion, grains, plan["env"] or None, before, after))
 
 
 if __name__ == "__main__":
