@@ -307,10 +307,10 @@ def helper(request: Request, roots: Any, grains: Any, *, whole: bool = False) ->
     )
 
 
-def external(job: Any, name: str) -> tuple[Any, Any]:
-    """Return Salt's own external pillar behind an entry of ours, and the grains that they all share."""
+def externals(job: Any) -> tuple[Any, Any]:
+    """Return Salt's own external pillars, behind our entries, and the grains that they share."""
     loader = job.ext_pillars.maps[-1]
-    return lambda *args: loader[name](*args), loader._dict.pack["__grains__"]
+    return loader, loader._dict.pack["__grains__"]
 
 
 def git_options(request: Request, pillarenv: Any) -> Any:

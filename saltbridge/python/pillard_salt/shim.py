@@ -159,7 +159,7 @@ def _flow(request: Request, ext: bool) -> Any:
 
 def _run_git(request: Request, job: Any, pillar: Any, errors: list[str], *remotes: Any) -> Any:
     """Have the daemon compile one of the git entries in ext_pillar, or else Salt."""
-    salts, grains = internals.external(job, git.NAME)
+    salts, grains = internals.externals(job)
     step = next((s for s, own in git.steps(request.opts) if own == git.plain(remotes)), None)
     try:
         if step and not request.failure:
@@ -172,7 +172,7 @@ def _run_git(request: Request, job: Any, pillar: Any, errors: list[str], *remote
             step = None
         else:
             _fail(request, job, pillar, errors, failure)
-    return {} if step or request.failure else salts(request.minion_id, pillar, *remotes)
+    return {} if step or request.failure else salts[git.NAME](request.minion_id, pillar, *remotes)
 
 
 def _run_entry(request: Request, job: Any, pillar: Any, errors: list[str], args: Any) -> None:
