@@ -286,7 +286,7 @@ func restartsDaemon(t *testing.T, s *site) {
 	s.Start(t)
 	s.Ctl(t, "task", "run", "show", "--minion", "web2")
 	s.letGo(t, "daemon")
-	says(t, <-watched, "web1: succeeded", "withheld")
+	says(t, <-watched, "web1: succeeded", "changed: cmd.run hold")
 	s.expectFile(t, "daemon.runs", "run")
 
 	// This one ends while the daemon is down.

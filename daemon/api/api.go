@@ -76,7 +76,7 @@ func New(c *config.Config, s *store.Store, log *slog.Logger, version string) *AP
 		Renderer: renderer, Fleet: a.fleet, Tasks: a.tasks, Engine: a.engine,
 	}).Register(a.Gate)
 
-	a.start(c, atStart)
+	a.start(c, renderer)
 	return a
 }
 
@@ -94,6 +94,7 @@ func (a *API) Close() {
 	a.background.Wait()
 	a.flush(context.Background())
 	a.Gate.Background(context.Background(), tendFleet, a.fleet.Tend)
+	a.secrets.Save(context.Background(), a.Gate)
 	a.secrets.Close()
 	a.roots.Close()
 }

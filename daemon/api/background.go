@@ -6,15 +6,15 @@ import (
 
 	"pillard/daemon/config"
 	"pillard/daemon/gate"
+	"pillard/daemon/pillar"
 	"pillard/daemon/repeat"
 	"pillard/daemon/stats"
-	"pillard/daemon/store"
 )
 
 const tendFleet = "note which pillars minions hold"
 
-// start begins the work that goes on until Close. atStart is the store before any call.
-func (a *API) start(cfg *config.Config, atStart *store.View) {
+// start begins the work that goes on until Close.
+func (a *API) start(cfg *config.Config, renderer *pillar.Renderer) {
 	ctx, stop := context.WithCancel(context.Background())
 	a.stop = stop
 	// A write that has begun is finished, even if the daemon is stopping.
@@ -22,12 +22,7 @@ func (a *API) start(cfg *config.Config, atStart *store.View) {
 	every := func(period time.Duration, do func()) { a.background.Go(func() { repeat.Every(ctx, period, do) }) }
 
 	a.background.Go(a.Admin.ReportDamage)
-	a.background.Go(func() {
-		a.Gate.Background(ctx, "recall secrets", func(c *gate.Call) error {
-			a.secrets.Recall(c, atStart)
-			return nil
-		})
-	})
+	a.background.Go(func() { a.secrets.Remember(ctx, a.Gate, renderer.DropAnswers) })
 	every(2*time.Second, func() { a.flush(writes) })
 	every(stats.Step, func() { a.Stats.Sample(time.Now()) })
 	every(time.Second, func() { a.Gate.Background(writes, tendFleet, a.fleet.Tend) })
@@ -41,7 +36,6 @@ func (a *API) start(cfg *config.Config, atStart *store.View) {
 	if cfg.Etcd != nil {
 		a.background.Go(a.Admin.DigestTree)
 		every(2*time.Second, a.Admin.DigestTree)
-		every(2*time.Second, a.secrets.LearnStored)
 	}
 }
 

@@ -2,9 +2,12 @@ package api_test
 
 import (
 	"encoding/json"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"pillard/daemon/apitest"
+	"pillard/daemon/config"
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
 	"pillard/saltbridge/gpg/gpgtest"
@@ -23,11 +26,49 @@ func TestASecretThatIsReplacedJustAfterAStartIsMasked(t *testing.T) {
 	if got := r.Mask(diff); got != "-******* -******* +*******" {
 		t.Errorf("the job cache gets %q", got)
 	}
-	// They are erased from the store, so the next start can't know them.
+	// They are erased from the store, and their fingerprints stay.
 	r.Stop()
 	r.Start()
-	if got := r.Mask(diff); got != "-to-rotate -to-remove +*******" {
+	if got := r.Mask(diff); got != "-******* -******* +*******" {
 		t.Errorf("after a restart the job cache gets %q", got)
+	}
+	apitest.Do(r, ops.Forget, ops.ForgetRequest{})
+	if got := r.Mask(diff); got != "-to-rotate -to-remove +*******" {
+		t.Errorf("once they are forgotten the job cache gets %q", got)
+	}
+}
+
+func TestSecretsThatTheStoreNeverHeldAreMaskedAfterARestart(t *testing.T) {
+	var dir string
+	r, web1 := apitest.New(t, func(c *config.Config) {
+		dir = t.TempDir()
+		c.Sources = map[string]*config.Source{"local": {Type: "file", Dir: dir}}
+	}), model.OnMinion("web1")
+	file := filepath.Join(dir, "pw")
+	if err := os.WriteFile(file, []byte("from-a-reference"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	reference, ephemeral := apitest.Secret(web1, "a", ""), apitest.Secret(web1, "b", "only-in-memory")
+	reference.Ref, ephemeral.Ephemeral = "file://local/pw", true
+	apitest.Do(r, ops.Set, reference)
+	apitest.Do(r, ops.Set, ephemeral)
+	apitest.DoAs(r, apitest.Master(), ops.Learn, ops.LearnRequest{Secrets: []ops.Learned{{Source: "sdb.get", Values: r.Pack(value.NewList("salt-fetched-it"))}}})
+	r.Stop()
+	if err := os.Remove(file); err != nil {
+		t.Fatal(err)
+	}
+	r.Start()
+	if got := r.Mask("from-a-reference only-in-memory salt-fetched-it other"); got != "******* ******* ******* other" {
+		t.Errorf("the job cache gets %q", got)
+	}
+}
+
+func TestMaskingWithOnlySomeSecrets(t *testing.T) {
+	r := apitest.New(t)
+	apitest.Do(r, ops.Set, apitest.Secret(model.OnMinion("db1"), "user", "postgres"))
+	got := apitest.DoAs(r, apitest.Master(), ops.Mask, ops.Packed{Data: r.Pack("postgres://hunter2@db"), Only: r.Pack(value.NewList("hunter2"))})
+	if want := r.Pack("postgres://*******@db"); string(got.Data) != string(want) {
+		t.Errorf("got %q", string(got.Data))
 	}
 }
 

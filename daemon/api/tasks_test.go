@@ -292,15 +292,16 @@ func TestARestartStartsNoTaskAgain(t *testing.T) {
 	if got := r.Ask(ops.PillarRequest{Minion: "shop1", Task: lost}); !strings.Contains(got.Errors, "run the task again") {
 		t.Errorf("without its ephemeral parameter, the task gave %+v", got)
 	}
-	// The minion may have fetched it before, and nothing can find it in a result now.
+	// The minion may have fetched it before, and its fingerprint still finds it.
 	r.connect()
 	r.engine.Report(ops.Report{Returns: []ops.Return{{Task: lost, Minion: "shop1", Status: model.Succeeded, Messages: []ops.Input{ops.Input("passing-secret")}}}})
 	view := r.ended(lost)
 	if shown := asJSON(view); view.Status != model.Succeeded || strings.Contains(shown, "passing-secret") {
 		t.Errorf("the task is %s", shown)
 	}
-	_, err := apitest.Try(r.Rig, apitest.Master(), ops.Mask, ops.Packed{Data: r.Pack("passing-secret"), JID: view.JID})
-	failsWith(t, err, errs.Failed, "can't mask")
+	if got := r.Mask("+ passing-secret"); got != "+ *******" {
+		t.Errorf("the job cache gets %q", got)
+	}
 }
 
 func TestNoTaskRunsForEver(t *testing.T) {

@@ -68,6 +68,10 @@ const AskPieces = "pieces"
 type LeaksRequest struct {
 	// Paths are for the audit trail.
 	Paths []string `json:"paths"`
+	// Encrypted holds the text of the master's own pillar files that have GPG messages, by their paths.
+	Encrypted map[string]Input `json:"encrypted,omitempty"`
+	// IfAny skips the files when no secret is known.
+	IfAny bool `json:"if_any,omitempty"`
 }
 
 // A LeakReport names files and secrets, never values.

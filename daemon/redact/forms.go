@@ -27,59 +27,58 @@ const (
 	base64Line = 76
 )
 
-// A Form is the way in which a secret was written.
-type Form string
+// A Form is the way in which a secret was written. The numbers are stored in fingerprints.
+type Form byte
 
 // The forms.
 const (
-	Clear   Form = "clear"
-	Line    Form = "line"
-	Escaped Form = "escaped"
-	Base64  Form = "base64"
+	Clear Form = iota
+	Line
+	Escaped
+	Base64
 )
 
-type pattern struct {
-	text  string
-	form  Form
-	scope scope
-	// owner is an index of names, and prefix that of the longest pattern that begins this one, or -1.
-	owner, prefix int
-}
+func (f Form) String() string { return [...]string{"clear", "line", "escaped", "base64"}[f%4] }
 
-// A scope says what must surround a pattern.
+// A scope is the surroundings in which a pattern counts, as a set of bits that are stored in fingerprints.
 type scope byte
 
 const (
-	anywhere scope = iota
+	anywhere scope = 1 << iota
 	ownWord
 	ownLine
+	wholeString
+	// asNumber says that the text could also be a number in msgpack.
+	asNumber
 )
 
 func (s scope) holds(before, after []byte) bool {
-	switch s {
-	case ownWord:
-		return (len(before) == 0 || !alphanumeric(rune(before[len(before)-1]))) && (len(after) == 0 || !alphanumeric(rune(after[0])))
-	case ownLine:
-		before = bytes.TrimRight(before[max(0, len(before)-maxIndent):], " \t+-")
-		after = bytes.TrimLeft(after[:min(len(after), maxIndent)], " \t\r")
-		return (len(before) == 0 || before[len(before)-1] == '\n') && (len(after) == 0 || after[0] == '\n')
-	}
-	return true
+	return s&anywhere != 0 || s&ownWord != 0 && isWord(before, after) || s&ownLine != 0 && isLine(before, after)
+}
+
+func isWord(before, after []byte) bool {
+	return (len(before) == 0 || !alphanumeric(rune(before[len(before)-1]))) && (len(after) == 0 || !alphanumeric(rune(after[0])))
+}
+
+func isLine(before, after []byte) bool {
+	before = bytes.TrimRight(before[max(0, len(before)-maxIndent):], " \t+-")
+	after = bytes.TrimLeft(after[:min(len(after), maxIndent)], " \t\r")
+	return (len(before) == 0 || before[len(before)-1] == '\n') && (len(after) == 0 || after[0] == '\n')
 }
 
 func alphanumeric(c rune) bool { return '0' <= c && c <= '9' || 'a' <= c|0x20 && c|0x20 <= 'z' }
 
-func (s *Set) addValue(v value.Value) {
+func (f *Fingerprint) addValue(v value.Value) {
 	value.MapLeaves(v, func(leaf value.Value) value.Value {
 		switch leaf := leaf.(type) {
 		case value.Secret:
-			s.addValue(leaf.Reveal())
+			f.addValue(leaf.Reveal())
 		case string:
-			s.addText(leaf)
+			f.addText(leaf)
 		case value.Bytes:
-			s.addText(string(leaf))
+			f.addText(string(leaf))
 		case int, *big.Int, float64:
-			s.addText(pyjson.Line(leaf))
+			f.addText(pyjson.Line(leaf))
 		}
 		return nil
 	})
@@ -88,22 +87,25 @@ func (s *Set) addValue(v value.Value) {
 // Lines that every key or certificate has, and lines of punctuation alone.
 var commonLine = regexp.MustCompile(`^(-----(BEGIN|END) [A-Z0-9 ]+-----|[[:punct:][:space:]]*)$`)
 
-func (s *Set) addText(exact string) {
+func (f *Fingerprint) addText(exact string) {
 	text := strings.TrimSpace(exact)
-	s.numeric = s.numeric || len(text) >= minWord && strings.Trim(text, "0123456789.-") == ""
+	var number scope
+	if strings.Trim(text, "0123456789.-") == "" {
+		number = asNumber
+	}
 	switch {
 	case text == "":
 		return
 	case len(text) < minWord:
-		s.whole[text] = true
+		f.addPieces(text, Clear, wholeString)
 		return
 	case len(text) < minAnywhere:
-		s.add(text, Clear, ownWord)
+		f.addPieces(text, Clear, ownWord|number)
 		return
 	}
-	s.add(text, Clear, anywhere)
-	s.addEscaped(text)
-	s.addBase64(text, exact)
+	f.addPieces(text, Clear, anywhere|number)
+	f.addEscaped(text)
+	f.addBase64(text, exact)
 	if !strings.Contains(text, "\n") {
 		return
 	}
@@ -111,28 +113,46 @@ func (s *Set) addText(exact string) {
 		switch line = strings.TrimSpace(line); {
 		case len(line) < minWord || commonLine.MatchString(line):
 		case len(line) < minLine:
-			s.add(line, Line, ownLine)
+			f.addPieces(line, Line, ownLine)
 		default:
-			s.add(line, Line, anywhere)
-			s.addEscaped(line)
+			f.addPieces(line, Line, anywhere)
+			f.addEscaped(line)
 		}
 	}
 }
 
-func (s *Set) add(text string, form Form, scope scope) {
+func (f *Fingerprint) addPieces(text string, form Form, scope scope) {
 	for from := 0; from < len(text); from += maxPattern {
 		end := min(from+maxPattern, len(text))
-		s.patterns = append(s.patterns, pattern{text: text[max(0, end-maxPattern):end], form: form, scope: scope, owner: len(s.names) - 1})
+		f.add([]byte(text[max(0, end-maxPattern):end]), form, scope)
 	}
 }
 
-func (s *Set) addEscaped(text string) {
+func (f *Fingerprint) addEscaped(text string) {
 	if !strings.ContainsFunc(text, func(c rune) bool { return !alphanumeric(c) && c != '-' && c != '_' && c != '.' }) {
 		return
 	}
 	quoted := url.QueryEscape(text)
 	percent := strings.ReplaceAll(quoted, "+", "%20")
 	forms := []string{quoted, percent, strings.ReplaceAll(percent, "%2F", "/"), strings.ReplaceAll(text, "'", "''"), strings.ReplaceAll(text, "'", `'"'"'`)}
+	// Most lines of a key are plain ASCII, and need none of the slow encoders.
+	if strings.ContainsFunc(text, func(c rune) bool { return c < ' ' || c > '~' || strings.ContainsRune(`\'"<>&`, c) }) {
+		forms = append(forms, quotedForms(text)...)
+	} else {
+		forms = append(forms, strings.ReplaceAll(text, "/", `\/`))
+	}
+	slices.Sort(forms)
+	for _, form := range slices.Compact(forms) {
+		if form != text {
+			f.addPieces(form, Escaped, anywhere)
+		}
+	}
+}
+
+var htmlSafe = strings.NewReplacer("<", `\u003c`, ">", `\u003e`, "&", `\u0026`)
+
+// quotedForms lists text as it stands between the quotes of Python and of JSON.
+func quotedForms(text string) (forms []string) {
 	// Python escapes ' only in a string that also holds ", which the text around the secret may.
 	for _, tail := range []string{"", `'"`} {
 		for _, v := range []value.Value{text + tail, value.Bytes(text + tail)} {
@@ -145,30 +165,25 @@ func (s *Set) addEscaped(text string) {
 	for _, ascii := range []bool{true, false} {
 		if json, err := pyjson.Dump(text, pyjson.Options{ASCII: ascii}, defaultBudget()); err == nil {
 			json = json[1 : len(json)-1]
-			forms = append(forms, json, strings.NewReplacer("<", `\u003c`, ">", `\u003e`, "&", `\u0026`).Replace(json), strings.ReplaceAll(json, "/", `\/`))
+			forms = append(forms, json, htmlSafe.Replace(json), strings.ReplaceAll(json, "/", `\/`))
 		}
 	}
-	slices.Sort(forms)
-	for _, form := range slices.Compact(forms) {
-		if form != text {
-			s.add(form, Escaped, anywhere)
-		}
-	}
+	return forms
 }
 
-func (s *Set) addBase64(text, exact string) {
+func (f *Fingerprint) addBase64(text, exact string) {
 	// At each of three offsets, the digits that depend on no neighbouring byte.
 	for offset := range 3 {
 		digits := base64.RawStdEncoding.EncodeToString([]byte("\x00\x00"[:offset] + text))
 		digits = digits[(offset*8+5)/6 : (offset+len(text))*8/6]
-		s.add(digits, Base64, anywhere)
+		f.addPieces(digits, Base64, anywhere)
 		if strings.ContainsAny(digits, "+/") {
-			s.add(strings.ReplaceAll(strings.ReplaceAll(digits, "+", "-"), "/", "_"), Base64, anywhere)
+			f.addPieces(strings.ReplaceAll(strings.ReplaceAll(digits, "+", "-"), "/", "_"), Base64, anywhere)
 		}
 	}
 	for digits := base64.RawStdEncoding.EncodeToString([]byte(exact))[:len(exact)*8/6]; len(exact)*8/6 > base64Line && len(digits) >= minLine; {
 		end := min(base64Line, len(digits))
-		s.add(digits[:end], Base64, anywhere)
+		f.addPieces(digits[:end], Base64, anywhere)
 		digits = digits[end:]
 	}
 }

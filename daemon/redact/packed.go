@@ -19,6 +19,8 @@ const maxDepth = 1024
 // MaskPacked masks the strings, keys and numbers of one msgpack value. It
 // returns nil if they hold no secret. All else keeps its bytes.
 func (s *Set) MaskPacked(data []byte) ([]byte, error) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
 	if !s.suspects(data) {
 		return nil, nil
 	}
@@ -35,11 +37,11 @@ func (s *Set) MaskPacked(data []byte) ([]byte, error) {
 
 // suspects lets most data pass on one scan, since msgpack holds strings as they are.
 func (s *Set) suspects(data []byte) bool {
-	if s.numeric || len(s.whole) > 0 {
+	if s.used&(asNumber|wholeString) != 0 {
 		return true
 	}
 	for at := s.next(data, 0); at >= 0; at = s.next(data, at+1) {
-		for range s.startingAt(data, at, false) {
+		for range s.startingAt(data, at) {
 			return true
 		}
 	}
@@ -90,14 +92,14 @@ func (r *rewriter) value(depth int, keys *map[string]int) error {
 		}
 		text = r.data[r.offset():][:size]
 		_, _ = r.reader.Seek(int64(size), io.SeekCurrent)
-	case r.set.numeric && code >= msgpcode.Float && code <= msgpcode.Int64:
+	case r.set.used&asNumber != 0 && code >= msgpcode.Float && code <= msgpcode.Int64:
 		number, err := r.decoder.DecodeInterfaceLoose()
 		if err != nil {
 			return err
 		}
 		// A number is masked if it is a secret, not if its digits hold one.
 		digits := fmt.Append(nil, number)
-		if masked, _ := r.set.Mask(digits); len(digits) < minWord || string(masked) != value.Mask {
+		if masked, _ := r.set.mask(digits); len(digits) < minWord || string(masked) != value.Mask {
 			return nil
 		}
 		text = digits
@@ -107,7 +109,7 @@ func (r *rewriter) value(depth int, keys *map[string]int) error {
 	if keys != nil && len(text) < minWord {
 		return nil
 	}
-	text, found := r.set.Mask(text)
+	text, found := r.set.mask(text)
 	if !found {
 		return nil
 	}

@@ -4,104 +4,88 @@
 // One of 4 or 5 bytes is found as a word of its own, and a shorter one only as
 // a whole string. Each line of a longer secret is found by itself too: anywhere
 // from 8 bytes, and from 4 bytes as a whole line, such as one of a diff.
+//
+// The search needs only a secret's Fingerprint, so a secret can be erased and still be found.
 package redact
 
 import (
 	"bytes"
-	"cmp"
-	"encoding/binary"
 	"iter"
-	"slices"
-	"sort"
-	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"pillard/saltbridge/value"
 )
 
-// A Secret is a value to look for. Of a list or dict, each string and number is looked for.
-type Secret struct {
-	Name  string
-	Value value.Secret
-}
-
-// A Set is a fixed set of secrets. It is safe for concurrent use.
+// A Set is the secrets to find. Adding one costs the same however many there
+// are. A Set is safe for concurrent use.
 //
-// An Aho-Corasick table for 10,000 secrets in all their forms would take
-// hundreds of megabytes. So a filter on the first four bytes picks the few
-// places where a binary search of the patterns is worth making.
+// At each place in a text, a quick hash of the next bytes picks the few lengths
+// for which a strong hash is worth computing.
 type Set struct {
-	names    []string
-	patterns []pattern // sorted
-	filter   *[filterBits / 64]uint64
-	buckets  map[uint32][2]int
-	whole    map[string]bool
-	// numeric says that some secret could be a number.
-	numeric bool
+	mu          sync.RWMutex
+	short, long anchors
+	// scopes holds each pattern by its sum.
+	scopes map[uint64]scope
+	// used is all the scopes that any pattern has.
+	used scope
 }
 
-const filterBits = 1 << 22
-
-func slot(head uint32) (word uint32, bit uint64) {
-	hash := head * 0x9e3779b1 >> 10
-	return hash / 64, 1 << (hash % 64)
-}
-
-// New prepares the search for secrets.
-func New(secrets []Secret) *Set {
-	s := &Set{filter: new([filterBits / 64]uint64), buckets: map[uint32][2]int{}, whole: map[string]bool{}}
+// New returns a set of some secrets. Of a list or dict, each string and number is looked for.
+func New(secrets ...value.Secret) *Set {
+	s := &Set{short: newAnchors(), long: newAnchors(), scopes: map[uint64]scope{}}
 	for _, secret := range secrets {
-		s.names = append(s.names, secret.Name)
-		s.addValue(secret.Value.Reveal())
-	}
-	slices.SortFunc(s.patterns, func(a, b pattern) int {
-		if order := strings.Compare(a.text, b.text); order != 0 {
-			return order
-		}
-		// Of equal patterns the last is tried first, so that is the one found in most places.
-		return cmp.Or(cmp.Compare(b.scope, a.scope), cmp.Compare(a.owner, b.owner), cmp.Compare(a.form, b.form))
-	})
-	s.patterns = slices.CompactFunc(s.patterns, func(a, b pattern) bool { return a.text == b.text && a.owner == b.owner })
-	for i := range s.patterns {
-		p := &s.patterns[i]
-		for p.prefix = i - 1; p.prefix >= 0 && !strings.HasPrefix(p.text, s.patterns[p.prefix].text); {
-			p.prefix = s.patterns[p.prefix].prefix
-		}
-		head := binary.LittleEndian.Uint32([]byte(p.text[:minWord]))
-		word, bit := slot(head)
-		s.filter[word] |= bit
-		bucket, ok := s.buckets[head]
-		if !ok {
-			bucket[0] = i
-		}
-		s.buckets[head] = [2]int{bucket[0], i + 1}
+		s.Add(FingerprintOf(secret))
 	}
 	return s
 }
 
+// Add makes the set find one more secret.
+func (s *Set) Add(f Fingerprint) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for p := range f.patterns() {
+		s.scopes[p.sum] |= p.scope
+		s.used |= p.scope
+		switch {
+		case p.length >= longAnchor:
+			s.long.add(p.anchor, p.length)
+		case p.length >= minWord:
+			s.short.add(p.anchor, p.length)
+		}
+	}
+}
+
 // next returns the first place from at on where a pattern may start, or -1.
 func (s *Set) next(text []byte, at int) int {
-	filter := s.filter
+	short, long := s.short.filter, s.long.filter
+	for ; at+longAnchor <= len(text); at++ {
+		if head := text[at : at+longAnchor]; mayHold(short, anchorOfShort(head)) || mayHold(long, anchorOfLong(head)) {
+			return at
+		}
+	}
 	for ; at+minWord <= len(text); at++ {
-		if word, bit := slot(binary.LittleEndian.Uint32(text[at:])); filter[word]&bit != 0 {
+		if mayHold(short, anchorOfShort(text[at:])) {
 			return at
 		}
 	}
 	return -1
 }
 
-// startingAt yields the patterns that start at text[at], the longest first.
-// If scoped, they must also have the right surroundings.
-func (s *Set) startingAt(text []byte, at int, scoped bool) iter.Seq[*pattern] {
-	return func(yield func(*pattern) bool) {
+// startingAt yields the length and the sum of each pattern that starts at text[at], whatever surrounds it.
+func (s *Set) startingAt(text []byte, at int) iter.Seq2[int, uint64] {
+	return func(yield func(int, uint64) bool) {
 		rest := text[at:]
-		bucket := s.buckets[binary.LittleEndian.Uint32(rest)]
-		// Whatever is a prefix of rest is one of the last pattern that sorts before rest.
-		i := bucket[0] - 1 + sort.Search(bucket[1]-bucket[0], func(i int) bool { return s.patterns[bucket[0]+i].text > string(rest) })
-		for ; i >= bucket[0]; i = s.patterns[i].prefix {
-			p := &s.patterns[i]
-			if end := at + len(p.text); end <= len(text) && p.text == string(text[at:end]) &&
-				(!scoped || p.scope.holds(text[:at], text[end:])) && !yield(p) {
+		lengths := s.short.lengths[anchorOfShort(rest)]
+		if len(rest) >= longAnchor {
+			lengths += s.long.lengths[anchorOfLong(rest)]
+		}
+		for i := range len(lengths) {
+			length := int(lengths[i]) + 1
+			if length > len(rest) {
+				continue
+			}
+			if sum := sumOf(rest[:length]); s.scopes[sum] != 0 && !yield(length, sum) {
 				return
 			}
 		}
@@ -111,26 +95,37 @@ func (s *Set) startingAt(text []byte, at int, scoped bool) iter.Seq[*pattern] {
 // Mask returns text with value.Mask for each run of secrets, and whether there
 // was one. Valid UTF-8 stays valid. Text itself is not changed.
 func (s *Set) Mask(text []byte) ([]byte, bool) {
-	if len(text) < minAnywhere && s.whole[string(bytes.TrimSpace(text))] {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.mask(text)
+}
+
+func (s *Set) mask(text []byte) ([]byte, bool) {
+	if s.used&wholeString != 0 && len(text) < minAnywhere && s.scopes[sumOf(bytes.TrimSpace(text))]&wholeString != 0 {
 		return []byte(value.Mask), true
 	}
 	var out []byte
 	done := 0
 	for at := s.next(text, 0); at >= 0; at = s.next(text, at+1) {
-		for p := range s.startingAt(text, at, true) {
-			start, end := at, at+len(p.text)
-			for start > max(done, at-utf8.UTFMax) && !utf8.RuneStart(text[start]) {
-				start--
+		start, end := at, at
+		for length, sum := range s.startingAt(text, at) {
+			if s.scopes[sum].holds(text[:at], text[at+length:]) {
+				end = max(end, at+length)
 			}
-			for limit := min(len(text), end+utf8.UTFMax); end < limit && !utf8.RuneStart(text[end]); {
-				end++
-			}
-			if start > done || out == nil {
-				out = append(append(out, text[done:start]...), value.Mask...)
-			}
-			done = max(done, end)
-			break
 		}
+		if end == at {
+			continue
+		}
+		for start > max(done, at-utf8.UTFMax) && !utf8.RuneStart(text[start]) {
+			start--
+		}
+		for limit := min(len(text), end+utf8.UTFMax); end < limit && !utf8.RuneStart(text[end]); {
+			end++
+		}
+		if start > done || out == nil {
+			out = append(append(out, text[done:start]...), value.Mask...)
+		}
+		done = max(done, end)
 	}
 	if out == nil {
 		return text, false

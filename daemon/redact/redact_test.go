@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/rand"
 	"encoding/base64"
+	"encoding/hex"
 	"fmt"
 	"slices"
 	"strings"
@@ -20,11 +21,7 @@ import (
 )
 
 func setOf(values ...value.Value) *Set {
-	var secrets []Secret
-	for i, v := range values {
-		secrets = append(secrets, Secret{fmt.Sprint("s", i), value.Conceal(v)})
-	}
-	return New(secrets)
+	return New(value.Conceal(value.NewList(values...)))
 }
 
 const pem = "-----BEGIN PRIVATE KEY-----\nMIIEvQIBADANBgkq\nhkiG9w0BAQEFAASC\nBKc=\n-----END PRIVATE KEY-----\n"
@@ -73,8 +70,9 @@ def answer(s):
 func TestAgainstANaiveSearch(t *testing.T) {
 	letters := rapid.SampledFrom([]rune("ab"))
 	rapid.Check(t, func(t *rapid.T) {
-		secrets := rapid.SliceOfN(rapid.StringOfN(letters, 6, 9, -1), 1, 20).Draw(t, "secrets")
-		text := rapid.StringOfN(letters, 0, 80, -1).Draw(t, "text")
+		secrets := rapid.SliceOfN(rapid.StringOfN(letters, 6, 20, -1), 1, 20).Draw(t, "secrets")
+		parts := rapid.OneOf(rapid.StringOfN(letters, 0, 20, -1), rapid.SampledFrom(secrets))
+		text := strings.Join(rapid.SliceOfN(parts, 0, 6).Draw(t, "text"), "")
 		hidden := make([]bool, len(text))
 		var values []value.Value
 		for _, secret := range secrets {
@@ -119,13 +117,38 @@ func TestPacked(t *testing.T) {
 }
 
 func TestScanAcrossReads(t *testing.T) {
-	scanner := setOf("hunter2", "hunter2", "absent").Scanner()
+	scanner := NewScanner()
+	for i, secret := range []string{"hunter2", "hunter2", "absent"} {
+		scanner.Add(fmt.Sprint("s", i), FingerprintOf(value.Conceal(secret)))
+	}
 	for _, back := range []int{-1, 0, 3, maxPattern + maxIndent - 1, maxPattern + maxIndent, maxPattern + maxIndent + 1} {
 		lines := len(scanner.buffer) - back
 		text := strings.Repeat("\n", lines) + base64.StdEncoding.EncodeToString([]byte("hunter2")) + strings.Repeat(" hunter2", 99)
 		got, err := scanner.Scan(t.Context(), strings.NewReader(text))
-		if want := []Find{{"s1", Base64, lines + 1}, {"s0", Base64, lines + 1}}; err != nil || !slices.Equal(got, want) {
+		if want := []Find{{"s0", Base64, lines + 1}, {"s1", Base64, lines + 1}}; err != nil || !slices.Equal(got, want) {
 			t.Errorf("%d: got %v, %v", back, got, err)
+		}
+	}
+}
+
+// Fingerprints are stored, so one made by an earlier release must keep finding its secret.
+func TestAStoredFingerprintStillMatches(t *testing.T) {
+	stored, err := hex.DecodeString("08334adcde650d61f5bd166a03001283536f35c81da1328de5b88f180001")
+	set := New()
+	set.Add(stored)
+	if got := set.maskString("4711, a-password-of-some-length."); err != nil || got != "*******, *******." {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func TestSecretsAreFoundAsTheSetGrows(t *testing.T) {
+	set, secrets := New(), manySecrets()[:2000]
+	for _, secret := range secrets {
+		set.Add(FingerprintOf(value.Conceal(value.NewList(secret, secret.(string)[9:18]))))
+	}
+	for _, secret := range secrets {
+		if got := set.maskString(fmt.Sprint(secret, " ", secret.(string)[9:18])); got != "******* *******" {
+			t.Fatal(got)
 		}
 	}
 }
@@ -136,6 +159,9 @@ func FuzzMask(f *testing.F) {
 	f.Fuzz(func(t *testing.T, secret, text string) {
 		set := setOf(secret)
 		_, _ = set.MaskPacked([]byte(text))
+		damaged := New()
+		damaged.Add(Fingerprint(secret))
+		damaged.Mask([]byte(text))
 		masked, secret := set.maskString(text), strings.TrimSpace(secret)
 		if len(secret) >= minAnywhere && !strings.Contains(secret, "*") && strings.Contains(masked, secret) || utf8.ValidString(text) && !utf8.ValidString(masked) {
 			t.Errorf("got %q", masked)

@@ -14,19 +14,35 @@ type Find struct {
 	Line   int
 }
 
-// A Scanner searches streams, one at a time, in bounded memory.
+// A Scanner searches streams for named secrets, one stream at a time, in bounded memory.
 type Scanner struct {
-	set    *Set
+	set *Set
+	// owners holds the secrets that have a pattern, by its sum.
+	owners map[uint64][]owner
 	buffer []byte
 }
 
-// Scanner returns a scanner for the set's secrets.
-func (s *Set) Scanner() *Scanner { return &Scanner{s, make([]byte, 1<<20)} }
+type owner struct {
+	name  string
+	form  Form
+	scope scope
+}
+
+// NewScanner returns a scanner that has no secret to look for yet.
+func NewScanner() *Scanner { return &Scanner{New(), map[uint64][]owner{}, make([]byte, 1<<20)} }
+
+// Add makes the scanner look for a secret. Several may have one name.
+func (s *Scanner) Add(name string, f Fingerprint) {
+	s.set.Add(f)
+	for p := range f.patterns() {
+		s.owners[p.sum] = append(s.owners[p.sum], owner{name, p.form, p.scope})
+	}
+}
 
 // Scan returns what it found, even with an error. Secrets under 4 bytes are not looked for.
 func (s *Scanner) Scan(ctx context.Context, r io.Reader) ([]Find, error) {
 	var finds []Find
-	seen := map[int]bool{}
+	seen := map[string]bool{}
 	// The buffer is searched from the place from on, which is on line number line.
 	for kept, from, line := 0, 0, 1; ; {
 		n, err := io.ReadFull(r, s.buffer[kept:])
@@ -36,11 +52,13 @@ func (s *Scanner) Scan(ctx context.Context, r io.Reader) ([]Find, error) {
 			until -= maxPattern + maxIndent
 		}
 		for at := s.set.next(text, from); at >= 0 && at < until; at = s.set.next(text, at+1) {
-			for p := range s.set.startingAt(text, at, true) {
-				if !seen[p.owner] {
-					seen[p.owner] = true
-					line, from = line+bytes.Count(text[from:at], []byte{'\n'}), at
-					finds = append(finds, Find{s.set.names[p.owner], p.form, line})
+			for length, sum := range s.set.startingAt(text, at) {
+				for _, o := range s.owners[sum] {
+					if !seen[o.name] && o.scope.holds(text[:at], text[at+length:]) {
+						seen[o.name] = true
+						line, from = line+bytes.Count(text[from:at], []byte{'\n'}), at
+						finds = append(finds, Find{o.name, o.form, line})
+					}
 				}
 			}
 		}

@@ -8,7 +8,6 @@ import (
 	"pillard/daemon/gate"
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
-	"pillard/daemon/redact"
 	"pillard/daemon/store"
 	"pillard/saltbridge/errs"
 	"pillard/saltbridge/gpg"
@@ -43,7 +42,7 @@ func (k *Keeper) importKeys(c *gate.Call, req ops.GPGImportRequest) (ops.Change,
 	// Minions may already hold what these keys decrypt.
 	c.AfterCommit(func() {
 		if c.Look() == nil {
-			k.gpgSecrets(c)
+			k.gpgSecrets(c, nil)
 		}
 	})
 	return change, nil
@@ -91,7 +90,7 @@ func (k *Keeper) Keys(c *gate.Call) sls.Keys {
 	if len(exports) > 0 {
 		var ring *gpg.Keyring
 		if ring, err = gpg.NewKeyring(exports); err == nil {
-			cache.keys = &notingKeys{ring, k.known.all}
+			cache.keys = &notingKeys{ring, k.masker}
 		}
 	}
 	if err != nil {
@@ -103,13 +102,13 @@ func (k *Keeper) Keys(c *gate.Call) sls.Keys {
 // notingKeys learn each plaintext, since a pillar may hold it only inside a longer string.
 type notingKeys struct {
 	ring   *gpg.Keyring
-	memory *redact.Memory
+	masker *masker
 }
 
 func (k *notingKeys) Decrypt(message string) (string, bool) {
 	plain, ok := k.ring.Decrypt(message)
 	if ok {
-		k.memory.Note(redact.Secret{Value: value.Conceal(plain)})
+		k.masker.note("", false, value.Conceal(plain))
 	}
 	return plain, ok
 }

@@ -1,8 +1,11 @@
 package secrets
 
 import (
+	"context"
 	"io/fs"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -12,81 +15,77 @@ import (
 	"pillard/daemon/formats"
 	"pillard/daemon/gate"
 	"pillard/daemon/model"
+	"pillard/daemon/ops"
 	"pillard/daemon/redact"
-	"pillard/daemon/store"
 	"pillard/saltbridge/errs"
 	"pillard/saltbridge/gpg"
-	"pillard/saltbridge/sls"
 	"pillard/saltbridge/value"
 	"pillard/saltbridge/wire"
 )
 
-// known is every secret that may turn up in a job's result.
-type known struct {
-	all *redact.Memory
-	// inFiles is the part that came from the pillar roots.
-	inFiles *redact.Memory
-	// recalled is closed once what minions may have got before this start is known again.
-	recalled chan struct{}
-
-	mu sync.Mutex
-	// pinned is the serial of the records that all has been told of.
-	pinned uint64
+// A named secret is one whose value is at hand.
+type named struct {
+	name   string
+	secret value.Secret
 }
 
-func newKnown() *known {
-	const room = 16 << 20
-	return &known{all: redact.NewMemory(room), inFiles: redact.NewMemory(room), recalled: make(chan struct{})}
-}
-
-// Known returns what is stored, what was sent since the start, and what
-// the references and the GPG messages in the roots give.
+// Known returns every secret that may turn up in a job's result.
 func (k *Keeper) Known(c *gate.Call) (*redact.Set, error) {
 	select {
-	case <-k.known.recalled:
+	case <-k.recalled:
+		return k.masker.current(), nil
 	case <-c.Ctx.Done():
 		return nil, c.Ctx.Err()
 	}
-	k.pinStored(k.store.Last())
-	return k.known.all.Set(), nil
 }
 
-// pinStored learns the secrets of a view, unless it has those of a later one.
-func (k *Keeper) pinStored(view *store.View) {
-	k.known.mu.Lock()
-	defer k.known.mu.Unlock()
-	if store.Records().Stats(view).Serial <= k.known.pinned {
-		return
+// Remember saves the fingerprints of secrets as they are noted, until ctx ends. Whenever
+// fingerprints have been dropped it calls forgot, after which all that is sent must be noted again.
+func (k *Keeper) Remember(ctx context.Context, g *gate.Gate, forgot func()) {
+	// A source that is down must not hold up the master's jobs.
+	const patience, retryEvery = 2 * time.Second, 2 * time.Second
+	var recalls sync.WaitGroup
+	defer recalls.Wait()
+	recalled := sync.OnceFunc(func() { close(k.recalled) })
+	recall := func() {
+		defer recalled()
+		g.Background(ctx, "recall secrets", func(c *gate.Call) error {
+			c.LookLast()
+			if k.Keys(c) != nil {
+				k.gpgSecrets(c, nil)
+			}
+			defer time.AfterFunc(patience, recalled).Stop()
+			records, _ := secretRecords(c.View)
+			k.currentValues(c, slices.DeleteFunc(records, func(r *model.Record) bool { return !r.Elsewhere() }))
+			return nil
+		})
 	}
-	records, _ := secretRecords(view)
-	secrets := make([]redact.Secret, 0, len(records))
-	for _, r := range records {
-		if v := k.AtHand(r); v != nil {
-			secrets = append(secrets, redact.Secret{Value: value.Conceal(v)})
+	recalls.Go(recall)
+	// The ticks also keep up with the store, so that a job seldom has to.
+	ticker := time.NewTicker(retryEvery)
+	defer ticker.Stop()
+	for ctx.Err() == nil {
+		k.Save(ctx, g)
+		if k.masker.wasRebuilt() {
+			forgot()
+			recalls.Go(recall)
+		}
+		select {
+		case <-ctx.Done():
+		case <-ticker.C:
+		case <-k.masker.wake:
 		}
 	}
-	k.known.all.Pin(secrets)
-	k.known.pinned = store.Records().Stats(view).Serial
 }
 
-// Recall finds the secrets that minions may hold from before this start.
-func (k *Keeper) Recall(c *gate.Call, atStart *store.View) {
-	// A source that is down must not hold up the master's jobs.
-	const patience = 2 * time.Second
-	done := sync.OnceFunc(func() { close(k.known.recalled) })
-	defer done()
-	k.pinStored(atStart)
-	c.LookLast()
-	if k.Keys(c) != nil {
-		k.gpgSecrets(c)
-	}
-	defer time.AfterFunc(patience, done).Stop()
-	records, _ := secretRecords(c.View)
-	k.currentValues(c, records)
+// Save stores the fingerprints that have yet to be saved. It must not run beside Remember.
+func (k *Keeper) Save(ctx context.Context, g *gate.Gate) {
+	g.Background(ctx, "save the fingerprints of secrets", func(*gate.Call) error { return k.masker.save(ctx) })
 }
 
-// currentValues returns records' values, and why it lacks any. It mints no credential.
-func (k *Keeper) currentValues(c *gate.Call, records []*model.Record) (secrets []redact.Secret, problems []string) {
+// currentValues returns records' values, the records that it has none for, and
+// what went wrong. It mints no credential.
+func (k *Keeper) currentValues(c *gate.Call, records []*model.Record) (secrets []named, missing []*model.Record, problems []string) {
 	const atOnce = 16
 	got := make([]struct {
 		value value.Value
@@ -95,40 +94,39 @@ func (k *Keeper) currentValues(c *gate.Call, records []*model.Record) (secrets [
 	var group errgroup.Group
 	group.SetLimit(atOnce)
 	for i, r := range records {
-		if got[i].value = k.AtHand(r); r.Ref == "" || k.refs.Mints(r.Ref) {
-			continue
+		if got[i].value = k.AtHand(r); r.Ref != "" && !k.refs.Mints(r.Ref) && !r.PerMinion() {
+			group.Go(func() error {
+				got[i].value, got[i].err = k.Fetch(c, r)
+				return nil
+			})
 		}
-		group.Go(func() error {
-			defer c.Contain(&got[i].err)
-			if got[i].value, got[i].err = k.Fetch(c, r); got[i].err == nil {
-				k.known.all.Note(redact.Secret{Value: value.Conceal(got[i].value)})
-			}
-			return nil
-		})
 	}
 	_ = group.Wait()
-	for i, f := range got {
-		if f.err != nil {
-			problems = append(problems, f.err.Error())
-		} else if f.value != nil {
-			secrets = append(secrets, redact.Secret{Name: records[i].String(), Value: value.Conceal(f.value)})
+	for i, r := range records {
+		if got[i].err != nil {
+			problems = append(problems, got[i].err.Error())
+		}
+		if got[i].err != nil || got[i].value == nil || r.PerMinion() {
+			missing = append(missing, r)
+			continue
+		}
+		secret := value.Conceal(got[i].value)
+		if secrets = append(secrets, named{r.String(), secret}); r.Elsewhere() {
+			k.masker.note(r.String(), true, secret)
 		}
 	}
-	return secrets, problems
+	return secrets, missing, problems
 }
 
 // In such a file a message is a document, and each value in it a secret.
 var decryptsFirst = regexp.MustCompile(`^#!.*gpg.*\|.*(yaml|json)`)
 
-// gpgSecrets decrypts the messages in the roots, and names the places of those that it can't.
-func (k *Keeper) gpgSecrets(c *gate.Call) (secrets []redact.Secret, undecided []string) {
-	keys := k.Keys(c)
-	k.walk(func(root fs.FS, name, path string) {
-		if info, err := fs.Stat(root, name); err != nil || info.Size() > int64(k.config.Limits.FileBytes) || c.Ctx.Err() != nil {
-			return
-		}
-		data, _ := fs.ReadFile(root, name) // What can't be read reaches no minion.
-		text, line, counted := string(data), 1, 0
+// gpgSecrets decrypts the messages in the roots and in more files, and names the places of those that it can't.
+func (k *Keeper) gpgSecrets(c *gate.Call, more map[string]ops.Input) (secrets []named, undecided []string) {
+	keys, read := k.Keys(c), map[string]bool{}
+	decrypt := func(path, text string) {
+		read[path] = true
+		line, counted := 1, 0
 		for from, to := range gpg.Messages(text) {
 			line, counted = line+strings.Count(text[counted:from], "\n"), from
 			place := errs.FileAndLine(path, line)
@@ -141,36 +139,36 @@ func (k *Keeper) gpgSecrets(c *gate.Call) (secrets []redact.Secret, undecided []
 				document, _ := formats.Value([]byte(plaintexts[0]), formats.YAML) // A part of one has only its text.
 				plain = value.NewList(plain, document)
 			}
-			secret := redact.Secret{Name: "the GPG message at " + place, Value: value.Conceal(plain)}
-			k.known.all.Note(secret)
-			secrets = append(secrets, secret)
+			k.masker.note("", false, value.Conceal(plain))
+			secrets = append(secrets, named{"the GPG message at " + place, value.Conceal(plain)})
+		}
+	}
+	k.walk(func(root fs.FS, name, path string) {
+		if info, err := fs.Stat(root, name); err == nil && info.Size() <= int64(k.config.Limits.FileBytes) && c.Ctx.Err() == nil {
+			data, _ := fs.ReadFile(root, name) // What can't be read reaches no minion.
+			decrypt(path, string(data))
 		}
 	})
+	for _, path := range slices.Sorted(maps.Keys(more)) {
+		if !read[path] {
+			decrypt(path, string(more[path]))
+		}
+	}
 	return secrets, undecided
 }
 
 // NoteSent learns the secrets at paths of a pillar, before the master gets them.
-func (k *Keeper) NoteSent(c *gate.Call, pillar *value.Dict, base *sls.Result, paths []wire.Path, names []string) {
-	for i, path := range paths {
+func (k *Keeper) NoteSent(c *gate.Call, pillar *value.Dict, paths []wire.Path) {
+	for _, path := range paths {
 		secret, ok := path.In(pillar).(value.Secret)
 		if !ok {
 			continue
 		}
-		k.known.all.Note(redact.Secret{Value: secret})
 		// Under decrypt_pillar a secret leaves as ciphertext, and Salt decrypts it.
-		// Decrypting it here has c.keys note the plaintext.
-		if _, plaintexts, err := gpg.Render(k.Keys(c), value.DeepCopy(secret.Reveal())); err != nil || len(plaintexts) > 0 {
-			continue
-		}
-		if inBase, ok := path.In(base.Pillar).(value.Secret); ok && inBase == secret {
-			k.known.inFiles.Note(redact.Secret{Name: names[i] + " in the pillar files", Value: secret})
+		// Decrypting it here has the keys note the plaintext.
+		_, plaintexts, err := gpg.Render(k.Keys(c), value.DeepCopy(secret.Reveal()))
+		if err == nil && len(plaintexts) == 0 {
+			k.masker.note("", false, secret)
 		}
 	}
-}
-
-// LearnStored learns the secrets that other masters have stored. One that they send out
-// and then replace may still turn up in a result here.
-func (k *Keeper) LearnStored() {
-	<-k.known.recalled
-	k.pinStored(k.store.Last())
 }

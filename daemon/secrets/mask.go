@@ -1,41 +1,65 @@
 package secrets
 
 import (
+	"fmt"
+
 	"pillard/daemon/gate"
+	"pillard/daemon/model"
 	"pillard/daemon/ops"
+	"pillard/daemon/redact"
 	"pillard/daemon/store"
 	"pillard/saltbridge/errs"
+	"pillard/saltbridge/value"
+	"pillard/saltbridge/wire"
 )
 
 func (k *Keeper) mask(c *gate.Call, req ops.Packed) (ops.Packed, error) {
-	if k.unmaskable[req.JID] {
-		return ops.Packed{}, errs.Errorf(errs.Failed, "%s", CantMask)
-	}
-	known, err := k.Known(c)
+	set, err := k.setFor(c, req)
 	if err != nil {
 		return ops.Packed{}, err
 	}
-	masked, err := known.MaskPacked(req.Data)
+	masked, err := set.MaskPacked(req.Data)
 	return ops.Packed{Data: masked}, err
 }
 
-// CantMask says why the results of an Unmaskable task are withheld.
-const CantMask = "the task had an ephemeral parameter, which pillard can't mask since it restarted"
-
-// unmaskable holds the ID and the JID of each task that has sent out ephemeral
-// parameters. When the daemon starts, it knows none of their values.
-func unmaskable(view *store.View) map[string]bool {
-	names := map[string]bool{}
-	for row := range store.Tasks().Scan(view) {
-		if len(EphemeralParams(view, row.Last())) == 0 {
-			continue
-		}
-		if task, err := row.Open(); err == nil && task.JID != "" {
-			names[task.ID], names[task.JID] = true, true
-		}
+func (k *Keeper) setFor(c *gate.Call, req ops.Packed) (*redact.Set, error) {
+	if len(req.Only) == 0 {
+		return k.Known(c)
 	}
-	return names
+	secrets, err := k.unpack(req.Only)
+	return redact.New(secrets...), err
 }
 
-// Unmaskable reports whether a task, named by its ID or JID, sent out ephemeral parameters before this start.
-func (k *Keeper) Unmaskable(task string) bool { return k.unmaskable[task] }
+func (k *Keeper) learn(_ *gate.Call, req ops.LearnRequest) (ops.None, error) {
+	for _, fetch := range req.Secrets {
+		secrets, err := k.unpack(fetch.Values)
+		if err != nil {
+			return ops.None{}, err
+		}
+		for _, secret := range secrets {
+			k.masker.note(fmt.Sprintf("a value that Salt got from %.100s", fetch.Source), false, secret)
+		}
+	}
+	return ops.None{}, nil
+}
+
+func (k *Keeper) unpack(packed []byte) (secrets []value.Secret, err error) {
+	v, err := wire.Decode(packed, k.config.Limits.Depth)
+	list, ok := v.(*value.List)
+	if err != nil || !ok {
+		return nil, errs.Invalidf("the secrets are not one msgpack list")
+	}
+	for _, item := range list.Items {
+		secrets = append(secrets, value.Conceal(item))
+	}
+	return secrets, nil
+}
+
+func (k *Keeper) forget(c *gate.Call, _ ops.ForgetRequest) (ops.Change, error) {
+	count := 0
+	for _, kind := range model.FingerprintKinds() {
+		count += store.Fingerprints(kind).Delete(c.Tx)
+	}
+	c.AfterCommit(func() { k.masker.current() })
+	return ops.Change{Summary: fmt.Sprintf("forgot the fingerprints of %d secrets", count)}, nil
+}

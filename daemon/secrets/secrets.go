@@ -33,22 +33,24 @@ type Keeper struct {
 
 	refs       *refs.Resolver
 	ephemerals ephemerals
-	known      *known
+	masker     *masker
 	keyCache   keyCache
 	secretList secretList
-	// unmaskable is set at the start, and never changed.
-	unmaskable map[string]bool
+	// recalled is closed once the references and the pillar files have been read for secrets.
+	recalled chan struct{}
 }
 
 // A Walk visits each pillar file as it is now, with its name in its root and its whole path.
 type Walk func(visit func(root fs.FS, name, path string))
 
-// New returns the keeper of a store's secrets. Known waits until Recall has been called.
+// New returns the keeper of a store's secrets. Known waits until Remember has been called.
 func New(c *config.Config, s *store.Store, walk Walk, log *slog.Logger) *Keeper {
-	return &Keeper{
+	k := &Keeper{
 		config: c, limits: records.Limits(c.Limits), store: s, log: log, name: c.Name(), walk: walk,
-		refs: refs.New(c, log), known: newKnown(), unmaskable: unmaskable(s.Last()),
+		refs: refs.New(c, log), masker: newMasker(s), recalled: make(chan struct{}),
 	}
+	s.BeforeCommit(func(tx *store.Tx) { k.masker.retire(tx, k.ephemerals.get) })
+	return k
 }
 
 // Close ends the work on references.
@@ -58,6 +60,8 @@ func (k *Keeper) Close() { k.refs.Close() }
 func (k *Keeper) Register(g *gate.Gate) {
 	// Masking tells whether a guess at a secret is right, and so does a search for leaks.
 	gate.Read(g, ops.Mask, gate.Masters(), k.mask)
+	gate.Read(g, ops.Learn, gate.Masters(), k.learn)
+	gate.Write(g, ops.Forget, gate.Admins(), k.forget)
 	gate.Action(g, ops.Leaks, gate.Admins(), k.leaks)
 	gate.Read(g, ops.OldSecrets, gate.Members(), k.oldestSecrets)
 	gate.Write(g, ops.GPGImport, gate.Admins(), k.importKeys)
@@ -78,6 +82,7 @@ func (k *Keeper) Fetch(c *gate.Call, r *model.Record) (_ value.Value, err error)
 	if err != nil {
 		return nil, fmt.Errorf("the secret %s can't be fetched: %w", r.Address, err)
 	}
+	k.masker.note(r.String(), true, secret)
 	if _, isVariable := r.Variable(); isVariable {
 		if _, ok := secret.Reveal().(string); !ok {
 			return nil, fmt.Errorf("the secret %s is an environment variable, but its reference does not give a string", r.Address)

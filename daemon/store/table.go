@@ -93,6 +93,20 @@ func (t Table[T]) From(v *View, from []string, prefix ...string) iter.Seq[Row[T]
 	}
 }
 
+// Since yields the rows that were written after the table had an earlier Serial. It opens none.
+func (t Table[T]) Since(v *View, serial uint64) iter.Seq[Row[T]] {
+	return func(yield func(Row[T]) bool) {
+		if t.Stats(v).Serial == serial {
+			return
+		}
+		for r := range t.Scan(v) {
+			if r.row.serial > serial && !yield(r) {
+				return
+			}
+		}
+	}
+}
+
 // Backward is Scan from the last row to the first.
 func (t Table[T]) Backward(v *View, prefix ...string) iter.Seq[Row[T]] {
 	start := joinKey(t.name, prefix)

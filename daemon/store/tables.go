@@ -28,6 +28,11 @@ func Hosts() Table[model.Host] { return Table[model.Host]{name: "host", cold: tr
 // GPGKeys is keyed by fingerprint.
 func GPGKeys() Table[model.GPGKey] { return Table[model.GPGKey]{name: "gpg key", cold: true} }
 
+// Fingerprints holds those of one kind, keyed so that the oldest is first.
+func Fingerprints(kind model.FingerprintKind) Table[model.Fingerprint] {
+	return Table[model.Fingerprint]{name: string(kind) + " fingerprint", cold: true}
+}
+
 // Masters has at most one row, with no key.
 func Masters() Table[model.Master] { return Table[model.Master]{name: "master"} }
 

@@ -194,9 +194,6 @@ func (s *Service) TakeReturns(c *gate.Call, returns []ops.Return) error {
 	}
 	byTask := map[string][]*model.Result{}
 	for _, r := range returns {
-		if s.secrets.Unmaskable(r.Task) && r.Status != model.NoAnswer {
-			r.Steps, r.Messages = nil, []ops.Input{ops.Input("the details are withheld: " + secrets.CantMask)}
-		}
 		if task, _ := store.Tasks().Get(c.View, r.Task); task != nil {
 			room := results.Room(int(s.config.Tasks.ResultsBytes), task.Minions)
 			byTask[r.Task] = append(byTask[r.Task], results.Of(r, known, room, s.config.Limits.Depth))

@@ -69,6 +69,13 @@ func (c *Cache[K, V]) Remove(key K) bool {
 	return c.items.Remove(key)
 }
 
+// Clear removes everything.
+func (c *Cache[K, V]) Clear() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.items.Purge()
+}
+
 // Values lists the values, the least recently used first.
 func (c *Cache[K, V]) Values() []V {
 	c.mu.Lock()
