@@ -21,7 +21,7 @@ problem. Run it on the master, as root. It changes nothing.
 The exit code is %d if there is a problem, and else %d if a check could not be made.`, exitFound, exitUnsure),
 		Example: "  pillarctl doctor\n  pillarctl doctor --output json",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			report, err := doctor.Run(cmd.Context(), doctor.Options{Host: c.host(salt), Version: release.Of(version), FindLeaks: c.findLeaks})
+			report, err := doctor.Run(cmd.Context(), doctor.Options{Host: c.host(salt), Version: release.Of(version), FindLeaks: c.leakFinder(salt.ConfigDir)})
 			if err != nil {
 				return err
 			}

@@ -3,47 +3,87 @@ package main
 import (
 	"errors"
 	"fmt"
-	"iter"
 	"os"
-	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"pillard/daemon/leaks"
 	"pillard/daemon/ops"
 	"pillard/saltbridge/errs"
-	"pillard/saltbridge/sls"
-	"pillard/saltbridge/wire"
+	"pillard/saltbridge/master"
 )
 
 func (c *cli) leaksCommand() *cobra.Command {
-	return &cobra.Command{
+	var (
+		configDir    string
+		mask, forget bool
+	)
+	cmd := &cobra.Command{
 		Use: "leaks [DIR...]", Short: "Search files for the current secrets",
 		Long: fmt.Sprintf(`Search files for the current secrets, also in base64 and in escaped forms. Without
-a folder, search Salt's cache and logs and the pillar roots. No value is shown.
+a directory, search the caches, logs and pillar roots that the master's config names.
+No value is shown.
 
 The exit code is %d if a secret is found, and else %d if a file or secret could not be checked.`, exitFound, exitUnsure),
-		Example: "  pillarctl leaks\n  pillarctl leaks /srv/salt /var/backups",
-		RunE:    func(_ *cobra.Command, paths []string) error { return c.leaks(paths) },
+		Example: "  pillarctl leaks\n  pillarctl leaks /srv/salt /var/backups\n  pillarctl leaks --mask",
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			if (mask || forget) && len(paths) > 0 {
+				return errs.Invalidf("--mask and --forget take no directory")
+			}
+			if forget {
+				return change(c, ops.Forget, ops.ForgetRequest{})
+			}
+			return c.leaks(paths, configDir, cmd.Flags().Changed("salt-config") || os.Getenv("SALT_CONFIG_DIR") != "", mask)
+		},
 	}
+	saltConfigFlag(cmd, &configDir)
+	cmd.Flags().BoolVar(&mask, "mask", false, "first mask the secrets in the master's job cache and minion data cache")
+	cmd.Flags().BoolVar(&forget, "forget", false, "do not search, but stop masking the secrets that were replaced or removed, and erase their fingerprints")
+	cmd.MarkFlagsMutuallyExclusive("mask", "forget")
+	return cmd
 }
 
-func (c *cli) leaks(paths []string) (err error) {
+// leaks searches paths or, without any, the places of the master in configDir. If the user
+// named that master, its GPG messages are looked for in any case.
+func (c *cli) leaks(paths []string, configDir string, isNamed, mask bool) (err error) {
 	for _, path := range paths {
 		if _, err := os.Stat(path); err != nil {
 			return errs.Errorf(errs.NotFound, "can't search %s: %v", path, errors.Unwrap(err))
 		}
 	}
-	if len(paths) == 0 {
-		if paths, err = c.usualPlaces(); err != nil {
+	var places leaks.Places
+	var doubts []string
+	if isNamed {
+		if configDir, err = master.Locate(configDir); err != nil {
 			return err
 		}
 	}
-	report, err := c.findLeaks(paths)
+	if isNamed || len(paths) == 0 {
+		if places, err = leaks.PlacesOf(configDir); err != nil {
+			return fmt.Errorf("can't read the master's config: %w", err)
+		}
+	}
+	if len(paths) == 0 {
+		if paths, err = c.usualPlaces(places); err != nil {
+			return err
+		}
+		if _, err := os.Stat(places.CacheDir); err != nil {
+			doubts = append(doubts, fmt.Sprintf("the master's cache was not searched (%v): name the master's config with --salt-config", err))
+		}
+	}
+	if mask {
+		if err := c.maskCache(places, func(int) bool { return true }); err != nil {
+			return err
+		}
+	}
+	report, err := c.search(leaks.Search{Paths: paths, PillarRoots: places.PillarRoots})
 	if err != nil {
 		return err
 	}
+	report.Unchecked = append(report.Unchecked, doubts...)
 	err = c.print(report, func() {
 		if len(report.Leaks) > 0 {
 			listing(c, report.Leaks, "", []any{"FILE", "SECRET", "FORM"}, func(l ops.Leak) []any {
@@ -56,47 +96,77 @@ func (c *cli) leaks(paths []string) (err error) {
 	return verdict(err, len(report.Leaks) > 0, len(report.Unchecked) > 0)
 }
 
-func (c *cli) findLeaks(paths []string) (ops.LeakReport, error) {
-	client, err := c.connect()
-	if err != nil {
+func (c *cli) search(s leaks.Search) (_ ops.LeakReport, err error) {
+	if s.Daemon, err = c.connect(); err != nil {
 		return ops.LeakReport{}, err
 	}
-	files := &fileSender{}
-	next, stop := iter.Pull(files.batches(paths))
-	defer stop()
-	client.OnAsk = func(string, wire.Raw) (any, error) {
-		batch, _ := next()
-		c.progress(batch != nil, "searching: %d files, %s", files.count, humanize.IBytes(files.bytes))
-		return batch, nil
+	s.Progress = func(more bool, files int, bytes uint64) {
+		c.progress(more, "searching: %d files, %s", files, humanize.IBytes(bytes))
 	}
-	report, err := call(c, ops.Leaks, ops.LeaksRequest{Paths: paths})
-	if err != nil {
-		return ops.LeakReport{}, err
-	}
-	report.Unchecked = append(report.Unchecked, files.unread...)
-	return report, nil
+	return s.Run()
 }
 
-// usualPlaces lists those of Salt's default folders and of the pillar roots that exist.
-func (c *cli) usualPlaces() ([]string, error) {
+// leakFinder searches for the secrets of the master in configDir, its own GPG messages included.
+func (c *cli) leakFinder(configDir string) func(paths []string) (ops.LeakReport, error) {
+	return func(paths []string) (ops.LeakReport, error) {
+		places, err := leaks.PlacesOf(configDir)
+		if err != nil {
+			return ops.LeakReport{}, err
+		}
+		return c.search(leaks.Search{Paths: paths, PillarRoots: places.PillarRoots})
+	}
+}
+
+// usualPlaces adds the daemon's pillar roots to the master's places.
+func (c *cli) usualPlaces(places leaks.Places) ([]string, error) {
 	state, err := call(c, ops.Status, ops.None{})
 	if err != nil {
 		return nil, err
 	}
-	patterns := []string{"/var/cache/salt", "/var/log/salt"}
+	patterns := slices.Concat(places.Written, places.PillarRoots)
 	for _, root := range state.Roots {
 		patterns = append(patterns, root.Paths...)
 	}
-	if len(state.Roots) == 0 {
-		patterns = append(patterns, "/srv/pillar")
-	}
-	var paths []string
-	for _, pattern := range patterns {
-		matches, _ := filepath.Glob(sls.RootGlob(pattern)) // The pattern is well formed.
-		paths = append(paths, matches...)
-	}
+	paths := leaks.Existing(patterns)
 	if len(paths) == 0 {
-		return nil, errs.Errorf(errs.NotFound, "none of %s exists", strings.Join(patterns, ", ")).WithHint("name the folders to search")
+		return nil, errs.Errorf(errs.NotFound, "there is no %s, and no log or pillar root", places.CacheDir).
+			WithTerminalHint("name the directories to search, or the master's config with --salt-config")
 	}
 	return paths, nil
+}
+
+// maskCache masks the secrets in the master's cache, if agreed says so for that many files.
+func (c *cli) maskCache(places leaks.Places, agreed func(files int) bool) error {
+	report, err := c.search(leaks.Search{Paths: []string{places.CacheDir}, PillarRoots: places.PillarRoots, IfAny: true})
+	names := leaks.InCache(places.CacheDir, report)
+	if err != nil || len(names) == 0 || !agreed(len(names)) {
+		return err
+	}
+	daemon, err := c.connect()
+	if err != nil {
+		return err
+	}
+	masked, failures := leaks.MaskCache(daemon, places.CacheDir, names)
+	c.beforeResult().say("masked the secrets in %d files of %s", masked, places.CacheDir)
+	c.note(failures...)
+	return nil
+}
+
+// offerToMask follows setup, which has succeeded whatever happens here.
+func (c *cli) offerToMask(configDir string, yes bool) {
+	const later = "once the master has restarted and its minions have refreshed their pillar, run: pillarctl leaks --mask"
+	places, err := leaks.PlacesOf(configDir)
+	if entries, _ := os.ReadDir(places.CacheDir); err == nil && len(entries) > 0 {
+		err = c.maskCache(places, func(files int) bool {
+			found := fmt.Sprintf("%d files in the master's cache hold secrets in clear", files)
+			if yes || c.agrees(found+". Mask them?") {
+				return true
+			}
+			c.note(found + "; " + later)
+			return false
+		})
+	}
+	if err != nil {
+		c.note(fmt.Sprintf("the master's cache was not searched for secrets (%v); %s", err, later))
+	}
 }

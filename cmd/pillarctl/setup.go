@@ -70,6 +70,7 @@ func (c *cli) setUp(ctx context.Context, host setup.Host, takeOver, yes bool) er
 	if err != nil {
 		return err
 	}
+	c.offerToMask(host.ConfigDir, yes)
 	return c.print(result, func() {
 		if result.Changed {
 			c.say("done; now restart the master: " + setup.RestartMaster)

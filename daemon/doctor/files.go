@@ -66,11 +66,13 @@ func (c *checker) checkCaches(salt probe.Settings) {
 	if c.skipped("the master's caches", err) {
 		return
 	}
-	c.ran(ops.CheckPlaintext)
+	if len(report.Unchecked) == 0 {
+		c.ran(ops.CheckPlaintext)
+	}
 	c.Unchecked = append(c.Unchecked, report.Unchecked...)
 	if len(report.Leaks) > 0 {
 		leak := report.Leaks[0]
-		c.found(ops.CheckPlaintext, fmt.Sprintf("list them with pillarctl leaks %s; salt '*' saltutil.refresh_pillar rewrites the minions' data; delete old jobs; rotate the secrets", errs.ShellWord(salt.CacheDir)),
+		c.found(ops.CheckPlaintext, "mask them with pillarctl leaks --mask, and rotate the secrets",
 			"the master's cache holds secrets in clear, such as %s in %s (leaks: %d)", leak.Secret, leak.File, len(report.Leaks))
 	}
 }

@@ -56,7 +56,7 @@ func (k *Keeper) Remember(ctx context.Context, g *gate.Gate, forgot func()) {
 			}
 			defer time.AfterFunc(patience, recalled).Stop()
 			records, _ := secretRecords(c.View)
-			k.currentValues(c, slices.DeleteFunc(records, func(r *model.Record) bool { return !r.Elsewhere() }))
+			k.currentValues(c, slices.DeleteFunc(records, func(r *model.Record) bool { return !r.Elsewhere() || r.PerMinion() }))
 			return nil
 		})
 	}
@@ -94,7 +94,7 @@ func (k *Keeper) currentValues(c *gate.Call, records []*model.Record) (secrets [
 	var group errgroup.Group
 	group.SetLimit(atOnce)
 	for i, r := range records {
-		if got[i].value = k.AtHand(r); r.Ref != "" && !k.refs.Mints(r.Ref) && !r.PerMinion() {
+		if got[i].value = k.AtHand(r); r.Ref != "" && !k.refs.Mints(r.Ref) {
 			group.Go(func() error {
 				got[i].value, got[i].err = k.Fetch(c, r)
 				return nil
@@ -106,7 +106,7 @@ func (k *Keeper) currentValues(c *gate.Call, records []*model.Record) (secrets [
 		if got[i].err != nil {
 			problems = append(problems, got[i].err.Error())
 		}
-		if got[i].err != nil || got[i].value == nil || r.PerMinion() {
+		if got[i].err != nil || got[i].value == nil {
 			missing = append(missing, r)
 			continue
 		}

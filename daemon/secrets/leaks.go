@@ -58,7 +58,13 @@ func (k *Keeper) leaks(c *gate.Call, req ops.LeaksRequest) (ops.LeakReport, erro
 
 // lookFor gives scanner the current secrets, counts them, and says which it can't know.
 func (k *Keeper) lookFor(c *gate.Call, scanner *redact.Scanner, encrypted map[string]ops.Input) (count int, unchecked []string) {
-	records, damaged := secretRecords(c.View)
+	stored, damaged := secretRecords(c.View)
+	var records []*model.Record
+	for _, r := range stored {
+		for _, own := range c.Index.Instances(r) {
+			records = append(records, own)
+		}
+	}
 	secrets, missing, problems := k.currentValues(c, records)
 	decrypted, undecided := k.gpgSecrets(c, encrypted)
 	if len(undecided) > 0 {
@@ -92,13 +98,13 @@ func (k *Keeper) lookFor(c *gate.Call, scanner *redact.Scanner, encrypted map[st
 			problems = append(problems, why)
 		}
 	}
-	return count, slices.Concat(damaged, problems)
+	return count, slices.Compact(slices.Concat(damaged, problems))
 }
 
 // whyUnknown says why the search for a record that is not at hand may miss it. A failed fetch is reported elsewhere.
 func (k *Keeper) whyUnknown(r *model.Record, hasFingerprint bool) string {
 	switch {
-	case r.Ref != "" && (k.refs.Mints(r.Ref) || r.PerMinion()):
+	case r.Ref != "" && k.refs.Mints(r.Ref):
 		return fmt.Sprintf("the secret %s is fetched only when a minion asks, so the search covers only the values that minions were sent", r.Address)
 	case r.Ephemeral != nil && !hasFingerprint:
 		return fmt.Sprintf("the ephemeral secret %s is not in memory, so it was not searched for", r.Address)

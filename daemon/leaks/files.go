@@ -1,6 +1,8 @@
-package main
+package leaks
 
 import (
+	"bytes"
+	"cmp"
 	"compress/gzip"
 	"errors"
 	"fmt"
@@ -13,6 +15,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"pillard/daemon/ops"
 )
 
 const (
@@ -76,7 +80,7 @@ func (s *fileSender) files(paths []string) iter.Seq[string] {
 		seen, more := map[string]bool{}, true
 		for _, top := range paths {
 			if info, err := os.Stat(top); err == nil && info.IsDir() && !strings.HasSuffix(top, "/") {
-				top += "/" // With it, a link to a folder is followed.
+				top += "/" // With it, a link to a directory is followed.
 			}
 			_ = filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
 				if s.report(err); err == nil && !seen[path] && isRegular(path, entry) {
@@ -122,4 +126,22 @@ func readPieces(path string, buffer []byte, send func([]byte) bool) error {
 			return fmt.Errorf("the rest of %s: %w", path, err)
 		}
 	}
+}
+
+// encrypted returns the text of the files under roots that hold a GPG message, by their paths.
+func (s *fileSender) encrypted(roots []string) map[string]ops.Input {
+	// Far more than any tree's encrypted files, and well within one request.
+	room := int64(32 << 20)
+	texts := map[string]ops.Input{}
+	for path := range s.files(roots) {
+		if info, err := os.Stat(path); err != nil || info.Size() > room {
+			s.report(cmp.Or(err, fmt.Errorf("the GPG messages in %s, for its size", path)))
+			continue
+		}
+		text, err := os.ReadFile(path)
+		if s.report(err); bytes.Contains(text, []byte("-----BEGIN PGP MESSAGE-----")) {
+			texts[strings.ToValidUTF8(path, "?")], room = text, room-int64(len(text))
+		}
+	}
+	return texts
 }
