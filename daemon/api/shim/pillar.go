@@ -30,11 +30,11 @@ func (s *Service) pillar(c *gate.Call, req ops.PillarRequest) (wire.Raw, error) 
 		return nil, err // The shim goes on, with Salt rendering its own roots.
 	}
 	if err == nil {
-		answer, err = res.Answer(func(made *pillar.Answer, outcome resolve.Outcome, secrets []wire.Path) {
+		answer, err = res.Answer(func(_ *pillar.Answer, outcome resolve.Outcome, secrets []wire.Path) {
 			if len(outcome.Errors) > 0 {
 				s.Log.Warn("a minion's pillar has errors", "minion", req.Minion, "errors", pillar.ErrorsInFull(res.Base, outcome))
 			}
-			s.Secrets.NoteSent(c, outcome.Pillar, res.Base, secrets, made.Secrets)
+			s.Secrets.NoteSent(c, outcome.Pillar, secrets)
 		})
 	}
 	if err == nil && answer.Withheld && req.Purpose == ops.PurposeRefresh {
