@@ -34,7 +34,7 @@ The exit code is %d if a secret is found, and else %d if a file or secret could 
 				return errs.Invalidf("--mask and --forget take no directory")
 			}
 			if forget {
-				return change(c, ops.Forget, ops.ForgetRequest{})
+				return change(c, ops.ForgetSecrets, ops.ForgetSecretsRequest{})
 			}
 			return c.leaks(paths, configDir, cmd.Flags().Changed("salt-config") || os.Getenv("SALT_CONFIG_DIR") != "", mask)
 		},

@@ -32,7 +32,7 @@ func TestASecretThatIsReplacedJustAfterAStartIsMasked(t *testing.T) {
 	if got := r.Mask(diff); got != "-******* -******* +*******" {
 		t.Errorf("after a restart the job cache gets %q", got)
 	}
-	apitest.Do(r, ops.Forget, ops.ForgetRequest{})
+	apitest.Do(r, ops.ForgetSecrets, ops.ForgetSecretsRequest{})
 	if got := r.Mask(diff); got != "-to-rotate -to-remove +*******" {
 		t.Errorf("once they are forgotten the job cache gets %q", got)
 	}

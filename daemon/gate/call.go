@@ -76,7 +76,14 @@ func (c *Call) Update(change func() error) error {
 	if c.readOnly {
 		return fmt.Errorf("%s is a read, and can't change the store", c.Op)
 	}
-	if err := c.gate.store.Update(c.Ctx, c.attempt(change)); err != nil {
+	whole := func() error {
+		err := change()
+		if err == nil && c.gate.BeforeCommit != nil {
+			c.gate.BeforeCommit(c.Tx)
+		}
+		return err
+	}
+	if err := c.gate.store.Update(c.Ctx, c.attempt(whole)); err != nil {
 		return err
 	}
 	for _, effect := range c.afterCommit {

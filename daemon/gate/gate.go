@@ -22,6 +22,8 @@ type Gate struct {
 	// Planner answers a write's dry run: it applies attempt to a fork of the store, and says
 	// what that would do to the minions. It must be set before any call.
 	Planner func(c *Call, attempt func(*store.Tx) error) (*ops.Plan, error)
+	// BeforeCommit may add to each write that a call is about to commit. Set it before any call.
+	BeforeCommit func(*store.Tx)
 
 	store      *store.Store
 	audit      *audit.Log

@@ -6,8 +6,8 @@ const (
 	Mask Op[Packed, Packed] = "mask"
 	// Learn makes secrets known that Salt has fetched or decrypted by itself.
 	Learn Op[LearnRequest, None] = "learn"
-	// Forget erases the fingerprints of the secrets that the store does not hold.
-	Forget Op[ForgetRequest, Change] = "forget"
+	// ForgetSecrets erases the fingerprints of the secrets that the store does not hold.
+	ForgetSecrets Op[ForgetSecretsRequest, Change] = "secrets.forget"
 )
 
 // Packed is one msgpack value as Salt packs it. In a result, empty Data means that nothing needs masking.
@@ -32,5 +32,5 @@ type Learned struct {
 	Values Input `json:"values"`
 }
 
-// A ForgetRequest has only the options of every write.
-type ForgetRequest struct{ Write }
+// A ForgetSecretsRequest has only the options of every write.
+type ForgetSecretsRequest struct{ Write }

@@ -17,8 +17,9 @@ import (
 // age, because a minion's file holds an old secret until a state replaces it, however late.
 const fingerprintBytes = 32 << 20
 
-// retire adds to a write the fingerprints of the stored secrets that it erases,
-// and of the ephemeral ones that it brings, so that no crash can come between.
+// retire adds to a write the fingerprints of the stored secrets that it erases, and of those
+// that it brings and that will go without a call: ephemeral ones and tasks' parameters.
+// So no crash can come between.
 func (m *masker) retire(tx *store.Tx, ephemeral func(id string) value.Value) {
 	var notes []*note
 	add := func(name string, v value.Value) {
@@ -38,6 +39,8 @@ func (m *masker) retire(tx *store.Tx, ephemeral func(id string) value.Value) {
 			if v := ephemeral(now.Ephemeral.ID); v != nil {
 				add(now.String(), v)
 			}
+		} else if now != nil && now.Target.Kind == model.KindTask && !now.Elsewhere() {
+			add("", now.Value.V)
 		}
 	}
 	m.put(tx, model.Retired, fingerprintsOf(notes))

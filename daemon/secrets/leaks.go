@@ -11,6 +11,7 @@ import (
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
 	"pillard/daemon/redact"
+	"pillard/daemon/resolve"
 	"pillard/saltbridge/errs"
 )
 
@@ -61,7 +62,7 @@ func (k *Keeper) lookFor(c *gate.Call, scanner *redact.Scanner, encrypted map[st
 	stored, damaged := secretRecords(c.View)
 	var records []*model.Record
 	for _, r := range stored {
-		for _, own := range c.Index.Instances(r) {
+		for _, own := range resolve.Instances(c.View, r) {
 			records = append(records, own)
 		}
 	}

@@ -55,7 +55,7 @@ func (k *Keeper) unpack(packed []byte) (secrets []value.Secret, err error) {
 	return secrets, nil
 }
 
-func (k *Keeper) forget(c *gate.Call, _ ops.ForgetRequest) (ops.Change, error) {
+func (k *Keeper) forget(c *gate.Call, _ ops.ForgetSecretsRequest) (ops.Change, error) {
 	count := 0
 	for _, kind := range model.FingerprintKinds() {
 		count += store.Fingerprints(kind).Delete(c.Tx)

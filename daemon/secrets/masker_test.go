@@ -27,9 +27,7 @@ func newMaskerRig(t testing.TB) maskerRig {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = s.Close() })
-	m := newMasker(s)
-	s.BeforeCommit(func(tx *store.Tx) { m.retire(tx, nil) })
-	return maskerRig{m, t}
+	return maskerRig{newMasker(s), t}
 }
 
 // write stores secrets under the names 0, 1 and so on, in one transaction.
@@ -41,6 +39,7 @@ func (r maskerRig) write(secrets ...string) {
 			record.Value.V = value.Conceal(secret)
 			store.Records().Put(tx, record, record.Key()...)
 		}
+		r.retire(tx, nil)
 		return nil
 	}); err != nil {
 		r.t.Fatal(err)

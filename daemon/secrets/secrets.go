@@ -45,23 +45,22 @@ type Walk func(visit func(root fs.FS, name, path string))
 
 // New returns the keeper of a store's secrets. Known waits until Remember has been called.
 func New(c *config.Config, s *store.Store, walk Walk, log *slog.Logger) *Keeper {
-	k := &Keeper{
+	return &Keeper{
 		config: c, limits: records.Limits(c.Limits), store: s, log: log, name: c.Name(), walk: walk,
 		refs: refs.New(c, log), masker: newMasker(s), recalled: make(chan struct{}),
 	}
-	s.BeforeCommit(func(tx *store.Tx) { k.masker.retire(tx, k.ephemerals.get) })
-	return k
 }
 
 // Close ends the work on references.
 func (k *Keeper) Close() { k.refs.Close() }
 
-// Register adds the package's operations to g.
+// Register adds the package's operations to g, and has its writes keep fingerprints.
 func (k *Keeper) Register(g *gate.Gate) {
+	g.BeforeCommit = func(tx *store.Tx) { k.masker.retire(tx, k.ephemerals.get) }
 	// Masking tells whether a guess at a secret is right, and so does a search for leaks.
 	gate.Read(g, ops.Mask, gate.Masters(), k.mask)
 	gate.Read(g, ops.Learn, gate.Masters(), k.learn)
-	gate.Write(g, ops.Forget, gate.Admins(), k.forget)
+	gate.Write(g, ops.ForgetSecrets, gate.Admins(), k.forget)
 	gate.Action(g, ops.Leaks, gate.Admins(), k.leaks)
 	gate.Read(g, ops.OldSecrets, gate.Members(), k.oldestSecrets)
 	gate.Write(g, ops.GPGImport, gate.Admins(), k.importKeys)
