@@ -71,6 +71,8 @@ const (
 	StepRoots  = "roots"
 	StepGit    = "git"
 	StepValues = "values"
+	// StepReferences only fills in salt['pillard.ref'], as StepValues does too.
+	StepReferences = "references"
 )
 
 // Has reports whether the request has a step of a kind.

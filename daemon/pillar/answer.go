@@ -6,7 +6,7 @@ import (
 
 	"pillard/daemon/model"
 	"pillard/daemon/resolve"
-	"pillard/saltbridge/sls"
+	"pillard/saltbridge/crossref"
 	"pillard/saltbridge/value"
 	"pillard/saltbridge/wire"
 )
@@ -42,7 +42,7 @@ func (res Result) Answer(made func(a *Answer, outcome resolve.Outcome, secrets [
 	if err != nil {
 		return nil, err
 	}
-	answer, err := newAnswer(outcome, res.Base, packed, secrets)
+	answer, err := res.newAnswer(outcome, packed, secrets)
 	if err != nil {
 		return nil, err
 	}
@@ -58,7 +58,8 @@ func (res Result) Answer(made func(a *Answer, outcome resolve.Outcome, secrets [
 }
 
 // newAnswer takes the outcome's pillar packed, with the places of its secrets.
-func newAnswer(outcome resolve.Outcome, base *sls.Result, packed wire.Raw, secrets []wire.Path) (a *Answer, err error) {
+func (res Result) newAnswer(outcome resolve.Outcome, packed wire.Raw, secrets []wire.Path) (a *Answer, err error) {
+	base := res.Base
 	a = &Answer{Errors: outcome.Errors, Withheld: outcome.Withheld}
 	for _, path := range secrets {
 		keys := make([]string, len(path))
@@ -68,16 +69,22 @@ func newAnswer(outcome resolve.Outcome, base *sls.Result, packed wire.Raw, secre
 		a.Secrets = append(a.Secrets, strings.Join(keys, model.Separator))
 	}
 	result := struct {
-		Pillar  wire.Raw   `json:"pillar"`
-		Secrets wire.Raw   `json:"secrets"`
-		Errors  []string   `json:"errors"`
-		Twins   []wire.Raw `json:"twins,omitempty"`
+		Pillar     wire.Raw   `json:"pillar"`
+		Secrets    wire.Raw   `json:"secrets"`
+		Errors     []string   `json:"errors"`
+		Twins      []wire.Raw `json:"twins,omitempty"`
+		References wire.Raw   `json:"references,omitempty"`
 	}{Pillar: packed, Secrets: packPaths(secrets), Errors: append([]string{}, outcome.Errors...)}
 	for _, twins := range base.Twins {
 		// A stored value changes only the place that it names, which is then no alias of the others.
 		twins = slices.DeleteFunc(slices.Clone(twins), func(path wire.Path) bool { return path.In(outcome.Pillar) != path.In(base.Pillar) })
 		if len(twins) > 1 {
 			result.Twins = append(result.Twins, packPaths(twins))
+		}
+	}
+	if res.unfinished && len(base.References) > 0 {
+		if result.References, _, err = wire.Revealed(crossref.Encode(base.References)); err != nil {
+			return nil, err
 		}
 	}
 	a.Data, err = wire.Marshal(result)

@@ -63,7 +63,7 @@ func (r *Renderer) Ping(ctx context.Context) {
 // It returns an error only for a malformed request or a lost connection to Salt. Faults of
 // the files and of the values are in the result.
 func (r *Renderer) Render(ctx context.Context, files Snapshot, values *resolve.Index, req Request) (Result, error) {
-	res := Result{Stack: resolve.NoValues(), renderer: r, fetch: req.Fetch, withhold: req.Withhold}
+	res := Result{Stack: resolve.NoValues(), unfinished: true, renderer: r, fetch: req.Fetch, withhold: req.Withhold}
 	steps, err := req.steps()
 	if err != nil {
 		return res, err
@@ -78,15 +78,22 @@ func (r *Renderer) Render(ctx context.Context, files Snapshot, values *resolve.I
 	if res.Base, err = r.compile(ctx, res.Files, req); err != nil {
 		return res, err
 	}
-	if slices.Contains(steps, ops.StepValues) && values != nil {
+	switch {
+	case slices.Contains(steps, ops.StepValues):
 		res = res.WithValues(values, req.Scope)
+	case slices.Contains(steps, ops.StepReferences):
+		res = res.WithValues(values, req.Scope)
+		res.Stack = res.Stack.OnlyReferred()
 	}
 	return res, nil
 }
 
 // WithValues returns res with the stored values of a scope on top.
 func (res Result) WithValues(values *resolve.Index, scope resolve.Scope) Result {
-	res.Stack = values.Stack(scope)
+	if values != nil {
+		res.Stack = values.Stack(scope)
+	}
+	res.Stack, res.unfinished, res.withoutStore = res.Stack.For(res.Base), false, values == nil
 	return res
 }
 

@@ -59,7 +59,7 @@ func StoredMaster(view *store.View) (model.Master, error) {
 	return *cmp.Or(master, &model.Master{}), err
 }
 
-var allSteps = []string{ops.StepRoots, ops.StepGit, ops.StepValues}
+var allSteps = []string{ops.StepRoots, ops.StepGit, ops.StepValues, ops.StepReferences}
 
 // steps returns the kinds of the request's steps. They come in the order of allSteps, and only git may repeat.
 func (req *Request) steps() ([]string, error) {

@@ -21,20 +21,26 @@ type Result struct {
 	Base  *sls.Result
 	Stack *resolve.Stack
 
-	renderer *Renderer
-	fetch    func(*model.Record) (value.Value, error)
-	withhold func(project string) bool
+	// unfinished says that a later call will add the stored values, and fill in the references.
+	unfinished   bool
+	withoutStore bool
+	renderer     *Renderer
+	fetch        func(*model.Record) (value.Value, error)
+	withhold     func(project string) bool
 }
 
 // A Key names all that a result is made of, so what is cached under it is never stale.
 type Key struct {
-	base  uint64
-	stack [sha256.Size]byte
+	base       uint64
+	stack      [sha256.Size]byte
+	unfinished bool
 }
 
 // Key returns the result's key. It reports false for a result that may not be cached,
 // such as one whose files read the time.
-func (res Result) Key() (Key, bool) { return Key{res.Base.ID, res.Stack.ID}, res.Base.ID != 0 }
+func (res Result) Key() (Key, bool) {
+	return Key{res.Base.ID, res.Stack.ID, res.unfinished}, res.Base.ID != 0
+}
 
 // Merge returns the whole pillar, checked against the declarations.
 func (res Result) Merge() resolve.Outcome { return res.Stack.Resolve(res.input(res.fetchAll())) }
@@ -52,7 +58,7 @@ func (res Result) fetchAll() fetches {
 }
 
 func (res Result) input(got fetches) resolve.Input {
-	return resolve.Input{Base: res.Base, Value: got.valueOf, Withhold: res.withhold}
+	return resolve.Input{Base: res.Base, Value: got.valueOf, Withhold: res.withhold, KeepPlaceholders: res.unfinished, WithoutStore: res.withoutStore}
 }
 
 // ErrorsInFull returns the errors of an outcome as an admin should see them, with files and lines.

@@ -21,6 +21,8 @@ type Input struct {
 	Withhold func(project string) bool
 	// WithoutStore says that the stored values are not known, so a reference to a set gives an unknown secret.
 	WithoutStore bool
+	// KeepPlaceholders leaves the references to a later merge.
+	KeepPlaceholders bool
 }
 
 func (in Input) valueOf(r *model.Record) (value.Value, error) {
@@ -87,7 +89,7 @@ func (s *Stack) resolve(in Input, t *tracer) Outcome {
 	}
 	pillar, _ := merge(parts, t).(*value.Dict)
 	var uses []crossref.Use
-	if len(in.Base.References) > 0 {
+	if len(in.Base.References) > 0 && !in.KeepPlaceholders {
 		s := s.For(in.Base)
 		partial := len(problems) > 0 || in.Base.NeedsSalt
 		filled := s.fill(in, pillar, func(key string, found bool) bool {

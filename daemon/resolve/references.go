@@ -75,6 +75,13 @@ func (s *Stack) Referring(sets []string) *Stack {
 	return with.finished()
 }
 
+// OnlyReferred returns s without its layers and declarations, for a pillar that has those already.
+func (s *Stack) OnlyReferred() *Stack {
+	only := *s
+	only.layers, only.declared = nil, &declared{}
+	return only.finished()
+}
+
 // ReferredSets names the sets that the stack's files refer to.
 func (s *Stack) ReferredSets() (names []string) {
 	for _, set := range s.referred {

@@ -93,8 +93,9 @@ func (c *Compiler) Compile(ctx context.Context, req Request) (*Result, error) {
 	if req.Tree != nil {
 		key.minion, key.grains, key.generation = req.Minion, sha256.Sum256(req.Grains), req.Tree.Generation()
 	}
-	if len(req.References) > 0 {
+	if len(req.References)+len(opts.references) > 0 {
 		key.minion, key.grains, key.references = req.Minion, sha256.Sum256(req.Grains), inputs(nil).references(req.References).digest()
+		req.References = slices.Concat(req.References, opts.references)
 	}
 	if known, ok := cached[resultKey](c.cache, key); ok && !req.Trace {
 		if result, ok := cached[*Result](c.cache, known); ok {
@@ -161,6 +162,9 @@ func (c *compile) run() (*Result, error) {
 		return nil, err
 	}
 	reshape(c.soFar, c.opts.get("so_far_shape"))
+	if c.Tree == nil {
+		concealPaths(c.soFar, c.opts.get("so_far_secrets"))
+	}
 	c.plan = c.plan.sum(c.key.pillar).sum(c.key.options).flag(c.Tree != nil)
 	if c.Tree == nil {
 		return c.finish(nil)

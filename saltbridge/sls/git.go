@@ -194,7 +194,7 @@ func (g *gitCompile) combined(parts [][]part, combine func(*merge) (*value.Dict,
 		plan = plan.number(len(entry))
 		for _, p := range entry {
 			plan, shared = plan.number(int(p.ID)), shared && p.ID != 0
-			if p.tree != nil && (g.req.Trace || len(p.Problems)+len(p.HandBacks) > 0) {
+			if p.tree != nil && (g.req.Trace || len(p.Problems)+len(p.HandBacks)+len(p.References) > 0) {
 				// The result names commits, so unlike the pillar it can't be shared between them.
 				plan = plan.text(p.tree.Commits())
 			}
@@ -241,9 +241,9 @@ func joined(parts []part) *Result {
 	for _, p := range parts {
 		r.Errors, r.Order = append(r.Errors, p.Errors...), append(r.Order, p.Order...)
 		for _, ref := range p.References {
-			if !slices.Contains(r.References, ref) {
-				r.References = append(r.References, ref)
-			}
+			located := *ref
+			located.File = p.locate(ref.File)
+			r.References = append(r.References, &located)
 		}
 		r.NeedsSalt, r.Private = r.NeedsSalt || p.NeedsSalt, r.Private || p.Private
 		for _, problem := range p.Problems {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"pillard/saltbridge/crossref"
 	"pillard/saltbridge/jinja"
 	"pillard/saltbridge/modules"
 	"pillard/saltbridge/release"
@@ -41,6 +42,9 @@ type options struct {
 	siteModules, siteRenderers, siteMatchers, siteJinja []string
 	topSyntax, slsSyntax                                jinjaSyntax
 
+	// references are those whose placeholders the pillar so far may hold.
+	references []*crossref.Ref
+
 	// unknown names an option that Go can't follow.
 	unknown string
 }
@@ -54,7 +58,7 @@ type optionsKey digest
 
 func perRequest(name value.Value) bool {
 	switch name {
-	case "pillarenv", "saltenv", "asked_saltenv", "override", "so_far_shape", "neighbours", "files_only", "merged_later":
+	case "pillarenv", "saltenv", "asked_saltenv", "override", "so_far_shape", "neighbours", "files_only", "merged_later", "references", "so_far_secrets":
 		return true
 	}
 	return false
@@ -105,6 +109,9 @@ func (c *Compiler) options(packed []byte) (*options, error) {
 	}
 	o := readOptions(d)
 	o.sum = sum
+	if o.references, err = crossref.Decode(o.get("references")); err != nil {
+		return nil, err
+	}
 	c.cache.Put(optionsKey(sum), o, measure(d, false).bytes+1024)
 	return o, nil
 }

@@ -5,6 +5,7 @@ import (
 
 	"pillard/saltbridge/crossref"
 	"pillard/saltbridge/value"
+	"pillard/saltbridge/wire"
 )
 
 // reference is salt['pillard.ref']. It reads no input, so a file that uses it is still rendered once for the fleet.
@@ -35,7 +36,8 @@ func isPlaceholder(v value.Value) bool {
 func (c *compile) allReferences() []*crossref.Ref {
 	all := slices.Concat(c.References, c.references)
 	if len(all) > 0 {
-		crossref.MarkEchoed(all, c.Grains, c.Options, []byte(c.Minion))
+		asked, _ := wire.Masked(value.Tuple{c.Minion, c.opts.override, c.opts.pillarenv, c.opts.saltenv}) // It was decoded from the same form.
+		crossref.MarkEchoed(all, c.Grains, asked)
 	}
 	return all
 }
@@ -51,6 +53,19 @@ func (c *compile) withReferences(result Result) Result {
 		result.Problems[i].Cause = crossref.Describe(all, problem.Cause)
 	}
 	return result
+}
+
+// concealPaths makes secrets again of those that an earlier call gave the master, so that what is built from them is secret too.
+func concealPaths(soFar *value.Dict, paths value.Value) {
+	for _, keys := range items(paths) {
+		if path := wire.Path(items(keys)); len(path) > 0 {
+			children(path[:len(path)-1].In(soFar), func(key value.Value, child *value.Value) {
+				if value.Equal(key, path[len(path)-1]) && *child != nil {
+					*child = value.Conceal(*child)
+				}
+			})
+		}
+	}
 }
 
 // references relies on each ID being a digest of the rest.

@@ -15,9 +15,6 @@ sys.dont_write_bytecode = True
 sys.path.insert(0, modules)
 logging.disable(logging.CRITICAL)
 
-from pillard_salt import crossref, shim  # noqa: E402
-
-shim.crossref = crossref
 root = os.path.join(scratch, "root")
 with open(os.path.join(scratch, "master"), "w") as config:
     config.write(f"root_dir: {scratch}\n")
@@ -38,8 +35,7 @@ def answer(case):
         jinja2.sandbox.SandboxedEnvironment.code_generator_class = jinja2.compiler.CodeGenerator
     for name in os.listdir(directory):
         os.replace(os.path.join(directory, name), os.path.join(root, name))
-    made = crossref.made_by(job)
-    made.clear()
+    made = job.pillard_references = {}
     top, top_errors = job.get_top()
     pillar, errors = job.render_pillar(job.top_matches(top))
     return [list(made.values()), pillar, "\n".join(top_errors + errors)]

@@ -13,9 +13,11 @@ def ref(*args: object, **kwargs: object) -> str:
     """
     if "pillard_salt" not in sys.modules:
         sys.path.append(os.path.dirname(os.path.dirname(__file__)))
-    from pillard_salt import crossref, shim
+    from pillard_salt import shim
 
-    if not hasattr(shim, "crossref"):
-        # The modules of an earlier release would send the placeholder to the minion.
+    if not hasattr(shim, "install"):
+        # The modules of the first release would send the placeholder to the minion.
         raise ImportError("pillard was upgraded: restart the master to use pillard.ref")
+    from pillard_salt import crossref
+
     return crossref.ref(args, kwargs)

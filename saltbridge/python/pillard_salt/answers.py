@@ -17,7 +17,7 @@ from salt.utils.aggregation import Aggregate
 from salt.utils.decorators.jinja import JinjaFilter
 from salt.utils.jinja import SerializerExtension
 
-from . import internals, options, shape
+from . import crossref, internals, options, shape
 from .replay import Recorder, refill
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 _PURE_RENDERERS = ("yaml", "json", "yamlex")
 # These give nothing that the minion did not send or the file does not hold.
-_LOCAL_FUNCTIONS = ("grains.", "defaults.", "log.", "match.", "network.", "pillar.get")
+_LOCAL_FUNCTIONS = ("grains.", "defaults.", "log.", "match.", "network.", "pillar.get", "pillard.")
 _NOT_DEFAULTS = ("renderers", "tmplpath", "_pillar_rend")
 
 
@@ -49,6 +49,7 @@ class Answers:
         self._tainted = self._fetched = False
         self._retry = ""
         self._last: Any = None
+        self._references: crossref.Made = {}
 
     def _start(self, args: dict[str, Any], *, whole: bool) -> None:
         # Earlier asks may have left their marks on the job, so the whole tree gets a new one.
@@ -85,7 +86,8 @@ class Answers:
             "all": self._all,
         }[op]
         names = options.site_jinja_names()
-        value = work(args)
+        with crossref.collecting(self._references, guard=args.get("placeholders", False)):
+            value = work(args)
         if op != "all" and names != options.site_jinja_names():
             self._retry = "all"
         if self._retry and op != "all":
@@ -96,6 +98,7 @@ class Answers:
             "secrets": self._secrets,
             "tainted": self._tainted,
             "problems": self._problems,
+            "references": list(self._references.values()),
         }
 
     def template_grains(self) -> Any:
@@ -264,6 +267,7 @@ class Answers:
             outcome = self._recorder.replay(self._render, (name, list(args), kwargs), state)
             return outcome.unwrap() if outcome else function(*args, **kwargs)
 
+        vars(call)["name"] = name  # The guards know a function by it, as Salt's loader sets it.
         return call
 
     def _watching(self, name: str, renderer: Any) -> Any:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import contextvars
+import functools
 import hashlib
 import hmac
 import os
@@ -18,7 +19,7 @@ from typing import Any
 
 from salt.exceptions import SaltInvocationError
 
-from . import guards, wire
+from . import client, guards, internals, wire
 
 # References by their IDs, each in the form that the daemon reads.
 Made = dict[str, dict[str, Any]]
@@ -26,12 +27,6 @@ Made = dict[str, dict[str, Any]]
 _KEY = os.urandom(32)
 _USAGE = "pillard.ref takes a key, and then only set=NAME, default=VALUE and urlencode=True"
 _handed_back: contextvars.ContextVar[Made | None] = contextvars.ContextVar("made", default=None)
-
-
-def made_by(job: Any) -> Made:
-    """Return the references that the pillar of job, one of Salt's compiles, may hold so far."""
-    made: Made = vars(job).setdefault("pillard_references", {})
-    return made
 
 
 def add(made: Made, references: Iterable[dict[str, Any]]) -> None:
@@ -42,25 +37,18 @@ def add(made: Made, references: Iterable[dict[str, Any]]) -> None:
 
 
 @contextlib.contextmanager
-def collecting(made: Made) -> Iterator[None]:
-    """Add to made the references of the work that the daemon hands back."""
+def collecting(made: Made, *, guard: bool) -> Iterator[None]:
+    """Add to made the references of the work that the daemon hands back.
+
+    guard says that the work may meet the daemon's own placeholders.
+    """
+    if guard:
+        guards.install()
     token = _handed_back.set(made)
     try:
         yield
     finally:
         _handed_back.reset(token)
-
-
-def leave_out(value: Any) -> bool:
-    """Remove the keys that have placeholders, for a pillar that the daemon could not finish.
-
-    Say whether value itself has to go.
-    """
-    if not isinstance(value, dict):
-        return guards.holds(value)
-    for key in [key for key, item in value.items() if guards.holds(key) or leave_out(item)]:
-        del value[key]
-    return False
 
 
 def ref(args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
@@ -129,10 +117,8 @@ def _owners(frames: list[FrameType]) -> list[Made]:
     if (handed_back := _handed_back.get()) is not None:
         owners.append(handed_back)
     else:
-        for frame in ours:
-            job = frame.f_locals.get("self")
-            if any("pillard" in run for run in getattr(job, "opts", {}).get("ext_pillar") or ()):
-                owners.append(made_by(job))
+        jobs = {id(job): job for frame in ours if (job := frame.f_locals.get("self"))}
+        owners = [made for job in jobs.values() if (made := _made_by(job)) is not None]
     if not owners:
         raise SaltInvocationError(
             "pillard.ref works only in a pillar file, on a master with pillard in ext_pillar"
@@ -142,3 +128,30 @@ def _owners(frames: list[FrameType]) -> list[Made]:
             "a top file can't use a reference, whose value is known only after the files are merged"
         )
     return owners
+
+
+def _made_by(job: Any) -> Made | None:
+    """Return where to note the references of a compile, if pillard has a part in it."""
+    request = vars(job).get("pillard_request")
+    if request is None:
+        ours = any("pillard" in run for run in job.opts.get("ext_pillar") or ())
+        return vars(job).setdefault("pillard_references", {}) if ours else None
+    if request.merged:
+        request.merged = False
+        internals.before_end(job, functools.partial(_fill_late, request))
+    made: Made = request.references
+    return made
+
+
+def _fill_late(request: Any, pillar: dict[Any, Any]) -> list[str]:
+    """Fill in what Salt rendered after pillard's entry, as it does with ext_pillar_first."""
+    errors: list[str] = []
+    try:
+        filled = request.ask([{"kind": "references"}], pillar, errors)
+    except client.Failure as failure:
+        if request.purpose == "refresh":
+            raise  # The minion then keeps its pillar.
+        filled, errors = {}, [f"pillard: {failure}"]
+    pillar.clear()
+    pillar.update(filled)
+    return errors

@@ -40,6 +40,9 @@ class Request:
     rendered: bool = False
     failure: client.Failure | None = None
     note: minion_data.Note | None = None
+    # The references that wait for their values, by ID, and whether the values step has run.
+    references: dict[str, Any] = field(default_factory=dict)
+    merged: bool = False
 
     @functools.cached_property
     def env(self) -> Any:
@@ -121,14 +124,19 @@ class Request:
         task = self.override.get(TASK_KEY, so_far.get(TASK_KEY))
         one_off = bool(task or self.override or self.ext)
         opaque: list[Any] = []
-        if grains is None:
-            grains = None if self.asked and steps == [VALUES] else self.grains
+        sent = options.of(self, so_far, neighbours, files_only)
+        if self.references:
+            sent["references"] = list(self.references.values())
+            sent["so_far_secrets"] = self.note.paths if self.note else []
+        # With references, the daemon checks that the grains hold no placeholder.
+        if grains is None and (self.references or not self.asked or steps != [VALUES]):
+            grains = self.grains
         args = {
             "minion": self.minion_id,
             "steps": steps,
             "grains": wire.pack(grains, opaque) if grains else b"",
             "pillar": wire.pack(so_far, opaque) if so_far else b"",
-            "options": wire.pack(options.of(self, so_far, neighbours, files_only), opaque),
+            "options": wire.pack(sent, opaque),
             "env": "" if self.env is None else str(self.env),
             "task": "" if task is None else str(task),
             "one_off": one_off,
@@ -141,6 +149,12 @@ class Request:
         with self.hand_backs(so_far, grains) as answer:
             result = client.call(opts, "pillar", args, answer=answer, opaque=opaque)
         self.asked, self.rendered = True, self.rendered or ROOTS in steps
+        self.merged = VALUES in steps
+        self.references.clear()
+        if "references" in result:
+            from . import crossref  # Most workers never need it.
+
+            crossref.add(self.references, result["references"])
         # Whatever runs later may copy a secret to another key.
         copied = bool(neighbours[1]) or (self.first and not opts.get("pillard.renders"))
         self.note = minion_data.expect(self, result, one_off=one_off, copied=copied)

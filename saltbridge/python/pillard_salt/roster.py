@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
+import pathlib
 from typing import Any
 
 import salt.cache
@@ -23,12 +25,28 @@ class Roster:
     """Reads the master's keys and cache anew on each call."""
 
     def __init__(self, opts: Any) -> None:
+        self._opts = opts
         self._keys = salt.utils.minions.CkMinions(opts)
         self._cache = salt.cache.factory(opts)
 
     def accepted(self) -> set[str]:
         """The minions whose keys are accepted."""
         return set(self._keys.check_minions("*")["minions"])
+
+    def fingerprints(self, minions: set[str]) -> dict[str, str]:
+        """A digest of each minion's public key, unless it has just been deleted."""
+        opts, keys = self._opts, None
+        if driver := opts.get("keys.cache_driver"):
+            keys = salt.cache.Cache(opts, driver=driver)
+        directory = opts.get("cluster_id") and opts.get("cluster_pki_dir") or opts["pki_dir"]
+        found = {}
+        for minion in minions:
+            with contextlib.suppress(Exception):
+                path = pathlib.Path(directory, "minions", minion)
+                if text := keys.fetch("keys", minion)["pub"] if keys else path.read_text():
+                    # Releases differ in the space that they keep around a key.
+                    found[minion] = hashlib.sha256("".join(text.split()).encode()).hexdigest()
+        return found
 
     def grains(self, minions: list[str]) -> dict[str, bytes]:
         """Packed grains, for those of minions that have any."""
