@@ -65,6 +65,14 @@ type Task struct {
 	Daemon string `json:"daemon,omitempty"`
 	JID    string `json:"jid,omitempty"`
 
+	// FirstMinions names the first few of its minions. WholeProject says that it was asked for all of its project's.
+	FirstMinions []string `json:"first_minions,omitempty"`
+	WholeProject bool     `json:"whole_project,omitempty"`
+	// Defaults are the saved defaults that applied when it was made.
+	Defaults []Address `json:"defaults,omitempty"`
+	// Overridden says, for each parameter or default that lost to a higher layer then, to which and where.
+	Overridden map[string][]string `json:"overridden,omitempty"`
+
 	// These count minions.
 	Minions   int `json:"minions"`
 	Succeeded int `json:"succeeded"`

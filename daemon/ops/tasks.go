@@ -64,8 +64,10 @@ type RunRequest struct {
 	// Params has the weakest first.
 	Params []Param `json:"params,omitempty"`
 	Test   bool    `json:"test,omitempty"`
-	// Save makes the parameters the template's defaults. It needs the right to write.
+	// Save makes the parameters the template's defaults. It needs the right to write. A test run saves nothing.
 	Save bool `json:"save,omitempty"`
+	// OnlyOutside refuses to save for a minion of a project, whose defaults a run without Project would replace.
+	OnlyOutside bool `json:"only_outside,omitempty"`
 	// Timeout replaces the config's.
 	Timeout time.Duration `json:"timeout,omitempty"`
 }
@@ -95,6 +97,13 @@ type TaskRequest struct {
 	// After is how many results to skip.
 	After int `json:"after,omitempty"`
 	Limit int `json:"limit,omitempty"`
+	// FailedFirst puts the results that did not succeed first, and OnlyFailed leaves out the others.
+	FailedFirst bool `json:"failed_first,omitempty"`
+	OnlyFailed  bool `json:"only_failed,omitempty"`
+	// Minion asks for its result alone.
+	Minion string `json:"minion,omitempty"`
+	// AllMinions asks for MinionIDs.
+	AllMinions bool `json:"all_minions,omitempty"`
 	// Wait holds the answer for some seconds, unless there is a result to give or the task has ended.
 	Wait bool `json:"wait,omitempty"`
 }
@@ -107,10 +116,22 @@ type TaskView struct {
 	Results []*model.Result `json:"results"`
 	// Waiting names minions that have no result yet, up to Limit.
 	Waiting []string `json:"waiting"`
+	// DefaultValues has an entry for each of the task's Defaults.
+	DefaultValues []UsedDefault `json:"default_values,omitempty"`
+	MinionIDs     []string      `json:"minion_ids,omitempty"`
+}
+
+// A UsedDefault is a saved default that a task was given. Value is nil if it has been changed or removed since.
+type UsedDefault struct {
+	Address
+	Value *Value `json:"value,omitempty"`
 }
 
 // A TaskListRequest asks for one page of the tasks that the caller may see. Empty fields don't filter.
 type TaskListRequest struct {
+	Window
+	// Failed leaves out the tasks in which no minion has failed, or failed to answer.
+	Failed   bool   `json:"failed,omitempty"`
 	Template string `json:"template,omitempty"`
 	Project  string `json:"project,omitempty"`
 	// From is the Next of the page before.
@@ -121,6 +142,7 @@ type TaskListRequest struct {
 // A TaskPage has the newest task first.
 type TaskPage struct {
 	Tasks []*model.Task `json:"tasks"`
+	Total int           `json:"total,omitempty"`
 	Next  string        `json:"next,omitempty"`
 }
 

@@ -3,6 +3,7 @@ package tasks
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -145,41 +146,72 @@ func (s *Service) saveDefault(c *gate.Call, p param, target model.Target, reach 
 	return s.putParam(c, p, target, reach, version)
 }
 
-// overridden says which parameters lose to a higher layer, for which minions.
-func overridden(c *gate.Call, params []param, minions []string) []string {
-	type loss struct {
-		name string
-		rank resolve.Rank
+// appliedDefaults returns the saved defaults that a run's minions get, and that no parameter replaces.
+func appliedDefaults(c *gate.Call, r run) (defaults []*model.Record) {
+	for _, project := range slices.Sorted(maps.Keys(r.minions)) {
+		target := model.SavedFor(r.template.Name, project)
+		for row := range store.Records().Scan(c.View, target.Kind, target.ID) {
+			d, err := row.Open()
+			if err == nil && !slices.ContainsFunc(r.params, func(p param) bool { return p.covers(d.Name) }) {
+				defaults = append(defaults, d)
+			}
+		}
 	}
-	var (
-		losers = map[loss][]string{}
-		known  = map[[32]byte][]loss{}
-	)
-	for _, minion := range minions {
+	return defaults
+}
+
+// overridden says, by name, which parameters and defaults lose to a higher layer, and on which minions.
+func overridden(c *gate.Call, r run, defaults []*model.Record) map[string][]string {
+	params := slices.Clone(r.params)
+	for _, d := range defaults {
+		params = append(params, param{name: d.Name, value: d.Value.V})
+	}
+	losers, known := map[loss][]string{}, map[[32]byte][]loss{}
+	for _, minion := range slices.Concat(slices.Collect(maps.Values(r.minions))...) {
 		state, _ := store.MinionStates().Get(c.View, minion)
 		stack := c.Index.Stack(resolve.Scope{Minion: minion, Env: cmp.Or(state, &model.MinionState{}).Env})
-		losses, seen := known[stack.ID]
-		if !seen {
-			for r := range stack.Records {
-				rank := c.Index.Rank(r.Target)
-				for i := 0; rank > resolve.RankTask && i < len(params); i++ {
-					// A secret's keys are secret too, so it counts as a whole.
-					p, over := params[i], param{name: r.Name, value: r.Value.V}
-					hit := p.covers(r.Name) || r.Secret() && model.Within(p.name, r.Name) || !r.Secret() && over.covers(p.name)
-					if l := (loss{p.name, rank}); hit && !slices.Contains(losses, l) {
-						losses = append(losses, l)
-					}
-				}
-			}
-			known[stack.ID] = losses
+		if _, seen := known[stack.ID]; !seen {
+			known[stack.ID] = lossesIn(c, stack, params)
 		}
-		for _, l := range losses {
+		for _, l := range known[stack.ID] {
 			losers[l] = append(losers[l], minion)
 		}
 	}
-	var notes []string
+	found := map[string][]string{}
 	for l, ids := range losers {
-		notes = append(notes, fmt.Sprintf("the parameter %s loses to a value of layer %d (%[2]s) on %s", l.name, l.rank, errs.FirstAndMore(ids)))
+		how := fmt.Sprintf("loses to a value of layer %d (%[1]s) on %s", l.rank, errs.FirstAndMore(model.SortedSet(ids)))
+		found[l.name] = model.SortedSet(append(found[l.name], how))
+	}
+	return found
+}
+
+// A loss is a parameter that a layer overrides.
+type loss struct {
+	name string
+	rank resolve.Rank
+}
+
+func lossesIn(c *gate.Call, stack *resolve.Stack, params []param) (losses []loss) {
+	for r := range stack.Records {
+		rank := c.Index.Rank(r.Target)
+		for i := 0; rank > resolve.RankTask && i < len(params); i++ {
+			// A secret's keys are secret too, so it counts as a whole.
+			p, over := params[i], param{name: r.Name, value: r.Value.V}
+			hit := p.covers(r.Name) || r.Secret() && model.Within(p.name, r.Name) || !r.Secret() && over.covers(p.name)
+			if l := (loss{p.name, rank}); hit && !slices.Contains(losses, l) {
+				losses = append(losses, l)
+			}
+		}
+	}
+	return losses
+}
+
+// notes says which of the run's own parameters are overridden.
+func (r run) notes(task *model.Task) (notes []string) {
+	for _, p := range r.params {
+		for _, how := range task.Overridden[p.name] {
+			notes = append(notes, "the parameter "+p.name+" "+how)
+		}
 	}
 	return errs.FirstFew(model.SortedSet(notes))
 }

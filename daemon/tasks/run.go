@@ -43,6 +43,8 @@ func (s *Service) runTask(c *gate.Call, req ops.RunRequest) (started ops.Started
 	// An engine that has just connected brings the list of minions, so its absence is reported last.
 	_, noEngine := s.engine.Await(c.Ctx)
 	s.fleet.Flush(c.Ctx)
+	unsaved := req.Save && req.Test
+	req.Save = req.Save && !req.Test
 	err = c.Update(func() error {
 		r, err := s.checkRun(c, req)
 		if err = cmp.Or(c.Check(err), noEngine); err == nil {
@@ -54,6 +56,9 @@ func (s *Service) runTask(c *gate.Call, req ops.RunRequest) (started ops.Started
 		return ops.Started{}, err
 	}
 	s.engine.News.Notify()
+	if unsaved {
+		started.Notes = append(started.Notes, "a test run saves no defaults")
+	}
 	return started, nil
 }
 
@@ -107,7 +112,7 @@ func chooseMinions(c *gate.Call, t *model.Template, req ops.RunRequest) (map[str
 	}
 	saved, chosen := savedProjects(c, t.Name), map[string][]string{}
 	for _, id := range ids {
-		if err := model.CheckMinion(id); err != nil {
+		if err := c.CheckOneMinion(id); err != nil {
 			return nil, err
 		}
 		projects := projectsFor(c, t, id)
@@ -119,6 +124,10 @@ func chooseMinions(c *gate.Call, t *model.Template, req ops.RunRequest) (map[str
 				WithTerminalHint("choose one with --project")
 		}
 		project := cmp.Or(projects...)
+		if req.Save && req.OnlyOutside && project != "" {
+			return nil, errs.Invalidf("minion %s is in project %s, so saving would replace that project's defaults", id, project).
+				WithHint("run it for that project, or without saving")
+		}
 		chosen[project] = append(chosen[project], id)
 	}
 	return chosen, nil
@@ -157,11 +166,17 @@ func (s *Service) putTask(c *gate.Call, r run, req ops.RunRequest) (ops.Started,
 		}
 	}
 	slices.Sort(all)
-	task.Minions = len(all)
+	const few = 5
+	task.Minions, task.FirstMinions, task.WholeProject = len(all), all[:min(len(all), few)], len(req.Minions) == 0
+	defaults := appliedDefaults(c, r)
+	for _, d := range defaults {
+		task.Defaults = append(task.Defaults, d.Address)
+	}
+	task.Overridden = overridden(c, r, defaults)
 	store.Tasks().Put(c.Tx, task, task.ID)
 	store.OpenTasks().Put(c.Tx, &struct{}{}, task.ID)
 
-	started := ops.Started{Task: task, Notes: overridden(c, r.params, all)}
+	started := ops.Started{Task: task, Notes: r.notes(task)}
 	for _, p := range r.params {
 		c.Event.Names = append(c.Event.Names, p.name)
 		if err := s.putParam(c, p, model.InTask(task.ID), model.Reach{Minions: all}, 1); err != nil {

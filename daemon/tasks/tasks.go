@@ -68,45 +68,25 @@ func (s *Service) showTask(c *gate.Call, req ops.TaskRequest) (ops.TaskView, err
 
 func resultKey(task string, place int) []string { return []string{task, fmt.Sprintf("%09d", place)} }
 
-func (s *Service) taskView(c *gate.Call, task *model.Task, req ops.TaskRequest) (ops.TaskView, error) {
-	view := ops.TaskView{Task: task, Params: s.shownParams(c, model.InTask(task.ID)), Results: []*model.Result{}, Waiting: []string{}}
-	limit, size := ops.PageSize(req.Limit), 0
-	for row := range store.Results().From(c.View, resultKey(task.ID, max(req.After, 0)), task.ID) {
-		if len(view.Results) == limit || size > ops.PageBytes {
-			break
-		}
-		result, err := row.Open()
-		if err != nil {
-			return view, err
-		}
-		view.Results, size = append(view.Results, result), size+row.Size()
-	}
-	for row := range store.TaskGrants().Scan(c.View, task.ID) {
-		if view.Waiting = append(view.Waiting, row.Last()); len(view.Waiting) == limit {
-			break
-		}
-	}
-	return view, nil
-}
-
 func tasks(c *gate.Call, req ops.TaskListRequest) (ops.TaskPage, error) {
-	page, limit := ops.TaskPage{Tasks: []*model.Task{}}, ops.PageSize(req.Limit)
-	for row := range store.Tasks().Backward(c.View) {
+	page := ops.TaskPage{Tasks: []*model.Task{}}
+	page.Total = ops.TakePage(req.Window, store.Tasks().Backward(c.View), func(row store.Row[model.Task]) bool {
 		if req.From != "" && row.Last() > req.From {
-			continue
+			return false
 		}
 		// One damaged task must not hide the rest. pillarctl check names it.
 		task, err := row.Open()
-		if err != nil || !c.May(model.Read, task.Project) ||
-			req.Template != "" && req.Template != task.Template || req.Project != "" && req.Project != task.Project {
-			continue
+		return err == nil && c.May(model.Read, task.Project) && (!req.Failed || task.Failed+task.NoAnswer > 0) &&
+			(req.Template == "" || req.Template == task.Template) && (req.Project == "" || req.Project == task.Project)
+	}, func(row store.Row[model.Task]) bool {
+		if len(page.Tasks) == ops.PageSize(req.Limit) {
+			page.Next = row.Last()
+			return false
 		}
-		if len(page.Tasks) == limit {
-			page.Next = task.ID
-			break
-		}
+		task, _ := row.Open() // it has just been opened
 		page.Tasks = append(page.Tasks, task)
-	}
+		return true
+	})
 	return page, nil
 }
 
