@@ -36,18 +36,18 @@ func (c *checker) checkFiles() {
 	}
 	c.ran(ops.CheckModules)
 	if i := slices.IndexFunc(plan.Changes, func(change master.Change) bool { return change.Module }); i >= 0 {
-		c.found(ops.CheckModules, setupAgain, "the modules in %s are not this version's, such as %s", plan.Modules, plan.Changes[i].Path)
+		c.found(ops.CheckModules, setupAgain, "the modules in %s are not this version's: setup would write %s", config.Modules(), plan.Changes[i].Path)
 	}
 	if len(plan.Stale) > 0 {
 		c.found(ops.CheckShim, setupAgain, "%s", setup.StaleCopies(plan))
 	} else if i := slices.IndexFunc(plan.Changes, func(change master.Change) bool { return !change.Module }); i >= 0 {
 		c.found(ops.CheckShim, setupAgain, "%s no longer fits the master's other files, or the daemon", plan.Changes[i].Path)
 	}
-	_ = filepath.WalkDir(plan.Modules, func(path string, _ fs.DirEntry, _ error) error {
+	_ = filepath.WalkDir(config.Modules(), func(path string, _ fs.DirEntry, _ error) error {
 		if info, err := os.Stat(path); err != nil || info.Mode()&0o022 == 0 {
 			return nil //nolint:nilerr // What is missing has been reported.
 		}
-		c.found(ops.CheckPermissions, "chmod -R go-w "+errs.ShellWord(plan.Modules), "other users may change %s, and so run code as the master", path)
+		c.found(ops.CheckPermissions, "chmod -R go-w "+errs.ShellWord(config.Modules()), "other users may change %s, and so run code as the master", path)
 		return fs.SkipAll
 	})
 }

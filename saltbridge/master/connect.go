@@ -3,13 +3,11 @@ package master
 import (
 	"cmp"
 	"fmt"
-	"io/fs"
 	"os/user"
 	"path/filepath"
 	"slices"
 
 	"pillard/saltbridge/errs"
-	"pillard/saltbridge/python"
 	"pillard/saltbridge/sls"
 )
 
@@ -54,7 +52,12 @@ func Connect(o Options) (*Plan, error) {
 		o.User, o.Renders = now.Text("pillard.user", ""), now.Mode() == DaemonsRoots
 	}
 	o.Git = o.Git || now.RendersGit()
-	plan := &Plan{Modules: o.Modules, Before: now}
+	// The modules come first, so that no config ever names one that is missing.
+	plan := &Plan{Before: now}
+	if err := plan.addModules(o.Modules); err != nil {
+		return nil, err
+	}
+	o.Modules = plan.Modules
 
 	// Starting from the master's own files means that a second run picks up their changes.
 	files, err := now.ownFiles(dir)
@@ -87,12 +90,7 @@ func Connect(o Options) (*Plan, error) {
 	}
 	plan.Warnings = slices.Concat(plan.Warnings, own.warnings(o), plan.orderWarning())
 
-	// The modules come first, so that no config ever names one that is missing.
-	if err := plan.addModules(); err != nil {
-		return nil, err
-	}
-	// A file may drop what it copied only once the master's own value counts again. The main
-	// file may include pillard's only once that exists.
+	// The main file stops including pillard's before that changes, and starts to only after.
 	if !slices.Contains(plan.After.main.patterns("include"), confFile) {
 		first = append(first, filepath.Join(dir, "master"))
 	}
@@ -138,17 +136,4 @@ func (p *Plan) orderWarning() []string {
 		return nil
 	}
 	return []string{"stored values move to the end of ext_pillar: they override the other external pillars, which can no longer read them; pillarctl verify lists the keys that this changes"}
-}
-
-func (p *Plan) addModules() error {
-	return fs.WalkDir(python.Modules, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
-		}
-		code, err := python.Modules.ReadFile(name)
-		if err != nil {
-			return err
-		}
-		return p.add(Change{Path: filepath.Join(p.Modules, name), New: code, Module: true})
-	})
 }

@@ -272,6 +272,28 @@ func TestModulesAreReadableAndCopiedSettingsStayPrivate(t *testing.T) {
 	}
 }
 
+func TestAnUpgradeLeavesTheRunningMastersModulesAlone(t *testing.T) {
+	old := files{"pillard_modules/pillar/pillard.py": "old", "pillard_modules/pillard_salt/shim.py": "old"}
+	dir := livetest.Write(t, t.TempDir(), old)
+	modules := connect(t, dir, false).Modules
+	checkFiles(t, dir, old)
+	config, err := master.Read(dir)
+	must(t, err)
+	var dirs []string
+	if must(t, config.Decode("module_dirs", &dirs)); !slices.Equal(dirs, []string{modules}) || filepath.Dir(modules) != dir+"/pillard_modules" {
+		t.Errorf("the modules went to %s, and module_dirs is %v", modules, dirs)
+	}
+
+	// This release's own files are repaired in place.
+	for _, dir := range []string{dir, t.TempDir()} {
+		damaged := filepath.Join(connect(t, dir, false).Modules, "pillar/pillard.py")
+		must(t, os.Truncate(damaged, 0))
+		if changes := connect(t, dir, false).Changes; len(changes) != 1 || changes[0].Path != damaged {
+			t.Errorf("setup made %d changes to repair %s", len(changes), damaged)
+		}
+	}
+}
+
 func TestBadConfigIsNamed(t *testing.T) {
 	for want, tree := range map[string]files{
 		"master: yaml:":                       {"master": "a: [\n"},

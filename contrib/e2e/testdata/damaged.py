@@ -1,4 +1,4 @@
-"""Starts a master's processes anew for each case, quickly: in a fork of one that has imported Salt."""
+"""Starts a master's process anew for each case, in a fork of one that has imported Salt."""
 
 import json
 import logging
