@@ -38,7 +38,7 @@ func (c *cli) auditCommand() *cobra.Command {
 	completeFlag(cmd, "kind", model.EventChange, model.EventRefusal, model.EventDelivery)
 	cmd.Flags().StringVar(&req.Who, "who", "", "only what this `USER` did")
 	cmd.Flags().StringVar(&req.Op, "op", "", "only this `OPERATION`, such as rotate or varset.attach")
-	cmd.Flags().StringVar(&req.Name, "name", "", "only events about this `KEY`")
+	cmd.Flags().StringVar(&req.Name, "name", "", "only events about this `KEY`, or a key whose name contains it")
 	cmd.Flags().IntVar(&req.Limit, "limit", 100, "show the newest `N`")
 	cmd.Flags().Func("since", "from this `TIME` on: 2027-01-31, an RFC 3339 time, or an age such as 90m or 7d", timeInto(&req.Since))
 	cmd.Flags().Func("until", "before this `TIME`", timeInto(&req.Until))
@@ -50,7 +50,7 @@ func (c *cli) auditCommand() *cobra.Command {
 func eventRow(e *model.Event) []any {
 	what := e.What
 	if e.Kind == model.EventDelivery && len(e.Names) > 0 {
-		what += ": " + someOf(e.Names)
+		what += ": " + someOf(e.Sent())
 	}
 	if e.Count > 1 {
 		what += fmt.Sprintf(" (%d times)", e.Count)

@@ -36,6 +36,9 @@ func (b *buffer) add(e model.Event) {
 	for _, name := range e.Names {
 		key.names = key.names*31 + maphash.String(b.seed, name)
 	}
+	for _, set := range e.Sets {
+		key.names = key.names*31 + maphash.String(b.seed, set)
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.events == nil {

@@ -3,7 +3,9 @@ package audit
 import (
 	"cmp"
 	"iter"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"pillard/daemon/filter"
@@ -20,28 +22,30 @@ const (
 
 // A Reader is who searches. One that is no admin sees the events of its Projects, and its own refusals.
 type Reader struct {
-	Name     string
-	Admin    bool
-	Projects []string
-}
-
-func (r Reader) reads(project string) bool { return r.Admin || slices.Contains(r.Projects, project) }
-
-func (r Reader) sees(e *model.Event) bool {
-	return r.Admin || slices.ContainsFunc(e.Projects, r.reads) || e.Kind == model.EventRefusal && e.Who == r.Name
+	Name  string
+	Admin bool
+	// Projects gives the time at which each was created. An older event is about an earlier project of that name.
+	Projects map[string]time.Time
 }
 
 func (r Reader) tags() []filter.Tag {
-	return append(filter.Projects(r.Projects), filter.Refused(r.Name))
+	return append(filter.Projects(slices.Collect(maps.Keys(r.Projects))), filter.Refused(r.Name))
 }
 
-// narrow leaves out of an event what it tells of other projects.
-func (r Reader) narrow(e *model.Event) {
-	all := len(e.Projects)
-	e.Projects = slices.DeleteFunc(e.Projects, func(name string) bool { return !r.reads(name) })
-	if len(e.Projects) < all && e.Kind == model.EventDelivery {
-		e.Names = nil
+// narrow leaves out of an event what it tells of other projects, and reports whether the reader may see the rest.
+func (r Reader) narrow(e *model.Event) bool {
+	if r.Admin {
+		return true
 	}
+	all := len(e.Projects)
+	e.Projects = slices.DeleteFunc(e.Projects, func(name string) bool {
+		created, own := r.Projects[name]
+		return !own || e.Time.Before(created)
+	})
+	if len(e.Projects) < all && (e.Kind == model.EventDelivery || e.Op == string(ops.Pillar)) {
+		e.Names, e.Sets = nil, nil
+	}
+	return len(e.Projects) > 0 || e.Kind == model.EventRefusal && e.Who == r.Name
 }
 
 // Search returns the newest events in view that match req and that the reader may see.
@@ -65,17 +69,14 @@ func (l *Log) Search(view *store.View, reader Reader, req ops.AuditRequest) ([]*
 			if room == 0 || e.Time.Before(req.Since) {
 				break
 			}
-			if matches(e, req) && reader.sees(e) {
+			// A search must not match what the reader may not see.
+			if reader.narrow(e) && matches(e, req) {
 				found, room = append(found, e), room-1
 			}
 		}
 	}
 	slices.SortStableFunc(found, func(a, b *model.Event) int { return b.Time.Compare(a.Time) })
-	found = found[:min(len(found), limit)]
-	for _, e := range found {
-		reader.narrow(e)
-	}
-	return found, nil
+	return found[:min(len(found), limit)], nil
 }
 
 // rows yields, newest first, the events of a kind that the reader may
@@ -98,8 +99,25 @@ func (l *Log) rows(view *store.View, reader Reader, kind string, until time.Time
 }
 
 func matches(e *model.Event, req ops.AuditRequest) bool {
-	return (req.Who == "" || req.Who == e.Who) && (req.Op == "" || req.Op == e.Op) &&
-		(req.Target == model.Target{} || req.Target == e.Target) &&
-		(req.Project == "" || slices.Contains(e.Projects, req.Project)) &&
-		(req.Name == "" || slices.ContainsFunc(e.Names, func(name string) bool { return model.Overlap(name, req.Name) }))
+	if req.Who != "" && req.Who != e.Who || req.Op != "" && req.Op != e.Op || req.Project != "" && !slices.Contains(e.Projects, req.Project) {
+		return false
+	}
+	if req.Set != "" && !matches(e, ops.AuditRequest{Target: model.InSet(req.Set), Name: req.Name}) {
+		return false
+	}
+	part := strings.ToLower(req.Name)
+	named := func(name string) bool {
+		return strings.Contains(strings.ToLower(name), part) || model.Overlap(name, req.Name)
+	}
+	switch target := req.Target; {
+	case target == model.Target{}, target == e.Target, target.Kind == model.KindMinion && slices.Contains(e.Minions, target.ID):
+		return req.Name == "" || slices.ContainsFunc(e.Names, named)
+	case target.Kind == model.KindSet:
+		for i, set := range e.Sets {
+			if set != "" && set == target.ID && named(e.Names[i]) {
+				return true
+			}
+		}
+	}
+	return false
 }

@@ -43,8 +43,29 @@ type Event struct {
 	Target Target `json:"target,omitzero"`
 	// Names lists the keys that were changed, or the secrets that were sent.
 	Names []string `json:"names,omitempty"`
+	// Sets, if any secret that was sent came from a set, has that set or "" for each of Names.
+	Sets []string `json:"sets,omitempty"`
+	// Minions are those that a change names beside Target, up to MaxEventMinions.
+	Minions []string `json:"minions,omitempty"`
 	// Projects are those whose teams may see the event.
 	Projects []string `json:"projects,omitempty"`
 	// Count is how many alike events this one stands for, if more than one.
 	Count int `json:"count,omitempty"`
+}
+
+// MaxEventMinions bounds an Event's Minions, so that one run on a large fleet does not push out other events.
+const MaxEventMinions = 1000
+
+// AboutMinions sets Minions.
+func (e *Event) AboutMinions(ids []string) { e.Minions = ids[:min(len(ids), MaxEventMinions)] }
+
+// Sent returns the names of the secrets that were sent, each with its set if it came from one.
+func (e *Event) Sent() []string {
+	sent := append([]string{}, e.Names...)
+	for i, set := range e.Sets {
+		if set != "" {
+			sent[i] += " (set " + set + ")"
+		}
+	}
+	return sent
 }

@@ -62,7 +62,9 @@ type AuditRequest struct {
 	Who    string       `json:"who,omitempty"`
 	Op     string       `json:"op,omitempty"`
 	Target model.Target `json:"target"`
-	// Name finds events about a key, or about one inside or around it.
+	// Set is a set as Target, for use beside a minion. A set's events include the deliveries of its secrets.
+	Set string `json:"set,omitempty"`
+	// Name finds events about a key whose name contains it, or that lies around it.
 	Name    string `json:"name,omitempty"`
 	Project string `json:"project,omitempty"`
 	// Since is included, and Until is not.

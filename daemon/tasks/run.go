@@ -200,6 +200,7 @@ func (s *Service) putTask(c *gate.Call, r run, req ops.RunRequest) (ops.Started,
 		what += ", saving its parameters,"
 	}
 	c.Event.Target = model.InTask(task.ID)
+	c.Event.AboutMinions(all)
 	c.Audit(c.Tx, fmt.Sprintf("%s on %s: %s", what, english.Plural(len(all), "minion", ""), strings.Join(all, " ")))
 	return started, nil
 }

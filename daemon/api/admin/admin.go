@@ -100,5 +100,11 @@ func (a *Service) events(c *gate.Call, req ops.AuditRequest) ([]*model.Event, er
 	if err := c.Look(); err != nil {
 		return nil, err
 	}
-	return a.audit.Search(c.View, audit.Reader{Name: c.Name, Admin: c.Admin, Projects: c.ProjectsWith(model.Read)}, req)
+	reader := audit.Reader{Name: c.Name, Admin: c.Admin, Projects: map[string]time.Time{}}
+	for _, name := range c.ProjectsWith(model.Read) {
+		if project := c.Index.Project(name); project != nil {
+			reader.Projects[name] = project.Created
+		}
+	}
+	return a.audit.Search(c.View, reader, req)
 }
