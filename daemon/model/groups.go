@@ -34,6 +34,10 @@ type Project struct {
 // Matches reports whether a minion is in p.
 func (p *Project) Matches(minion string) bool {
 	return slices.ContainsFunc(p.Match, func(glob string) bool {
+		// The text before the first wildcard rules most minions out cheaply.
+		if !strings.HasPrefix(minion, glob[:strings.IndexAny(glob+"*", "*?[")]) {
+			return false
+		}
 		matches, _ := pyre.Fnmatch(minion, glob) // a glob is checked when it is written
 		return matches
 	})

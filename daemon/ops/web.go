@@ -61,6 +61,8 @@ type Allowed struct {
 	Targets []model.Target `json:"targets"`
 	// Projects are those in which it may write.
 	Projects []string `json:"projects"`
+	// RunsIn are the projects in which it may run tasks.
+	RunsIn []string `json:"runs_in,omitempty"`
 	// AdminOnly are the records of Targets that it may not change, nor attach or delete with their set.
 	AdminOnly []Address `json:"admin_only,omitempty"`
 	// Readable are the targets of the request that it may read.

@@ -15,6 +15,7 @@ import (
 
 func (s *Service) rights(c *gate.Call, req ops.RightsRequest) (ops.Allowed, error) {
 	allowed := ops.Allowed{Targets: []model.Target{}, Projects: append([]string{}, c.ProjectsWith(model.Write)...)}
+	allowed.RunsIn = c.ProjectsWith(model.Run)
 	for _, target := range req.Targets {
 		if c.May(model.Read, c.Owners(target)...) {
 			allowed.Readable = append(allowed.Readable, target)
