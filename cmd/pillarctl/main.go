@@ -124,6 +124,7 @@ func (c *cli) root() *cobra.Command {
 		c.removeCommand(),
 		c.rotateCommand(),
 		c.sealCommand(),
+		c.revealCommand(),
 		c.leaksCommand(),
 		c.historyCommand(),
 		c.rollbackCommand(),

@@ -15,6 +15,7 @@ import (
 func secretFlags(cmd *cobra.Command, o *ops.SecretOptions) {
 	flags := cmd.Flags()
 	flags.BoolVar(&o.Generate, "generate", false, "make a random secret that nobody sees; rotate repeats its recipe")
+	flags.BoolVar(&o.PerMinion, "per-minion", false, "with --generate: give every minion a value of its own")
 	count := func(part **int, name, usage string) {
 		flags.Func(name, "with --generate: "+usage, func(text string) error {
 			n, err := strconv.Atoi(text)
@@ -41,7 +42,7 @@ func secretFlags(cmd *cobra.Command, o *ops.SecretOptions) {
 	optionalText(cmd, &o.Recipe.Specials, "special-chars", "with --generate: allow these special `CHARS`")
 
 	// An unset shell variable must not turn a reference into a prompt, or a TTL into for ever.
-	flags.Func("ref", "fetch the secret from a `URL` in a source of the config, as in vault://NAME/secret/data/db#password", func(url string) error {
+	flags.Func("ref", "fetch the secret from a `URL` in a source of the config, as in vault://NAME/secret/data/db#password; {minion} in it is the minion's ID", func(url string) error {
 		if o.Ref = url; url == "" {
 			return errors.New("it is empty")
 		}
@@ -67,6 +68,8 @@ func listedValue(r ops.Record) string {
 		return brief(r.Value) + " (ephemeral)"
 	case r.Ref != "":
 		return brief(r.Value) + " (" + r.Ref + ")"
+	case r.PerMinion:
+		return brief(r.Value) + " (one for each minion)"
 	}
 	return brief(r.Value)
 }

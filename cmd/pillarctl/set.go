@@ -4,7 +4,9 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
+	"pillard/daemon/model"
 	"pillard/daemon/ops"
 	"pillard/saltbridge/errs"
 )
@@ -71,6 +73,7 @@ func (c *cli) setCommand() *cobra.Command {
   pillarctl set db:password --minion web1 --secret
   pillarctl set tls:key --set web --secret < key.pem
   pillarctl set api:token --set web --secret --generate --length 40
+  pillarctl set backup:key --set db --secret --generate --per-minion
   pillarctl set db:password --set db --secret --ref 'vault://corp/secret/data/db#password'
   pillarctl set HTTP_PROXY http://proxy:3128 --category env`,
 		RunE: func(_ *cobra.Command, args []string) error {
@@ -86,17 +89,26 @@ func (c *cli) setCommand() *cobra.Command {
 
 func (c *cli) rotateCommand() *cobra.Command {
 	s := setting{SetRequest: ops.SetRequest{Secret: true}}
-	return c.settingFlags(&cobra.Command{
+	cmd := c.settingFlags(&cobra.Command{
 		Use: "rotate NAME", Short: "Replace a secret in one step", Args: takes(1, 2),
 		Long:    "Replace a secret with one from standard input or a prompt. The old value is erased.\n\n" + stdinRule,
-		Example: "  pillarctl rotate db:password --minion web1\n  pillarctl rotate api:token --set web --generate",
+		Example: "  pillarctl rotate db:password --minion web1\n  pillarctl rotate api:token --set web --generate\n  pillarctl rotate backup:key --set db --minion db1 --generate",
 		RunE: func(_ *cobra.Command, args []string) error {
+			if s.Minion != "" && s.Target == (model.Target{}) {
+				s.Target, s.Minion = model.OnMinion(s.Minion), ""
+			}
+			s.Generate = s.Generate || s.Minion != ""
 			if err := c.fill(&s, args[1:]); err != nil {
 				return err
 			}
 			return change(c, ops.Rotate, s.SetRequest)
 		},
 	}, &s)
+	// Unlike other commands, this one takes --minion beside another target.
+	var own pflag.FlagSet
+	own.StringVar(&s.Minion, "minion", "", "for the minion with this `ID`; with --set, its own value of a per-minion secret")
+	*cmd.Flags().Lookup("minion") = *own.Lookup("minion")
+	return cmd
 }
 
 func (c *cli) sealCommand() *cobra.Command {
@@ -110,12 +122,14 @@ func (c *cli) sealCommand() *cobra.Command {
 
 func (c *cli) removeCommand() *cobra.Command {
 	var req ops.RecordRequest
-	return c.recordFlags(&cobra.Command{
+	cmd := c.recordFlags(&cobra.Command{
 		Use: "rm NAME", Short: "Remove a value or a secret", Args: takes(1, 1), SuggestFor: removeWords(),
 		Long:    "Remove a record. A plain value can be brought back with rollback. A secret is erased.",
 		Example: "  pillarctl rm db:password --minion web1",
 		RunE:    func(*cobra.Command, []string) error { return change(c, ops.Remove, req) },
 	}, &req)
+	cmd.Flags().BoolVar(&req.Force, "force", false, "remove it even if an SLS file refers to it")
+	return cmd
 }
 
 func (c *cli) rollbackCommand() *cobra.Command {

@@ -9,6 +9,8 @@ import (
 
 	"pillard/daemon/api/admin"
 	"pillard/daemon/api/preview"
+	"pillard/daemon/api/references"
+	"pillard/daemon/api/reveal"
 	"pillard/daemon/api/shim"
 	"pillard/daemon/api/values"
 	"pillard/daemon/audit"
@@ -69,7 +71,10 @@ func New(c *config.Config, s *store.Store, log *slog.Logger, version string) *AP
 	a.tasks.Register(a.Gate)
 	a.Admin.Register(a.Gate)
 	a.Logins.register(a.Gate)
-	values.Register(a.Gate, c, a.secrets)
+	referring := &references.Service{Config: c, Secrets: a.secrets, Source: a.roots, Walk: a.roots.WalkNow, Renderer: renderer, Fleet: a.fleet}
+	referring.Store = values.Register(a.Gate, c, a.secrets, referring.All).StoreSecret
+	referring.Register(a.Gate)
+	(&reveal.Service{Secrets: a.secrets, Source: a.roots, Renderer: renderer, Fleet: a.fleet}).Register(a.Gate)
 	preview.Register(a.Gate, s, a.secrets, a.roots, renderer, a.fleet, a.engine)
 	(&shim.Service{
 		Config: c, Log: log, Stats: a.Stats, Secrets: a.secrets, Roots: a.roots,

@@ -47,11 +47,15 @@ func TestAWriteKeepsToTheEffectOfItsDryRun(t *testing.T) {
 		"an attached set gains a secret": {func(r *apitest.Rig) (string, func() error) { return reviewed(r, ops.VarsetAttach, attach) }, addSecret},
 		"a value's set is attached":      {writing, func(r *apitest.Rig) { apitest.Do(r, ops.VarsetAttach, attach) }},
 		"a minion appears": {
-			func(r *apitest.Rig) (string, func() error) { return reviewed(r, ops.Set, apitest.Plain(model.Root(), "a", "1")) },
+			func(r *apitest.Rig) (string, func() error) {
+				return reviewed(r, ops.Set, apitest.Plain(model.Root(), "a", "1"))
+			},
 			func(r *apitest.Rig) { r.Ask(ops.PillarRequest{Minion: "web1"}) },
 		},
 		"a declaration is changed": {
-			func(r *apitest.Rig) (string, func() error) { return reviewed(r, ops.Undeclare, declare.UndeclareRequest) },
+			func(r *apitest.Rig) (string, func() error) {
+				return reviewed(r, ops.Undeclare, declare.UndeclareRequest)
+			},
 			func(r *apitest.Rig) { apitest.Do(r, ops.Declare, declare) },
 		},
 	} {

@@ -65,6 +65,8 @@ func permits() []permit {
 		only(admins, ops.GPGRemove, ops.Removal{}),
 		only(admins, ops.Leaks, ops.LeaksRequest{}),
 		only("master", ops.Mask, ops.Packed{}),
+		only("master", ops.Reveal, ops.RevealRequest{}),
+		only(admins, ops.References, ops.None{}),
 		only("master", ops.Learn, ops.LearnRequest{}),
 		only(admins, ops.ForgetSecrets, ops.ForgetSecretsRequest{}),
 

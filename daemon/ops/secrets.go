@@ -20,7 +20,11 @@ type SecretOptions struct {
 	// Generate asks for a random secret, by Recipe or else by the one that was kept.
 	Generate bool          `json:"generate,omitempty"`
 	Recipe   RecipeChanges `json:"recipe,omitzero"`
-	Ref      string        `json:"ref,omitempty"`
+	// PerMinion, with Generate, gives every minion a value of its own.
+	PerMinion bool `json:"per_minion,omitempty"`
+	// Minion, in a rotation of such a secret, leaves the other minions' values as they are.
+	Minion string `json:"minion,omitempty"`
+	Ref    string `json:"ref,omitempty"`
 	// Ephemeral keeps the value in memory only, for TTL if that is set.
 	Ephemeral bool          `json:"ephemeral,omitempty"`
 	TTL       time.Duration `json:"ttl,omitempty"`
@@ -41,6 +45,7 @@ type SecretState struct {
 	Recipe    *generate.Recipe `json:"recipe,omitempty"`
 	Ref       string           `json:"ref,omitempty"`
 	Ephemeral bool             `json:"ephemeral,omitempty"`
+	PerMinion bool             `json:"per_minion,omitempty"`
 	Expires   *time.Time       `json:"expires,omitempty"`
 	// Lost says that an ephemeral secret has expired, or did not outlive a restart.
 	Lost bool `json:"lost,omitempty"`

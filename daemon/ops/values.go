@@ -56,6 +56,8 @@ type RecordRequest struct {
 	Address
 	// IfVersion, if set, is the version that the record must have: 0 for none.
 	IfVersion *int `json:"if_version,omitempty"`
+	// Force removes a record even if a file refers to it.
+	Force bool `json:"force,omitempty"`
 }
 
 // A SetRequest gives a record a value.

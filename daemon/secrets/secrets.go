@@ -16,6 +16,7 @@ import (
 	"pillard/daemon/ops"
 	"pillard/daemon/records"
 	"pillard/daemon/refs"
+	"pillard/daemon/resolve"
 	"pillard/daemon/store"
 	"pillard/saltbridge/errs"
 	"pillard/saltbridge/value"
@@ -127,7 +128,9 @@ func (k *Keeper) Sweep(ctx context.Context) error {
 	ids := map[string]bool{}
 	for _, r := range records {
 		if r.Ref != "" {
-			refs = append(refs, r.Ref)
+			for _, own := range resolve.Instances(view, r) {
+				refs = append(refs, own.Ref)
+			}
 		} else if r.Ephemeral != nil {
 			ids[r.Ephemeral.ID] = true
 		}

@@ -26,7 +26,7 @@ func (k *Keeper) ShowRow(row store.Row[model.Record], at model.Address) ops.Reco
 }
 
 func (k *Keeper) secretState(r *model.Record) ops.SecretState {
-	state := ops.SecretState{Recipe: r.Recipe, Ref: r.Ref, Ephemeral: r.Ephemeral != nil, Lost: k.Lost(r)}
+	state := ops.SecretState{Recipe: r.Recipe, Ref: r.Ref, PerMinion: r.PerMinion(), Ephemeral: r.Ephemeral != nil, Lost: k.Lost(r)}
 	if r.Ephemeral != nil && r.Ephemeral.TTL > 0 {
 		state.Expires = new(r.Time.Add(r.Ephemeral.TTL))
 	}

@@ -32,6 +32,12 @@ func checkSecretOptions(req ops.SetRequest) error {
 		return errs.Invalidf("a generated or referenced secret takes no value and no format")
 	case o.Recipe != ops.RecipeChanges{} && !o.Generate:
 		return errs.Invalidf("a length, special characters and minimum counts are for a generated secret").WithTerminalHint("add --generate")
+	case o.PerMinion && (!o.Generate || o.Ephemeral):
+		return errs.Invalidf("a secret for each minion is generated, and can't be ephemeral").WithTerminalHint("use --generate --per-minion")
+	case o.PerMinion && req.Target.Kind == model.KindMinion:
+		return errs.Invalidf("a secret for each minion belongs in a set").WithTerminalHint("name one with --set")
+	case o.Minion != "":
+		return errs.Invalidf("only a secret that is generated for each minion can be rotated for one of them")
 	case o.TTL < 0:
 		return errs.Invalidf("the TTL must be above zero")
 	}
@@ -43,6 +49,8 @@ func (s *Service) draftSecret(c *gate.Call, r, old *model.Record, req ops.SetReq
 	old = cmp.Or(old, &model.Record{})
 	var v value.Value
 	switch {
+	case req.PerMinion || old.Seed != nil:
+		return s.draftPerMinion(c, r, old, req)
 	case req.Ref != "":
 		if err := s.secrets.CheckReference(req.Ref); err != nil {
 			return errs.Invalidf("%v", err).WithHint("an example is vault://NAME/secret/data/db#password, where NAME is under sources in the config")

@@ -10,6 +10,7 @@ import (
 	"pillard/daemon/records"
 	"pillard/daemon/secrets"
 	"pillard/daemon/store"
+	"pillard/saltbridge/crossref"
 )
 
 // A Service keeps nothing outside the store but indexes, and is safe for concurrent use.
@@ -19,12 +20,14 @@ type Service struct {
 	secrets *secrets.Keeper
 	records *filter.Index[model.Record]
 	sets    *filter.Index[model.Set]
+	// references lists the calls of salt['pillard.ref'] in the files.
+	references func() []*crossref.Ref
 }
 
 // Register adds the package's operations to g.
-func Register(g *gate.Gate, c *config.Config, keeper *secrets.Keeper) {
+func Register(g *gate.Gate, c *config.Config, keeper *secrets.Keeper, references func() []*crossref.Ref) *Service {
 	s := &Service{
-		config: c, limits: records.Limits(c.Limits), secrets: keeper,
+		config: c, limits: records.Limits(c.Limits), secrets: keeper, references: references,
 		records: filter.NewIndex(store.Records()), sets: filter.NewIndex(store.Sets()),
 	}
 	s.registerValues(g)
@@ -34,6 +37,7 @@ func Register(g *gate.Gate, c *config.Config, keeper *secrets.Keeper) {
 	gate.Write(g, ops.Declare, gate.Admins(), s.declare)
 	gate.Write(g, ops.Undeclare, gate.Admins(), undeclare)
 	gate.Read(g, ops.Declarations, gate.Members(), declarations)
+	return s
 }
 
 func (s *Service) registerValues(g *gate.Gate) {
@@ -70,7 +74,7 @@ func (s *Service) registerSets(g *gate.Gate) {
 	attachers := gate.NewRule(writers, func(c *gate.Call, req ops.AttachRequest) error { return writesSet(c, req.Name) })
 	gate.Write(g, ops.VarsetCreate, gate.NewRule("whoever may write in the project", createsSet), createSet)
 	gate.Write(g, ops.VarsetUpdate, gate.NewRule(writers, func(c *gate.Call, req ops.VarsetRequest) error { return writesSet(c, req.Name) }), updateSet)
-	gate.Write(g, ops.VarsetRemove, gate.NewRule(writers, func(c *gate.Call, req ops.VarsetRemoval) error { return writesSet(c, req.Name) }), removeSet)
+	gate.Write(g, ops.VarsetRemove, gate.NewRule(writers, func(c *gate.Call, req ops.VarsetRemoval) error { return writesSet(c, req.Name) }), s.removeSet)
 	gate.Write(g, ops.VarsetAttach, attachers, attach)
 	gate.Write(g, ops.VarsetDetach, attachers, detach)
 	gate.Read(g, ops.VarsetFind, gate.Members(), s.findSets)

@@ -35,6 +35,12 @@ func (s *Service) set(c *gate.Call, req ops.SetRequest) (ops.Change, error) {
 }
 
 func (s *Service) rotate(c *gate.Call, req ops.SetRequest) (ops.Change, error) {
+	switch secret, minion, err := forOneMinion(c, req); {
+	case err != nil:
+		return ops.Change{}, err
+	case secret != nil:
+		return rotateForMinion(c, secret, minion, req)
+	}
 	old, err := existing(c, req.RecordRequest)
 	if err != nil {
 		return ops.Change{}, err
@@ -57,7 +63,7 @@ func (s *Service) rotate(c *gate.Call, req ops.SetRequest) (ops.Change, error) {
 	change, err := s.save(c, r, old, "rotated")
 	change.Notes = append(change.Notes, kindNotes(r, old, req)...)
 	// Only a real write says so. A dry run that did would test guesses for free.
-	if !c.DryRun && r.Ref == "" && resolve.Same(s.secrets.AtHand(old), s.secrets.AtHand(r)) {
+	if !c.DryRun && r.Ref == "" && r.Seed == nil && resolve.Same(s.secrets.AtHand(old), s.secrets.AtHand(r)) {
 		change.Notes = append(change.Notes, "the new value is the same as the old one, so whoever knew that one knows this")
 	}
 	return change, err
@@ -117,6 +123,9 @@ func (s *Service) remove(c *gate.Call, req ops.RecordRequest) (ops.Change, error
 		}
 		// A secret leaves this mark too, so that whatever follows it gets a new version.
 		s.archive(c, &model.Record{Address: at, Stamp: c.Stamp(), Version: old.Version + 1, Deleted: true})
+	}
+	if err := s.checkNotReferred(c, at, req.Force); err != nil {
+		return ops.Change{}, err
 	}
 	store.Records().Delete(c.Tx, at.Key()...)
 	s.secrets.Retire(c, old)

@@ -75,12 +75,15 @@ func saveSet(c *gate.Call, set model.Set, req ops.VarsetRequest, verb string) (o
 	return ops.Change{Summary: summary}, nil
 }
 
-func removeSet(c *gate.Call, req ops.VarsetRemoval) (ops.Change, error) {
+func (s *Service) removeSet(c *gate.Call, req ops.VarsetRemoval) (ops.Change, error) {
 	if store.Sets().Delete(c.Tx, req.Name) == 0 {
 		_, err := c.FindSet(req.Name)
 		return ops.Change{}, err
 	}
 	c.Event.Names = model.SortedSet(slices.Collect(store.LastParts(store.Records().Scan(c.View, model.KindSet, req.Name), nil)))
+	if err := s.checkNotReferred(c, model.Address{Target: model.InSet(req.Name)}, req.Force); err != nil {
+		return ops.Change{}, err
+	}
 	values := store.Records().Delete(c.Tx, model.KindSet, req.Name)
 	if values > 0 && !req.Force {
 		return ops.Change{}, errs.Errorf(errs.Conflict, "set %s holds %d values, which would be lost with their history", req.Name, values).

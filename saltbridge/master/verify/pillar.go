@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"pillard/saltbridge/crossref"
 	"pillard/saltbridge/sls"
 	"pillard/saltbridge/value"
 	"pillard/saltbridge/wire"
@@ -27,8 +28,14 @@ func (s *Server) pillar(ctx context.Context, salt shim, raw wire.Raw) (wire.Raw,
 		return nil, err
 	}
 	pillar, failures := result.Pillar, listOf(result.Errors, text)
-	if socket := s.handler.Store(); socket != "" && hasStep(args, "values") {
-		stored, err := addValues(ctx, socket, salt, args, pillar)
+	last := hasStep(args, "values") || hasStep(args, "references")
+	if socket := s.handler.Store(); last && socket == "" {
+		filled := crossref.Fill(crossref.Input{Refs: result.References, Pillar: pillar, Files: pillar, InSet: func(set, key string) (value.Value, bool, error) {
+			return "the value of " + key + " in set " + set, true, nil
+		}})
+		pillar, failures = filled.Pillar, listOf(slices.Concat(result.Errors, filled.Errors), text)
+	} else if last {
+		stored, err := addValues(ctx, socket, salt, args, result)
 		if err != nil {
 			return nil, err
 		}
@@ -45,7 +52,11 @@ func (s *Server) pillar(ctx context.Context, salt shim, raw wire.Raw) (wire.Raw,
 		return listOf(paths, func(path wire.Path) value.Value { return value.NewList(path...) })
 	})
 	twins.Items = slices.DeleteFunc(twins.Items, func(paths value.Value) bool { return len(paths.(*value.List).Items) < 2 })
-	answer, _, err := wire.Revealed(value.DictOf("pillar", pillar, "twins", twins, "errors", failures, "secrets", nil))
+	reply := value.DictOf("pillar", pillar, "twins", twins, "errors", failures, "secrets", nil)
+	if !last && len(result.References) > 0 {
+		reply.Set("references", crossref.Encode(result.References))
+	}
+	answer, _, err := wire.Revealed(reply)
 	return answer, err
 }
 
@@ -57,18 +68,31 @@ func hasStep(args *value.Dict, kind string) bool {
 	})
 }
 
-// addValues has the daemon at socket put its stored values over pillar. The request says nothing
+// addValues has the daemon at socket put its stored values over a result, and fill in its references. The request says nothing
 // of the master's config, which is only on trial, and does not count as the minion's own.
-func addValues(ctx context.Context, socket string, salt shim, asked, pillar *value.Dict) (*value.Dict, error) {
-	soFar, _, err := wire.Revealed(pillar)
+func addValues(ctx context.Context, socket string, salt shim, asked *value.Dict, result *sls.Result) (*value.Dict, error) {
+	soFar, _, err := wire.Revealed(result.Pillar)
 	if err != nil {
 		return nil, err
 	}
-	args := value.DictOf("steps", value.NewList(value.DictOf("kind", "values")), "pillar", value.Bytes(soFar), "purpose", "inspect", "continues", true)
-	for _, name := range []string{"minion", "options", "env", "references"} {
+	step := "references"
+	if hasStep(asked, "values") {
+		step = "values"
+	}
+	args := value.DictOf("steps", value.NewList(value.DictOf("kind", step)), "pillar", value.Bytes(soFar), "purpose", "inspect", "continues", true)
+	for _, name := range []string{"minion", "options", "env"} {
 		if v, ok := asked.Get(name); ok {
 			args.Set(name, v)
 		}
+	}
+	if len(result.References) > 0 {
+		options, err := decodeDict(wire.Raw(get[value.Bytes](asked, "options")))
+		if err != nil {
+			return nil, err
+		}
+		options.Set("references", crossref.Encode(result.References))
+		packed, _, _ := wire.Revealed(options) // All of it was decoded from the same form.
+		args.Set("options", value.Bytes(packed))
 	}
 	request, _, err := wire.Revealed(args)
 	if err != nil {
