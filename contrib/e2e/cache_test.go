@@ -101,7 +101,7 @@ func TestMinionDataCache(t *testing.T) {
 		modules := livetest.Write(t, t.TempDir(), files{"cache/own.py": ownDriver, "pillar/own.py": ownPillar})
 		m := livetest.NewMaster(t, d, options{"module_dirs": []string{modules}, "cache": "own", "ext_pillar": []options{{"pillard": options{}}, {"own": options{}}}})
 		says(t, m.Compile(t, "web1", nil, nil), "db://"+secret+"@host")
-		same(t, cached(t, m, "web1"), `{"db":{"password":"*******"},"role":"web","url":"*******"}`)
+		same(t, cached(t, m, "web1"), `{"db":{"password":"*******"},"role":"web","url":"db://*******@host"}`)
 		says(t, livetest.Holders(t, "role", m.Root), "own-")
 	})
 

@@ -7,5 +7,5 @@ import "embed"
 
 // Modules is the tree to put in a folder that module_dirs names.
 //
-//go:embed cache/*.py engines/*.py modules/*.py pillar/*.py pillard_salt/*.py returners/*.py runners/*.py
+//go:embed cache/*.py engines/*.py log_handlers/*.py modules/*.py pillar/*.py pillard_salt/*.py returners/*.py runners/*.py
 var Modules embed.FS

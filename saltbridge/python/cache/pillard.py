@@ -7,12 +7,13 @@ from typing import Any, Callable
 if "pillard_salt" not in sys.modules:
     sys.path.append(os.path.dirname(os.path.dirname(__file__)))
 
-from pillard_salt import minion_data, shim
+from pillard_salt import minion_data, protection, shim
 
 __opts__: dict
 
 
 def __virtual__() -> Any:
+    protection.install(__opts__)
     shim.install(__opts__)
     functions = minion_data.functions(__opts__)
     globals().update({name: _forward(name) for name in functions})

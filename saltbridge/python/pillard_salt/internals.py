@@ -10,6 +10,7 @@ import collections
 import contextvars
 import copy
 import functools
+import importlib
 import inspect
 import os
 import sys
@@ -507,3 +508,79 @@ class _Wrapped:
 
     def __bool__(self) -> bool:
         return True
+
+
+def functions_of(loader: Any, module: str, one: str) -> list[str]:
+    """Name the functions of a module that has the function one, or none if it does not load."""
+    # Asking the loader itself for a function that is missing makes it load every module.
+    prefix = f"{module}."
+    if prefix + one not in loader:
+        return []
+    return [key[len(prefix) :] for key in list(loader._dict) if key.startswith(prefix)]
+
+
+def unhooked(function: Any) -> Any:
+    """Return a loader's function as its module has it, to call from a module of the same loader."""
+    return function.func
+
+
+def ssh_targets(load: Any) -> list[str] | None:
+    """Name the hosts of the job that salt-ssh is saving. It tells them only to local_cache."""
+    frame: Any = sys._getframe(1) if "salt.client.ssh" in sys.modules else None
+    while frame:
+        in_ssh = frame.f_globals.get("__name__") == "salt.client.ssh"
+        if in_ssh and frame.f_locals.get("job_load") is load:
+            return list(frame.f_locals["self"].targets)
+        frame = frame.f_back
+    return None
+
+
+def wrap(module: str, name: str, arguments: str, around: Callable[..., Any]) -> None:
+    """Have a function of Salt's call around(original, ...), if its arguments begin as expected."""
+    *parents, last = name.split(".")
+    owner = functools.reduce(getattr, parents, importlib.import_module(module))
+    original, expected = getattr(owner, last), arguments.split()
+    if list(inspect.signature(original).parameters)[: len(expected)] != expected:
+        raise TypeError(f"{module}.{name} takes other arguments")
+
+    @functools.wraps(original)
+    def wrapped(*args: Any, **kwargs: Any) -> Any:
+        return around(original, *args, **kwargs)
+
+    is_static = isinstance(vars(owner).get(last), (classmethod, staticmethod))
+    setattr(owner, last, staticmethod(wrapped) if is_static else wrapped)
+
+
+def watch_calls(around: Callable[[str, str], Callable[..., Any] | None]) -> None:
+    """Pass each call of a loaded function through around(kind of module, name), unless None."""
+
+    def call(original: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        watcher = around(function.loader.tag, function.name)
+        if watcher is None:
+            return original(function, *args, **kwargs)
+        return watcher(function, functools.partial(original, function), args, kwargs)
+
+    wrap("salt.loader.lazy", "LoadedFunc.__call__", "self args kwargs", call)
+
+
+def plaintexts_of(gpg_render: Any) -> list[bytes]:
+    """Return a list that gets what Salt's gpg renderer decrypts in this thread from now on."""
+    module = gpg_render.func.__globals__
+    decrypt = module.get("_decrypt_ciphertext")
+    if decrypt and not hasattr(decrypt, "pillard"):
+
+        def tapped(cipher: Any) -> Any:
+            plain = decrypt(cipher)
+            # It returns the message itself if it fails.
+            if isinstance(plain, bytes) and not plain.startswith(b"-----BEGIN PGP MESSAGE-----"):
+                _plaintexts.get([]).append(plain)
+            return plain
+
+        vars(tapped)["pillard"] = True
+        module["_decrypt_ciphertext"] = tapped
+    found: list[bytes] = []
+    _plaintexts.set(found)
+    return found
+
+
+_plaintexts: contextvars.ContextVar[list[bytes]] = contextvars.ContextVar("plaintexts")

@@ -1,4 +1,4 @@
-"""The master's job cache, with every secret that the daemon knows masked.
+"""The master's job cache and its other returners, with every secret that the daemon knows masked.
 
 Only a copy is masked, so the job's live result stays whole. What the daemon
 can't be asked about is withheld.
@@ -11,87 +11,65 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-import salt.loader
 import salt.utils.jid
-from salt.returners.local_cache import LOAD_P
 
-from . import client, masking
+from . import internals, masking
 
 log = logging.getLogger(__name__)
 
 RETURNER = "pillard"
-# What Salt files and finds a job by. None of it comes from pillar.
-_ENVELOPE = frozenset(
-    ("jid", "id", "fun", "cmd", "user", "retcode", "success", "out", "nocache", "ret")
-    + ("tgt_type", "delimiter", "minions", "missing", "master_id", "_stamp")
-)
+# The functions of a returner that store a job, a result or an event.
+WRITERS = ("returner", "save_load", "event_return")
+_LOCAL = "local_cache"
 
 
-class JobCache:
-    """The returner that pillard.job_cache names."""
-
-    def __init__(self, opts: Mapping[str, Any], functions: Any) -> None:
-        self._masker = masking.Masker(opts)
-        self._masker.guard_logs()
-        self._name = opts.get("pillard.job_cache", "local_cache")
-        self._modules = salt.loader.returners(opts, functions)
-        self._bound: dict[str, Any] = {}
-        self._jobs = (os.path.join(opts["cachedir"], "jobs"), opts["hash_type"])
-
-    def functions(self) -> list[str]:
-        """The wrapped returner's functions. Salt asks which ones exist."""
-        prefix = f"{self._name}."
-        if self._name == RETURNER or f"{prefix}returner" not in self._modules:
-            return []
-        return [key[len(prefix) :] for key in self._modules._dict if key.startswith(prefix)]
-
-    def call(self, function: str, *args: Any, **kwargs: Any) -> Any:
-        """Call the wrapped returner, masking whatever it would write."""
-        if function == "returner":
-            args = (self._masked(args[0]), *args[1:])
-        elif function == "save_load":
-            jid, load, *rest = args
-            if "return" in load and self._keeps_load(jid):
-                return None
-            args = (jid, self._masked(load), *rest)
-        elif function == "event_return":
-            args = ([{**event, "data": self._masked(event["data"])} for event in args[0]],)
-        if function not in self._bound:
-            self._bound[function] = self._modules[f"{self._name}.{function}"]
-        return self._bound[function](*args, **kwargs)
-
-    def _keeps_load(self, jid: str) -> bool:
-        """Salt saves each return over the job's load, unless it finds local_cache by its name."""
-        if self._name != "local_cache":
-            return False
-        # Much quicker than reading the load as Salt does, which pays for the call to the daemon.
-        return os.path.exists(os.path.join(salt.utils.jid.jid_dir(jid, *self._jobs), LOAD_P))
-
-    def _masked(self, load: dict[str, Any]) -> dict[str, Any]:
-        body = {key: value for key, value in load.items() if key not in _ENVELOPE}
-        try:
-            # Without the keys, which a secret might happen to match.
-            masked = self._masker.masked(list(body.values()), str(load.get("jid", "")))
-            return {**load, **dict(zip(body, masked))}
-        except client.Failure as failure:
-            log.error("Job %s is cached without its body: %s", load.get("jid"), failure)
-            # Salt needs the target to find the job's minions.
-            return {**load, **{key: _withheld(body[key]) for key in body if key != "tgt"}}
+def functions(opts: Mapping[str, Any], returners: Any) -> list[str]:
+    """The wrapped returner's functions. Salt asks which ones exist."""
+    name = _wrapped(opts)
+    return [] if name == RETURNER else internals.functions_of(returners, name, "returner")
 
 
-def _withheld(value: Any) -> Any:
-    """A stand-in that Salt's job runners can still show: they expect arguments in a list."""
-    if not value or isinstance(value, bool):
-        return value
-    return [masking.WITHHELD] if isinstance(value, (list, tuple)) else masking.WITHHELD
+def call(opts: Mapping[str, Any], returners: Any, function: str, args: Any, kwargs: Any) -> Any:
+    """Call the returner that pillard.job_cache names, as Salt would if it knew it by that name."""
+    name = _wrapped(opts)
+    if function == "save_load" and name == _LOCAL:
+        jid, load = args[:2]
+        if "return" in load and _has_load(opts, jid):
+            return None
+        if (targets := internals.ssh_targets(load)) is not None:
+            kwargs = {"minions": targets, **kwargs}
+    if function in WRITERS:
+        args = masked_args(opts, function, args)
+    return internals.unhooked(returners[f"{name}.{function}"])(*args, **kwargs)
 
 
-_caches: dict[tuple[int, str], JobCache] = {}
+def masked_args(opts: Mapping[str, Any], function: str, args: Any) -> list[Any]:
+    """Mask what one of WRITERS is about to store."""
+    args = list(args)
+    if function == "event_return":
+        args[0] = [{**event, "data": _masked(opts, event["data"])} for event in args[0]]
+    else:
+        at = 1 if function == "save_load" else 0
+        args[at] = _masked(opts, args[at])
+    return args
 
 
-def of(opts: Mapping[str, Any], functions: Any) -> JobCache:
-    """This process's job cache. Returners keep connections, so a forked process makes its own."""
-    key = (os.getpid(), opts["cachedir"])
-    if key not in _caches:
-        _caches[key] = JobCache(opts, functions.value())
-    return _caches[key]
+def _masked(opts: Mapping[str, Any], load: Any) -> Any:
+    if not isinstance(load, Mapping):
+        return _masked(opts, {"data": load})["data"]
+    masked, failure = masking.of(opts).masked_load(load)
+    if failure:
+        log.error("Job %s is cached without its body: %s", load.get("jid"), str(failure))
+    return masked
+
+
+def _wrapped(opts: Mapping[str, Any]) -> str:
+    name: str = opts.get("pillard.job_cache", _LOCAL)
+    return name
+
+
+def _has_load(opts: Mapping[str, Any], jid: str) -> bool:
+    """Salt saves each return over the job's load, unless it finds local_cache by its name."""
+    # Much quicker than reading the load as Salt does, which pays for the call to the daemon.
+    job = salt.utils.jid.jid_dir(jid, os.path.join(opts["cachedir"], "jobs"), opts["hash_type"])
+    return os.path.exists(os.path.join(job, ".load.p"))

@@ -1,29 +1,32 @@
 """The master's minion data cache, without secrets.
 
 The shim leaves a note on each pillar that it delivers, and the cache driver
-reads the note when Salt stores that pillar. Salt 3006 and 3007 store grains and
-pillar together, as key "data" of bank "minions/ID". Salt 3008 has a bank
-"pillar", keyed by "ID" or "ID:pillarenv". All else passes through untouched.
+takes the note when Salt stores that pillar. It stores none without a note.
+Salt 3006 and 3007 store grains and pillar together, as key "data" of bank
+"minions/ID". Salt 3008 has a bank "pillar", keyed by "ID" or "ID:pillarenv".
+All else passes through untouched.
 """
 
 from __future__ import annotations
 
 import functools
+import logging
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import salt.loader
 
-from . import client
+from . import client, fetched, internals, masking, shape
+
+log = logging.getLogger(__name__)
 
 DRIVER = "pillard"
 MASK = "*******"
-# A copy of a shorter secret can't be told from other data.
-_SHORTEST_COPY = 6
 # Salt stores a pillar straight after compiling it, so few notes are ever needed at once.
 _NOTES = 256
 _ENV_KEY = "pillard_env"
+_RAFT_BANKS = "cluster/consensus/"
 
 Path = list[Any]
 
@@ -33,7 +36,7 @@ class Note(NamedTuple):
 
     paths: list[Path]
     # The secrets themselves, where code that runs after the shim may copy them.
-    values: list[bytes]
+    values: list[Any]
     env: Any
     # The request had input of its own, so its pillar is not the one that the minion holds.
     one_off: bool
@@ -51,7 +54,7 @@ def expect(request: Any, result: dict[str, Any], *, one_off: bool, copied: bool)
     if paths:
         _require_driver(request.opts)
         if copied:
-            values = [leaf for path in paths for leaf in _leaves(_at(result["pillar"], path))]
+            values = [leaf for path in paths for leaf in shape.leaves(_at(result["pillar"], path))]
     if request.note:
         paths, values = request.note.paths + paths, request.note.values + values
     _notes.pop(request.minion_id, None)
@@ -78,14 +81,6 @@ def _at(value: Any, path: Path) -> Any:
     return value
 
 
-def _leaves(value: Any) -> Iterator[bytes]:
-    if isinstance(value, (dict, list, tuple)):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _leaves(item)
-    elif isinstance(value, (str, bytes)) and len(value.strip()) >= _SHORTEST_COPY:
-        yield _bytes(value.strip())
-
-
 def _without_paths(value: Any, paths: list[Path]) -> Any:
     """A copy with the mask at each path. The pillar itself is still on its way to the minion."""
     if not all(paths):
@@ -98,26 +93,6 @@ def _without_paths(value: Any, paths: list[Path]) -> Any:
     if isinstance(value, (list, tuple)):
         return [_without_paths(v, below[i]) if i in below else v for i, v in enumerate(value)]
     return value
-
-
-def _without_copies(value: Any, secrets: list[bytes]) -> Any:
-    if isinstance(value, dict):
-        return {_without_copies(k, secrets): _without_copies(v, secrets) for k, v in value.items()}
-    if isinstance(value, (list, tuple)):
-        return tuple(_without_copies(item, secrets) for item in value)
-    if isinstance(value, (str, bytes)):
-        raw = _bytes(value)
-        return MASK if any(secret in raw for secret in secrets) else value
-    return value
-
-
-def _bytes(text: str | bytes) -> bytes:
-    return text.encode(errors="replace") if isinstance(text, str) else text
-
-
-def _masked(pillar: dict[Any, Any], note: Note) -> Any:
-    masked = _without_paths(pillar, note.paths) if note.paths else pillar
-    return _without_copies(masked, note.values) if note.values else masked
 
 
 class Driver:
@@ -138,8 +113,7 @@ class Driver:
     def _bind(self, name: str, function: str) -> Any:
         modules = _modules(self._opts)
         bound = modules[f"{name}.{function}"]
-        # Asking the loader itself for a function that is missing makes it load every module.
-        if f"{name}.init_kwargs" in modules._dict:
+        if "init_kwargs" in internals.functions_of(modules, name, function):
             bound = functools.partial(bound, **modules[f"{name}.init_kwargs"](self._kwargs))
         return bound
 
@@ -148,36 +122,68 @@ class Driver:
         if kwargs.get("expires") is None:
             kwargs.pop("expires", None)
         if bank == "pillar" and isinstance(data, dict):
-            note = _note_for_key(key)
-            if data.get("_errors") or (note and note.one_off):
+            data = self._masked(key, data, _take_note_for_key(key))
+            if data is None:
                 return None
-            data = _masked(data, note) if note else data
         elif key == "data" and bank.startswith("minions/") and isinstance(data, dict):
             data = self._with_fit_pillar(bank, data)
-        return self.call("store", bank, key, data, **kwargs)
+        result = self.call("store", bank, key, data, **kwargs)
+        if bank.startswith(_RAFT_BANKS) and _wrapped(self._opts) == "localfs":
+            _sync(os.path.join(self._kwargs.get("cachedir") or self._opts["cachedir"], bank), key)
+        return result
 
     def flush(self, bank: str, key: str | None = None) -> Any:
         """Remove data."""
         return self.call("flush", bank, key=key)
 
     def _with_fit_pillar(self, bank: str, data: dict[str, Any]) -> dict[str, Any]:
-        pillar = data.get("pillar")
+        pillar, minion_id = data.get("pillar"), bank.partition("/")[2]
         if pillar is None:
             return data
-        note = _notes.get(bank.partition("/")[2], Note([], [], None, one_off=False))
-        unfit = not isinstance(pillar, dict) or bool(pillar.get("_errors")) or note.one_off
-        if unfit or note.env:
-            before = self.call("fetch", bank, "data") or {}
-            if unfit or _foreign(note, before):
-                return {**before, **data, "pillar": before.get("pillar", {})}
-        return {**data, "pillar": _masked(pillar, note), _ENV_KEY: note.env}
+        if "grains" not in data and pillar == self._before(bank).get("pillar"):
+            return data  # cache.clear_grains puts back what it has read.
+        note = _notes.pop(minion_id, None)
+        masked = self._masked(minion_id, pillar, note)
+        if note is None or masked is None or (note.env and _foreign(note, self._before(bank))):
+            before = self._before(bank)
+            return {**before, **data, "pillar": before.get("pillar", {})}
+        return {**data, "pillar": masked, _ENV_KEY: note.env}
+
+    def _before(self, bank: str) -> dict[str, Any]:
+        return self.call("fetch", bank, "data") or {}
+
+    def _masked(self, name: str, pillar: Any, note: Note | None) -> Any:
+        """A copy of pillar without secrets, or None if the cache must keep the one that it has."""
+        secrets = fetched.take()
+        if not isinstance(pillar, dict) or pillar.get("_errors") or (note and note.one_off):
+            return None
+        if note is None:
+            log.error("The pillar of %s is not cached: it did not come through pillard.", name)
+            return None
+        masked = _without_paths(pillar, note.paths) if note.paths else pillar
+        secrets += note.values
+        try:
+            return masking.of(self._opts).masked(masked, only=secrets) if secrets else masked
+        except client.Failure as failure:
+            log.error("The pillar of %s is not cached: %s", name, str(failure))
+            return None
 
 
-def _note_for_key(key: str) -> Note | None:
+def _sync(directory: str, key: str) -> None:
+    """Salt 3008 syncs its Raft log to disk only if the driver has the name localfs."""
+    for path in (os.path.join(directory, f"{key}.p"), directory):
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _take_note_for_key(key: str) -> Note | None:
     """Both an ID and a pillarenv may hold colons, so look for the latest note that gives key."""
     for minion_id, note in reversed(_notes.copy().items()):
         if key == (f"{minion_id}:{note.env}" if note.env else minion_id):
-            return note
+            return _notes.pop(minion_id, note)
     return None
 
 
@@ -204,8 +210,7 @@ def _modules(opts: Mapping[str, Any]) -> Any:
 
 def functions(opts: Mapping[str, Any]) -> list[str]:
     """The functions of the wrapped driver that take a bank. Salt asks which ones exist."""
-    name, modules = _wrapped(opts), _modules(opts)
+    name = _wrapped(opts)
     known = ("fetch", "updated", "list", "contains", "list_all", "clean_expired")
-    if name == DRIVER or f"{name}.fetch" not in modules:
-        return []
-    return [function for function in known if f"{name}.{function}" in modules._dict]
+    has = [] if name == DRIVER else internals.functions_of(_modules(opts), name, "fetch")
+    return [function for function in known if function in has]

@@ -1,0 +1,166 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"pillard/saltbridge/gpg/gpgtest"
+	"pillard/saltbridge/livetest"
+)
+
+// python runs statements beside the master's opts, and returns what they leave in result.
+func python(t *testing.T, m *livetest.Master, statements string) any {
+	t.Helper()
+	return m.Eval(t, fmt.Sprintf(`(lambda scope: exec(%q, scope) or scope.get("result"))(dict(globals()))`, statements))
+}
+
+// loadHooks does what each of Salt's commands does first.
+const loadHooks = `list(salt.loader.log_handlers(opts).items())`
+
+const saveRaftState = `
+from unittest import mock
+from salt.cluster.consensus.storage import SaltStorage
+with mock.patch("os.fsync", side_effect=lambda fd: result.append(os.path.basename(os.readlink(f"/proc/self/fd/{fd}")))):
+    result = []
+    SaltStorage("node", opts).save_state(7, "node")
+`
+
+const runAsyncBatch = `
+import salt.utils.batch_state as batch
+state = batch.create_batch_state({"batch": 1, "fun": "test.echo", "arg": ["SECRET"]}, ["a", "b"], "1", driver="master")
+state["done"]["c"] = {"ret": "SECRET", "retcode": 0}
+batch.write_batch_state("1", state, opts)
+result = [batch.read_batch_state("1", opts)["arg"]]
+os.remove(os.path.join(opts["pki_dir"], "pillard_jobs.key"))
+result.append(batch.read_batch_state("1", opts)["halted"])
+`
+
+func TestTheDriversBehaveAsThoseThatTheyWrap(t *testing.T) {
+	const secret = "s3cret-of-web1-Zq8"
+	d := livetest.StartDaemon(t, nil)
+	d.Pipe(t, secret, "set", "pw", "--minion", "web1", "--secret")
+	m := livetest.NewMaster(t, d, nil)
+	livetest.Write(t, m.Root, files{"var/cache/salt/master/proc/.keep": "", "etc/salt/pki/master/.keep": ""})
+	m.Eval(t, loadHooks)
+	is3008 := m.Eval(t, "salt.version.__version_info__[0] >= 3008") == true
+
+	t.Run("salt-run prints no traceback, and its job keeps its load", func(t *testing.T) {
+		says(t, m.Program(t, "salt-run", "--jid=20200101000000000001", "test.arg", secret), secret)
+		same(t, livetest.Holders(t, "Traceback", m.Root), "null")
+		says(t, m.Eval(t, `salt.loader.returners(opts, {})["pillard.get_jid"]("20200101000000000001")`), "runner.test.arg", "*******")
+	})
+
+	t.Run("a pillar that did not come through pillard is not cached", func(t *testing.T) {
+		says(t, m.Compile(t, "web1", nil, nil), secret)
+		// The second store has no note, since the first took it.
+		store := `salt.cache.factory(opts).store("minions/web1", "data", {"grains": {}, "pillar": {"copy": %q}})`
+		if is3008 {
+			store = `salt.cache.factory(opts).store("pillar", "web1", {"copy": %q})`
+		}
+		m.Eval(t, fmt.Sprintf(store, secret))
+		same(t, cached(t, m, "web1"), `{"pw":"*******"}`)
+	})
+
+	t.Run("clearing a minion's grains leaves its pillar", func(t *testing.T) {
+		m.Compile(t, "web1", options{"grains": options{"os": "Debian"}}, nil)
+		livetest.Write(t, m.Root, files{"etc/salt/pki/master/minions/web1": "key"})
+		python(t, m, "import salt.utils.master\nsalt.utils.master.MasterPillarUtil('web1', opts=opts).clear_cached_minion_data(clear_grains=True)")
+		same(t, cached(t, m, "web1"), `{"pw":"*******"}`)
+	})
+
+	if is3008 {
+		t.Run("the Raft log is synced", func(t *testing.T) {
+			same(t, python(t, m, saveRaftState), `["state.p","cluster"]`)
+		})
+		t.Run("a batch gets its arguments back, or halts", func(t *testing.T) {
+			same(t, python(t, m, strings.ReplaceAll(runAsyncBatch, "SECRET", secret)), `[["`+secret+`"],true]`)
+		})
+		t.Run("a token expires", func(t *testing.T) {
+			m.Eval(t, `[salt.cache.factory(opts).store("tokens", key, "x", expires=ttl) for key, ttl in (("old", -1), ("new", 999))]`)
+			same(t, m.Eval(t, `[salt.cache.factory(opts).fetch("tokens", key) for key in ("old", "new")]`), `[{},"x"]`)
+		})
+	}
+	same(t, livetest.Holders(t, secret, m.Root), "null")
+}
+
+// Salt 3008 ships none of these, so the site has its own.
+var fetchingModules = files{
+	"modules/vault.py": `
+def read_secret(path, key):
+    return "from-vault-" + key
+def query(path):
+    return {"lease_id": "", "lease_duration": 3600, "data": {"data": {"pw": "from-vault-api"}, "metadata": {"version": 3600}}}
+`,
+	"modules/nacl.py": "def dec(data, **kwargs):\n    return data[::-1]\n",
+	"pillar/vault.py": "def ext_pillar(minion_id, pillar, conf):\n    return {'ext': {'pw': 'from-vault-' + conf, 'on': True}}\n",
+}
+
+func TestWhatSaltFetchesOrDecryptsIsSecret(t *testing.T) {
+	home := gpgtest.New(t, curve)
+	site := livetest.Write(t, t.TempDir(), fetchingModules)
+	livetest.Write(t, site, files{"sdb.yaml": "pw: from-sdb-store\n"})
+	tree := files{
+		"top.sls":      "base: {'*': [fetch, gpg, document, nacl]}",
+		"gpg.sls":      gpgFile("gpg", "key = ", home.Encrypt("from-gpg-value", curve)),
+		"document.sls": "#!gpg|yaml\n" + home.Encrypt("document: from-gpg-document\n", curve),
+		"nacl.sls":     "#!yaml|nacl\nnacl: NACL[xob-lcan-morf]\n",
+		"fetch.sls": `role: web
+port: 3600
+url: db://app:{{ salt['sdb.get']('sdb://local/pw') }}@host
+vault: {{ salt.vault.read_secret('app', 'template') }}
+api: {{ salt['vault.query']('app').data.data.pw }}
+`,
+	}
+	secrets := []string{"from-sdb-store", "from-vault-template", "from-vault-api", "from-vault-pillar", "from-gpg-value", "from-gpg-document", "from-nacl-box"}
+	for _, renderer := range []string{"Salt", "pillard"} {
+		t.Run(renderer+" renders", func(t *testing.T) {
+			roots, config := options{"base": []string{livetest.Write(t, t.TempDir(), tree)}}, options{}
+			master := options{
+				"module_dirs": []string{site}, "gpg_keydir": home.Dir, "gpg_cache": true, "ext_pillar": []options{{"vault": "pillar"}},
+				"local": options{"driver": "yaml", "files": []string{filepath.Join(site, "sdb.yaml")}},
+			}
+			map[string]options{"Salt": master, "pillard": config}[renderer]["pillar_roots"] = roots
+			d := livetest.StartDaemon(t, config)
+			m := livetest.NewMaster(t, d, master)
+			m.Eval(t, loadHooks)
+			says(t, m.Compile(t, "web1", nil, nil), secrets...)
+			says(t, cached(t, m, "web1"), "role:web", "port:3600", "on:true", "url:db://app:*******@host")
+			d.Stop()
+			d.Start(t)
+			masks(t, d, secrets...)
+			for _, secret := range secrets {
+				same(t, livetest.Holders(t, secret, m.Root, d.Dir), "null")
+			}
+			out, err := d.Try("", "leaks", site)
+			says(t, fmt.Sprint(out, err), "exit status 10", "a value that Salt got from sdb.get")
+		})
+	}
+}
+
+func TestSetupOffersToMaskWhatWasCachedBefore(t *testing.T) {
+	home := gpgtest.New(t, curve)
+	d := livetest.StartDaemon(t, nil)
+	m := livetest.NewMaster(t, nil, options{"gpg_keydir": home.Dir})
+	t.Setenv("SALT_CONFIG_DIR", m.Etc)
+	livetest.Write(t, m.Pillars, files{"top.sls": "base: {'*': [a]}", "a.sls": gpgFile("pw", "", home.Encrypt("cached-before", curve)) + "\nrole: web\n"})
+	m.Compile(t, "web1", nil, nil)
+	m.Eval(t, `salt.utils.job.store_job(opts, {"jid": "20200101000000000000", "id": "web1", "fun": "x", "return": "+pw = cached-before"})`)
+	leaks := func() string { return fmt.Sprint(d.Try("", "leaks")) }
+
+	says(t, leaks(), "exit status 11", "no imported key decrypts 1 of the GPG messages")
+	d.Ctl(t, "gpg", "import", "--homedir", home.Dir)
+	says(t, leaks(), "exit status 10", "return.p")
+	says(t, m.Connect(t, d), "masked the secrets in 3 files")
+	same(t, livetest.Holders(t, "cached-before", m.Root), "null")
+	says(t, d.Ctl(t, "leaks"), "leaks: 0")
+	same(t, cached(t, m, "web1"), `{"pw":"*******","role":"web"}`)
+	says(t, m.Eval(t, `salt.loader.returners(opts, {})["local_cache.get_jid"]("20200101000000000000")`), "+pw = *******")
+
+	if err := os.RemoveAll(filepath.Join(m.Root, "var/cache/salt/master")); err != nil {
+		t.Fatal(err)
+	}
+	says(t, leaks(), "exit status 11", "the master's cache was not searched")
+}
