@@ -22,7 +22,8 @@ func (c *cli) importCommand() *cobra.Command {
 		Use: "import FILE", Short: "Store all values of a YAML, JSON, .tfvars or .env file", Args: takes(1, 1),
 		Long: `Store each top-level key of a file as a value, all or none of them. Other values
 stay. Those of a .env file are environment variables, unless --category says pillar.
-FILE may be - for standard input.`,
+FILE may be - for standard input. With --secret, a #!yaml|gpg file is decrypted with
+the imported GPG keys. A file that needs Jinja or another renderer is refused.`,
 		Example: "  pillarctl import common.yaml\n  pillarctl import prod.tfvars --set prod --dry-run\n  pillarctl import .env --minion web1 --secret",
 		RunE: func(_ *cobra.Command, args []string) (err error) {
 			if req.Format == "" {

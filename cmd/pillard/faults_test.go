@@ -148,14 +148,24 @@ func TestADamagedRecordFailsOnlyItsMinions(t *testing.T) {
 	r.serves("web1", "password", "")
 }
 
-func TestARecordThatLostItsTargetStopsTheStart(t *testing.T) {
+func TestADamagedTargetIsRepairedOrStopsTheStart(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, "")
 	r.start()
 	r.setSecret("web1", "password", "hunter2")
 	r.setSecret("web2", "password", "hunter3")
 	r.stop()
-	r.write(storeFile, strings.ReplaceAll(r.read(storeFile), "minion\x00web1\x00base", "minion\x00xyz9\x00base"))
+	retarget := func(id string) {
+		r.write(storeFile, strings.ReplaceAll(r.read(storeFile), "minion\x00web1\x00base", "minion\x00"+id+"\x00base"))
+	}
+	retarget("web3") // one bit
+	r.start()
+	r.serves("web1", "password", "hunter2")
+	r.expect("pillarctl check", 10, "repaired at the start")
+	r.expect("pillarctl status", 0, "check the disk")
+	r.stop()
+
+	retarget("xyz9")
 	r.refuses("pillard", "minions could get wrong values")
 	r.expect("pillard salvage", 0, `left out: record "minion/xyz9/base/password"`)
 	r.start()

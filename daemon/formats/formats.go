@@ -23,9 +23,11 @@ import (
 type Format string
 
 // String is for single values only, and Env for files only. A file of HCL is a .tfvars file.
+// SLS is YAML that Salt would first run through Jinja.
 const (
 	String Format = "string"
 	YAML   Format = "yaml"
+	SLS    Format = "sls"
 	JSON   Format = "json"
 	HCL    Format = "hcl"
 	Env    Format = "env"
@@ -42,8 +44,10 @@ func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Cau
 // Named returns the file format of a name such as "yml" or "tfvars".
 func Named(name string) (Format, error) {
 	switch strings.ToLower(name) {
-	case "yaml", "yml", "sls":
+	case "yaml", "yml":
 		return YAML, nil
+	case "sls":
+		return SLS, nil
 	case "json":
 		return JSON, nil
 	case "tfvars", "hcl":
@@ -85,10 +89,29 @@ func Value(data []byte, format Format) (value.Value, error) {
 
 // File reads a file of names and values. An empty one is an empty dict.
 func File(data []byte, format Format) (*value.Dict, error) {
+	d, encrypted, err := EncryptedFile(data, format)
+	if encrypted {
+		return nil, &Error{1, "the file is for Salt's gpg renderer, so its values are encrypted"}
+	}
+	return d, err
+}
+
+// EncryptedFile is File, but also reads one that begins with #!yaml|gpg. It reports
+// whether this one does, and so needs to be decrypted.
+func EncryptedFile(data []byte, format Format) (d *value.Dict, encrypted bool, err error) {
 	text, err := Decode(data)
+	if err == nil && (format == YAML || format == SLS) {
+		format, encrypted, err = renderersOf(text, format)
+	}
+	if err != nil {
+		return nil, false, err
+	}
+	d, err = readDict(text, format)
+	return d, encrypted, err
+}
+
+func readDict(text string, format Format) (*value.Dict, error) {
 	switch {
-	case err != nil:
-		return nil, err
 	case strings.TrimSpace(text) == "":
 		return value.NewDict(0), nil
 	case format == HCL:
@@ -165,7 +188,7 @@ func Write(d *value.Dict, format Format) ([]byte, error) {
 func write(d *value.Dict, format Format) ([]byte, bool) {
 	var out []byte
 	switch format {
-	case YAML:
+	case YAML, SLS:
 		out = []byte(yaml.Print(d))
 	case JSON:
 		out = []byte(pyjson.Print(d) + "\n")

@@ -118,6 +118,7 @@ func FuzzFile(f *testing.F) {
 	f.Add(files[HCL] + `b = {c = [1 + 2.5, true ? "${1}x" : null]}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		_, _ = File([]byte(text), HCL)
+		_, _ = File([]byte("#!"+text), SLS)
 		if d, err := File([]byte(text), Env); err == nil {
 			if _, err := Write(d, Env); err != nil {
 				t.Error(err)
@@ -156,5 +157,30 @@ func TestARandomKeyThatBeginsLikeTextIsKeptWhole(t *testing.T) {
 				t.Errorf("%q was changed", key)
 			}
 		}
+	}
+}
+
+func TestAFileForSaltsRenderers(t *testing.T) {
+	for text, want := range map[string]string{
+		"a: 1":                        `{"a": 1}`,
+		"#!/bin/sh\na: 1":             `{"a": 1}`,
+		"#!jinja|yaml\na: 1":          `{"a": 1}`,
+		"#!yaml\na: '{{ b }}'":        `{"a": "{{ b }}"}`,
+		"#!json\n{\"a\": 1e3}":        `{"a": 1000.0}`,
+		"\na: '{{ b }}'":              "line 2: the file has Jinja",
+		"#!yaml_jinja\n#{% b %}":      "line 2: the file has Jinja",
+		"\ufeff#! yaml | gpg\r\na: 1": "gpg renderer",
+		"#!jinja|yaml|gpg\na: 1":      "gpg renderer",
+		"#!gpg|yaml\na: 1":            "not run here",
+		"#!yaml|nacl\na: NACL[b]":     "not run here",
+		"#!jinja\na: 1":               "not run here",
+		"#!py\n":                      "not run here",
+	} {
+		if d, err := File([]byte(text), SLS); err == nil && pyjson.Line(d) != want || err != nil && !strings.Contains(err.Error(), want) {
+			t.Errorf("%q gave %v, %v; want %s", text, d, err, want)
+		}
+	}
+	if d, err := File([]byte("a: '{{ b }}'"), YAML); err != nil || pyjson.Line(d) != `{"a": "{{ b }}"}` {
+		t.Errorf("braces in a plain YAML file gave %v, %v", d, err)
 	}
 }

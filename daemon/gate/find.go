@@ -59,9 +59,14 @@ func (c *Call) MinionsOf(project string, ids []string) ([]string, error) {
 	return ids, nil
 }
 
-// CheckOneMinion is model.CheckMinion for a new use of an ID. It also refuses a list, unless a minion has that very ID.
+// CheckOneMinion is model.CheckMinion for a new use of an ID. It also refuses what
+// looks like a list or another of Salt's targets, unless a minion has that very ID.
 func (c *Call) CheckOneMinion(id string) error {
-	if _, known := store.Minions().Find(c.View, id); !known && strings.Contains(id, ",") {
+	switch _, known := store.Minions().Find(c.View, id); {
+	case known:
+	case model.LooksCompound(id) || strings.Contains(id, "["):
+		return errs.Invalidf("%.120q is a pattern, and not one minion's ID", id).WithHint("to reach many minions, attach a set to a project")
+	case strings.ContainsAny(strings.TrimSpace(id), ",| "):
 		return errs.Invalidf("%.120q is a list, and not one minion's ID", id).WithHint("name each minion by itself")
 	}
 	return model.CheckMinion(id)

@@ -31,4 +31,6 @@ type CheckReport struct {
 	Damaged []string `json:"damaged"`
 	// File says how the file differs from the daemon's memory.
 	File []string `json:"file"`
+	// Repaired lists the damage that the daemon repaired when it started.
+	Repaired []string `json:"repaired,omitempty"`
 }

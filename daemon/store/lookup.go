@@ -17,7 +17,7 @@ func LastParts[T any](rows iter.Seq[Row[T]], visible func(string) bool) iter.Seq
 
 // Unconfirmed says why etcd did not confirm the replica at the last check. It is nil without etcd.
 func (s *Store) Unconfirmed() error {
-	if replica := s.Sharing(); replica != nil {
+	if replica := s.ReplicaStatus(); replica != nil {
 		return replica.Failure
 	}
 	return nil

@@ -55,8 +55,8 @@ func (s *Store) SetTree(digest string) {
 	s.replica.self.Store(&self)
 }
 
-// Sharing is a replica's status.
-type Sharing struct {
+// A ReplicaStatus says how a replica stands with etcd.
+type ReplicaStatus struct {
 	// ID is this daemon's key in Peers, and Self is its row there, perhaps not yet written.
 	ID   string
 	Self model.Peer
@@ -70,21 +70,18 @@ type Sharing struct {
 	Stale bool
 	// These count since the start.
 	Checks, StaleAnswers int64
-	// Troubles stop no request.
-	Troubles []string
+	Warnings             []Warning
 }
 
-// Sharing returns at once, and nil without etcd.
-func (s *Store) Sharing() *Sharing {
+// ReplicaStatus returns at once, and nil without etcd.
+func (s *Store) ReplicaStatus() *ReplicaStatus {
 	r := s.replica
 	if r == nil {
 		return nil
 	}
 	head := r.head.Load()
-	state := &Sharing{ID: r.id, Self: *r.self.Load(), Writes: head.Seq, Written: head.Time}
-	for _, w := range append(r.warnings.list(), s.Warnings()...) {
-		state.Troubles = append(state.Troubles, w.Problem+"; "+w.Fix)
-	}
+	state := &ReplicaStatus{ID: r.id, Self: *r.self.Load(), Writes: head.Seq, Written: head.Time}
+	state.Warnings = r.warnings.list()
 	c := &r.checks
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -126,8 +126,8 @@ func (s *Store) load(path string) error {
 		}
 		s.Repairs = append(s.Repairs, rows.repairs...)
 	}
-	for _, repair := range s.Repairs {
-		s.warnings.log.Error("the store was damaged, and has been repaired; check the disk and memory", "damage", repair)
+	if len(s.Repairs) > 0 {
+		s.warnings.set(wasRepaired, errors.New(errs.FirstAndMore(s.Repairs)))
 	}
 	// A first start that was cut short, and followed by a restore, leaves this file.
 	_ = os.Remove(path + firstSuffix)

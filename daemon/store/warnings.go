@@ -13,6 +13,7 @@ type Warning struct{ Problem, Fix string }
 // These are the warnings, before the cause is added to the problem.
 var (
 	notErased    = Warning{"an old secret may still be in the store's file", "check the disk; each write tries again to erase it"}
+	wasRepaired  = Warning{"the store was damaged, and was repaired at the start", "check the disk and memory; a restart clears this warning"}
 	notSaved     = Warning{"the replica on disk is behind the one in memory", "check the replica's file and its disk"}
 	notAnnounced = Warning{"can't tell the other masters of this one", "see the daemon's log"}
 	noAlarm      = Warning{"can't tell the other masters that etcd lacks writes", "see the daemon's log"}
@@ -47,5 +48,5 @@ func (w *warnings) list() (all []Warning) {
 	return all
 }
 
-// Warnings lists what is wrong with the store's file. Those about etcd are in Sharing.
+// Warnings lists what is wrong with the store's file. Those about etcd are in ReplicaStatus.
 func (s *Store) Warnings() []Warning { return s.warnings.list() }

@@ -27,7 +27,7 @@ func (a *Service) checkStore(c *gate.Call, _ ops.None) (ops.CheckReport, error) 
 	}
 	return ops.CheckReport{
 		Rows: c.View.Len(), Records: store.Records().Stats(c.View).Rows,
-		Damaged: a.findDamage(c.View), File: append([]string{}, a.store.CheckFile()...),
+		Damaged: a.findDamage(c.View), File: append([]string{}, a.store.CheckFile()...), Repaired: a.store.Repairs,
 	}, nil
 }
 

@@ -57,6 +57,9 @@ func (a *Service) diagnoseStore(found *findings) {
 	if damage := append(a.findDamage(view), a.store.CheckFile()...); len(damage) > 0 {
 		found.add(ops.CheckStore, "pillarctl check", "the store is damaged: %s", errs.FirstAndMore(damage))
 	}
+	for _, w := range a.store.Warnings() {
+		found.add(ops.CheckStore, w.Fix, "%s", w.Problem)
+	}
 	if err := a.store.CheckKeyFile(); err != nil {
 		found.add(ops.CheckStore, "put it back from your copy, and don't stop the daemon before; or have it written anew with: pillarctl key rotate",
 			"the daemon would not start with its key file as it is now: %v", err)

@@ -18,18 +18,18 @@ func (a *Service) sharingGauges() {
 		return
 	}
 	gauge := func(name, help string, of func(*ops.Sharing) float64) {
-		a.stats.Gauge("etcd_"+name, help, func() float64 { return of(a.sharing(a.store.Sharing())) })
+		a.stats.Gauge("etcd_"+name, help, func() float64 { return of(a.sharing(a.store.ReplicaStatus())) })
 	}
 	gauge("up", "1 if etcd confirmed the replica at the last check.", func(s *ops.Sharing) float64 { return stats.OneIf(s.State == ops.InStep) })
 	gauge("stale", "1 while the replica answers without etcd, as stale_for allows.", func(s *ops.Sharing) float64 { return stats.OneIf(s.State == ops.Stale) })
 	gauge("confirmed_time_seconds", "When etcd last confirmed the replica, in Unix time.", func(s *ops.Sharing) float64 { return float64(max(s.Confirmed.Unix(), 0)) })
 	gauge("writes", "Writes that the replica has, by all masters.", func(s *ops.Sharing) float64 { return float64(s.Writes) })
 	gauge("trees_differ", "1 if running masters have different pillar trees.", func(s *ops.Sharing) float64 { return stats.OneIf(s.TreesDiffer) })
-	a.stats.Counter("etcd_checks_total", "Times that etcd was asked to confirm the replica.", func() float64 { return float64(a.store.Sharing().Checks) })
-	a.stats.Counter("etcd_stale_reads_total", "Reads that went without etcd.", func() float64 { return float64(a.store.Sharing().StaleAnswers) })
+	a.stats.Counter("etcd_checks_total", "Times that etcd was asked to confirm the replica.", func() float64 { return float64(a.store.ReplicaStatus().Checks) })
+	a.stats.Counter("etcd_stale_reads_total", "Reads that went without etcd.", func() float64 { return float64(a.store.ReplicaStatus().StaleAnswers) })
 }
 
-func (a *Service) sharing(replica *store.Sharing) *ops.Sharing {
+func (a *Service) sharing(replica *store.ReplicaStatus) *ops.Sharing {
 	s := &ops.Sharing{
 		State: ops.InStep, Confirmed: replica.Confirmed, StaleAnswers: replica.StaleAnswers,
 		Endpoints: a.config.Etcd.Endpoints, Writes: replica.Writes, Written: replica.Written,
@@ -82,7 +82,7 @@ func (a *Service) diagnoseSharing(found *findings) *ops.Sharing {
 		return nil
 	}
 	a.DigestTree()
-	replica := a.store.Sharing()
+	replica := a.store.ReplicaStatus()
 	s := a.sharing(replica)
 	if replica.Failure != nil {
 		effect := "minions get _errors"
@@ -96,8 +96,8 @@ func (a *Service) diagnoseSharing(found *findings) *ops.Sharing {
 		found.add(ops.CheckEtcd, "give all masters the same files", "the pillar tree here differs from that of %s, so a minion's pillar depends on the master that it asks",
 			strings.Join(otherTrees(s.Masters, replica.Self.Tree), ", "))
 	}
-	for _, trouble := range replica.Troubles {
-		found.add(ops.CheckEtcd, "see the daemon's log", "%s", trouble)
+	for _, w := range replica.Warnings {
+		found.add(ops.CheckEtcd, w.Fix, "%s", w.Problem)
 	}
 	return s
 }

@@ -31,6 +31,9 @@ func (a *Service) status(c *gate.Call, _ ops.None) (ops.State, error) {
 		state.Warnings = append(state.Warnings, refusal.Message)
 	}
 	state.Warnings = append(state.Warnings, a.secrets.Warnings(c)...)
+	for _, w := range a.store.Warnings() {
+		state.Warnings = append(state.Warnings, w.Problem+"; "+w.Fix)
+	}
 	if state.Renders {
 		for _, reason := range a.roots.Status().Reasons {
 			state.Warnings = append(state.Warnings, "some files are checked on each request, which is slower: "+reason)

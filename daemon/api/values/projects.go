@@ -13,7 +13,6 @@ import (
 	"pillard/daemon/store"
 	"pillard/daemon/tasks"
 	"pillard/saltbridge/errs"
-	"pillard/saltbridge/py/pyre"
 )
 
 func putProject(c *gate.Call, p model.Project) {
@@ -47,23 +46,17 @@ func saveProject(c *gate.Call, p model.Project, req ops.ProjectRequest, verb str
 	if len(p.Match) == 0 {
 		return ops.Change{}, errs.Invalidf("a project needs at least one glob of minion IDs").WithTerminalHint("add --match 'web*'")
 	}
-	for _, glob := range p.Match {
-		if err := model.CheckText("glob", glob); err != nil {
+	for _, glob := range req.Match {
+		if err := checkGlob(glob); err != nil {
 			return ops.Change{}, err
-		}
-		if list := strings.IndexAny(glob, ",|"); list >= 0 && !strings.Contains(glob[:list], "[") {
-			return ops.Change{}, errs.Invalidf("%q is one glob, and not a list of them", glob).
-				WithHint("give each by itself; for the character itself, write [%c]", glob[list]).WithTerminalHint("an example is --match 'web*' 'db*'")
-		}
-		if _, err := pyre.Fnmatch("a", glob); err != nil {
-			return ops.Change{}, errs.Invalidf("the glob %q can't be used: %v", glob, err)
 		}
 	}
 	if err := model.Describe(&p.Description, req.Description); err != nil {
 		return ops.Change{}, err
 	}
 	putProject(c, p)
-	return ops.Change{Summary: fmt.Sprintf("%s project %s, matching %s", verb, p.Name, strings.Join(p.Match, " "))}, nil
+	summary := fmt.Sprintf("%s project %s, matching %s", verb, p.Name, strings.Join(p.Match, " "))
+	return ops.Change{Summary: summary, Notes: unmatchedNotes(c, req.Match)}, nil
 }
 
 // removeProject refuses while anything names the project, which a later one of that name would inherit.

@@ -121,6 +121,7 @@ func noteReach(c *gate.Call, change *ops.Change, records ...*model.Record) {
 	if target := records[0].Target; target.Kind == model.KindMinion {
 		notes = c.Mistyped(target.ID)
 	}
+	notes = append(notes, unusedEnvNotes(c, records[0].Address)...)
 	for hidden, other := range c.Index.Hiding(records) {
 		by := fmt.Sprintf("%s (layer %d, %[2]s)", other.Address, c.Index.Rank(other.Target))
 		if !c.Sees(other.Target) {

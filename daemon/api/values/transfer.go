@@ -35,13 +35,9 @@ func (s *Service) importFile(c *gate.Call, req ops.ImportRequest) (ops.Change, e
 	if limit := s.config.Limits.ImportBytes; len(req.Text) > int(limit) {
 		return ops.Change{}, errs.Errorf(errs.TooLarge, "nothing was imported: the file is larger than the limit import_bytes (%s)", limit)
 	}
-	var values *value.Dict
-	format, err := formats.Named(req.Format)
-	if err == nil {
-		values, err = formats.File(req.Text, format)
-	}
+	values, err := s.readImport(c, req)
 	if err != nil {
-		return ops.Change{}, errs.Invalidf("nothing was imported: %v", err)
+		return ops.Change{}, fmt.Errorf("nothing was imported: %w", err)
 	}
 	in := importer{Call: c, service: s, place: place, secret: req.Secret, seen: map[string]bool{}}
 	if err := in.file(values); err != nil {

@@ -37,7 +37,7 @@ func (m *master) compacting(period time.Duration) *master {
 func (m *master) warns(cause string) {
 	m.t.Helper()
 	eventually(m.t, "a warning that "+cause, func() bool {
-		text := fmt.Sprint(m.Sharing().Troubles)
+		text := fmt.Sprint(m.ReplicaStatus().Warnings)
 		return strings.Contains(text, cause) && strings.Contains(text, "--auto-compaction-retention")
 	})
 }
@@ -73,7 +73,7 @@ func TestOtherProgramsKeepTheirHistory(t *testing.T) {
 		}
 		_, err = client.Delete(t.Context(), key)
 		must(t, err)
-		eventually(t, "compaction to resume", func() bool { return compacted(t, client, put.Header.Revision) && len(a.Sharing().Troubles) == 0 })
+		eventually(t, "compaction to resume", func() bool { return compacted(t, client, put.Header.Revision) && len(a.ReplicaStatus().Warnings) == 0 })
 		a.stop()
 	}
 }

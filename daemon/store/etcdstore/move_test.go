@@ -85,7 +85,7 @@ func TestAnEtcdThatWasRestoredFromASnapshot(t *testing.T) {
 			etcd.Restore(t, snapshot)
 
 			// b can't know, and writes until etcd's count is past a's.
-			for b.start(); b.Sharing().Writes < 20; {
+			for b.start(); b.ReplicaStatus().Writes < 20; {
 				b.set("b", 1)
 			}
 			fails(t, a.start().look(), errs.Unavailable, "etcd lacks writes that this master has seen", "pillard etcd push")

@@ -17,7 +17,7 @@ func TestRequestsShareOnlyACheckThatBeginsAfterThem(t *testing.T) {
 	a := first(t)
 	link := etcdtest.NewLink(t, a.config.Etcd.Endpoints[0])
 	b := a.another(link.URL).start()
-	before := b.Sharing().Checks
+	before := b.ReplicaStatus().Checks
 	var readers sync.WaitGroup
 	link.Cut(false, true)
 	readers.Go(func() { _ = b.look() })
@@ -34,7 +34,7 @@ func TestRequestsShareOnlyACheckThatBeginsAfterThem(t *testing.T) {
 	time.Sleep(300 * time.Millisecond)
 	link.Cut(false, false)
 	readers.Wait()
-	if checks := b.Sharing().Checks - before; checks > 10 {
+	if checks := b.ReplicaStatus().Checks - before; checks > 10 {
 		t.Errorf("101 requests took %d checks", checks)
 	}
 }
@@ -68,7 +68,7 @@ func TestWithoutEtcdNothingIsServedUnlessTheConfigAllowsIt(t *testing.T) {
 	fails(t, strict.look(), errs.Unavailable, "etcd is out of reach", "connection refused")
 	fails(t, brief.look(), errs.Unavailable, "etcd is out of reach")
 	lenient.has(values{"a": 1})
-	if s := lenient.Sharing(); !s.Stale || s.StaleAnswers != 1 || strict.Sharing().Stale {
+	if s := lenient.ReplicaStatus(); !s.Stale || s.StaleAnswers != 1 || strict.ReplicaStatus().Stale {
 		t.Errorf("got %+v", s)
 	}
 	fails(t, lenient.write(values{"a": 2}), errs.Unavailable, "nothing was changed")

@@ -178,7 +178,7 @@ func (m *master) has(want values) {
 // recovers waits until etcd confirms m again.
 func (m *master) recovers() *master {
 	m.t.Helper()
-	eventually(m.t, "etcd to confirm the replica", func() bool { return m.look() == nil && m.Sharing().Failure == nil })
+	eventually(m.t, "etcd to confirm the replica", func() bool { return m.look() == nil && m.ReplicaStatus().Failure == nil })
 	return m
 }
 
