@@ -24,6 +24,10 @@ func (a *API) start(cfg *config.Config, renderer *pillar.Renderer) {
 	a.background.Go(a.Admin.ReportDamage)
 	a.background.Go(func() { a.secrets.Remember(ctx, a.Gate, renderer.DropAnswers) })
 	every(2*time.Second, func() { a.flush(writes) })
+	// A root can be missed only once it has been seen with files.
+	lookAtRoots := func() { _ = a.roots.Vanished() }
+	a.background.Go(lookAtRoots)
+	every(time.Second, lookAtRoots)
 	every(stats.Step, func() { a.Stats.Sample(time.Now()) })
 	every(time.Second, func() { a.Gate.Background(writes, tendFleet, a.fleet.Tend) })
 	every(time.Second, func() {

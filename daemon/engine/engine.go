@@ -113,6 +113,12 @@ func (e *Hub) Current() (*Link, time.Time) {
 	return e.link, e.expected
 }
 
+// Reported reports whether an engine has told of its master. Unlike Connected, it does not test the link.
+func (e *Hub) Reported() bool {
+	l, _ := e.Current()
+	return l != nil
+}
+
 // Connected reports whether an engine is there.
 func (e *Hub) Connected() bool {
 	l, _ := e.Current()

@@ -7,150 +7,111 @@ import (
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
 	"pillard/daemon/pillar"
-	"pillard/daemon/resolve"
 	"pillard/daemon/store"
+	"pillard/saltbridge/sls"
 )
 
 // Digests that no pillar has.
 const (
-	// broken stands for any errors.
+	// broken stands for any pillar with errors.
 	broken model.Digest = 1
-	// owed, as a stored state's Values, makes a refresh due.
+	// owed, as a state's Values, makes a refresh due.
 	owed model.Digest = 2
 )
 
-// An expected is what a minion would get from some inputs.
+// An expected is the pillar that a minion would get from some inputs. It never changes.
 type expected struct {
 	inputs
-	// settings is the serials of the master's options and the GPG keys, and row that of the minion.
-	settings [2]uint64
+	// settings stands for the master's options and the GPG keys, and row for the minion's grains.
+	settings store.Serials
 	row      uint64
 	// digest is 0 if only Salt can tell.
 	digest model.Digest
 	// errors are as the minion gets them, and inFull as an admin sees them.
 	errors, inFull []string
-	// whySalt is set if only Salt can compile the files.
-	whySalt string
+	// problems are those of the errors that lie in files.
+	problems []sls.Problem
+	// whySalt is set if only Salt can compile the files. suspects are the places among those that look like mistakes.
+	whySalt  string
+	suspects []sls.HandBack
 	// alone says that pillard's part of the pillar needs nothing from outside the daemon.
 	alone bool
-	at    time.Time
+	// at is when the master asked, if it did.
+	at time.Time
 }
 
+// inputs are what a pillar is made from, beside the grains and the settings.
 type inputs struct {
 	files pillar.Snapshot
 	stack [sha256.Size]byte
 	env   string
 }
 
-func (s *scan) settings() [2]uint64 {
-	return [2]uint64{store.Masters().Stats(s.View).Serial, store.GPGKeys().Stats(s.View).Serial}
+func (s *scan) inputsOf(m *member) inputs {
+	return inputs{s.snapshot(), stackOf(s.Call, m).ID, m.env()}
 }
 
-// watch makes the scan see the files as they are now.
-func (s *scan) watch() pillar.Snapshot {
-	if !s.watched {
-		s.watched, s.files, s.keys = true, s.fleet.source.Snapshot(), s.fleet.secrets.Keys(s.Call)
-		s.master, s.err = pillar.StoredMaster(s.View)
-	}
-	return s.files
-}
-
-// render compiles a known minion's pillar without Salt, and fetches nothing.
-func (s *scan) render(id, env string) (res pillar.Result, hasGrains bool, err error) {
-	stored, err := store.Minions().Get(s.View, id)
-	if err != nil {
-		return res, false, err
-	}
-	minion := *stored
-	minion.Env = env
-	req, err := pillar.RequestOf(&minion, s.master)
-	if err != nil {
-		return res, false, err
-	}
-	req.Keys = s.keys
-	res, err = s.fleet.renderer.Render(s.Ctx, s.files, s.Index, req)
-	return res, len(minion.Grains) > 0, err
-}
-
-func (s *scan) inputsOf(m *member) inputs { return inputs{s.watch(), s.stackOf(m).ID, m.env()} }
-
-func (s *scan) expectedOf(d delivery) expected {
-	f := expected{inputs: inputs{d.Files, d.Stack.ID, d.env}, settings: s.settings(), digest: broken, errors: d.errors, inFull: d.errors, at: d.at}
-	switch {
-	case d.Base == nil:
-	case len(d.errors) > 0:
-		f.inFull = pillar.ErrorsInFull(d.Base, resolve.Outcome{Errors: d.errors})
-	default:
-		f.digest = s.fleet.renderer.Digest(d.Stack, d.Base)
-	}
-	return f
-}
-
-// want is the best knowledge of what m would get now.
+// want is the best knowledge of what m would get now: what the master last got for it, or else a guess.
 func (s *scan) want(m *member) *expected {
 	fresh := m.seen.inputs == s.inputsOf(m)
-	if fresh && m.seen.settings == s.settings() {
-		return &m.seen
+	if fresh && m.seen.settings == s.settings {
+		return m.seen
 	}
-	if guess := s.guess(m); guess.digest != 0 || !fresh {
-		return guess
+	guess := s.guess(m)
+	if guess.digest == 0 && fresh {
+		return m.seen
 	}
-	return &m.seen
+	return s.fleet.mistakes.apply(guess)
 }
 
-// guess compiles m's pillar without Salt, unless nothing has changed since it last did.
+// guess compiles m's pillar without Salt, unless nothing has changed since that was last done.
 func (s *scan) guess(m *member) *expected {
 	in := s.inputsOf(m)
-	if g := &m.guess; g.inputs == in && g.settings == s.settings() && g.row == m.row {
+	if g := m.cache.guess.Load(); g != nil && g.inputs == in && g.settings == s.settings && g.row == m.row {
 		return g
 	}
-	res, hasGrains, err := s.render(m.id, in.env)
-	if s.err != nil || s.Ctx.Err() != nil {
+	res, hasGrains, err := s.render(m)
+	if s.failure() != nil {
 		return &expected{}
 	}
-	m.guess = expected{inputs: in, settings: s.settings(), row: m.row}
-	g, base, stack := &m.guess, res.Base, res.Stack
+	g := &expected{inputs: in, settings: s.settings, row: m.row}
+	defer m.cache.guess.Store(g)
 	if err != nil {
 		g.digest, g.errors, g.inFull = broken, []string{err.Error()}, []string{err.Error()}
 		return g
 	}
-	if base.NeedsSalt {
-		g.whySalt = pillar.HandBackPlaces(base)
+	if res.Base.NeedsSalt {
+		g.whySalt = pillar.HandBackPlaces(res.Base)
 		return g
 	}
-	outcome, elsewhere := res.Merge(), pillar.KeptElsewhere(stack)
+	outcome, elsewhere := res.Merge(), pillar.KeptElsewhere(res.Stack)
 	for _, r := range elsewhere {
 		if s.fleet.secrets.Lost(r) {
 			outcome.Errors = append(outcome.Errors, s.fleet.secrets.LostError(r).Error())
 		}
 	}
-	// With a key skeleton, or with files that read the clock, base has no ID.
-	whole := in.files.Tree != nil && base.ID != 0 && hasGrains
+	// A result has no key if Salt has a part in the pillar, or if the files read the time.
+	_, repeatable := res.Key()
+	whole := !in.files.Empty() && repeatable && hasGrains
 	g.alone = whole && len(elsewhere) == 0
 	if len(outcome.Errors) > 0 {
-		g.digest, g.errors, g.inFull = broken, outcome.Errors, pillar.ErrorsInFull(base, outcome)
+		g.digest, g.errors, g.inFull = broken, outcome.Errors, pillar.ErrorsInFull(res.Base, outcome)
 	} else if whole {
-		g.digest = s.fleet.renderer.Digest(stack, base)
+		g.digest = s.fleet.renderer.Digest(res.Stack, res.Base)
 	}
 	return g
 }
 
-// valuesChanged reports whether m's stored values differ from those that it was last known to have.
-func (s *scan) valuesChanged(m *member) bool {
-	return s.fleet.renderer.Digest(s.stackOf(m), nil) != m.stored.Values
-}
-
+// stateOf compares the pillar that m holds with the one that it would get.
 func (s *scan) stateOf(m *member, want *expected) string {
-	switch held := m.stored.Held; {
+	switch held := m.state.Held; {
 	case want.digest == broken:
 		return ops.MinionErrors
 	case want.digest != 0 && want.digest == held:
 		return ops.MinionCurrent
-	case want.digest != 0 && held != 0, s.valuesChanged(m):
+	case want.digest != 0 && held != 0, s.values(m) != m.state.Values:
 		return ops.MinionBehind
-	case held == 0 || m.seen.files != s.files:
-		return ops.MinionUnknown
-	case m.seen.digest == broken:
+	case held == 0, m.seen.files != s.files, m.seen.digest == broken:
 		return ops.MinionUnknown
 	case m.seen.digest != 0 && m.seen.digest != held:
 		return ops.MinionBehind

@@ -20,6 +20,13 @@ import (
 	"pillard/daemon/store"
 )
 
+// A Source gives the pillar files.
+type Source interface {
+	pillar.Source
+	// Vanished returns an error while a root that had files is missing or empty.
+	Vanished() error
+}
+
 // Deps are what a Fleet works with.
 type Deps struct {
 	Config   *config.Config
@@ -27,7 +34,7 @@ type Deps struct {
 	Log      *slog.Logger
 	Gate     *gate.Gate
 	Secrets  *secrets.Keeper
-	Source   pillar.Source
+	Source   Source
 	Renderer *pillar.Renderer
 	Engine   *engine.Hub
 }
@@ -40,7 +47,7 @@ type Fleet struct {
 	log      *slog.Logger
 	gate     *gate.Gate
 	secrets  *secrets.Keeper
-	source   pillar.Source
+	source   Source
 	renderer *pillar.Renderer
 	engine   *engine.Hub
 	// name tells this daemon from others that share the store.
@@ -51,24 +58,26 @@ type Fleet struct {
 	requests requestBuffer
 	inbox    inbox
 
-	// pacing is held for a batch of refreshes, and is taken before mu. nextBatch is when another may go.
+	// pacing is held for a batch of refreshes, and nextBatch is when another may go.
 	pacing    sync.Mutex
 	nextBatch time.Time
-
-	// mu is held for a scan, and guards the rest.
+	// saving is held while the members' changes are written. It is taken after pacing.
+	saving sync.Mutex
+	// mu is held while members is replaced, and never for a compile or a write. It is taken after saving.
 	mu      sync.Mutex
-	members map[string]*member
-	sorted  []*member
-	// loaded holds the serials that the tables of minions and of their states had when members was loaded.
-	loaded      [2]uint64
-	stateCounts stateCounts
+	members *members
+
+	mistakes mistakes
+	// trials carries the suspects that are to be put to Salt.
+	trials chan trial
 }
 
 // New returns the fleet of a store. Its owner must call Flush and Tend now and then.
 func New(d Deps) *Fleet {
 	return &Fleet{
-		config: d.Config, store: d.Store, log: d.Log, gate: d.Gate, secrets: d.Secrets, source: d.Source, renderer: d.Renderer, engine: d.Engine,
-		name: d.Config.Name(), search: filter.NewIndex(store.Minions()), members: map[string]*member{},
+		config: d.Config, store: d.Store, log: d.Log, gate: d.Gate, secrets: d.Secrets,
+		source: d.Source, renderer: d.Renderer, engine: d.Engine,
+		name: d.Config.Name(), search: filter.NewIndex(store.Minions()), members: &members{}, trials: make(chan trial, maxSuspects),
 		requests: requestBuffer{seed: maphash.MakeSeed(), known: map[string]uint64{}},
 	}
 }
@@ -79,16 +88,22 @@ func (f *Fleet) Register(g *gate.Gate) {
 	gate.Action(g, ops.Refresh, gate.Admins(), f.refresh)
 }
 
-// Tend stores which pillars the minions hold, if any has been served since it last did.
+// Tend stores what the fleet has learned of the pillars that minions hold.
 func (f *Fleet) Tend(c *gate.Call) error {
-	if !f.inbox.waiting() {
-		return nil
-	}
-	return f.scan(c, nil)
+	f.learn(c)
+	return f.save(c, nil)
+}
+
+// Serve refreshes minions and puts suspect files to Salt, until an engine's link ends.
+func (f *Fleet) Serve(l *engine.Link) {
+	var work sync.WaitGroup
+	work.Go(func() { f.keepRefreshing(l) })
+	work.Go(func() { f.keepTrying(l) })
+	work.Wait()
 }
 
 // Ping returns once it has passed each lock that a request takes.
 func (f *Fleet) Ping() {
-	f.inbox.waiting()
+	f.inbox.forget(nil)
 	f.requests.forget(nil)
 }

@@ -1,11 +1,10 @@
 package fleet
 
 import (
-	"cmp"
 	"iter"
-	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"pillard/daemon/filter"
 	"pillard/daemon/gate"
@@ -16,55 +15,105 @@ import (
 	"pillard/saltbridge/errs"
 )
 
-// A stateCounts is the members by state. While nothing changes, a page of it costs no more for a larger fleet.
-type stateCounts struct {
-	files   pillar.Snapshot
-	serials [7]uint64
-	// counts is nil once any member's judged is. Otherwise it has, for all and
-	// for each list of projects that a team has asked with, the members in each state.
-	counts map[string]map[string][]*member
+// A basis is all that the state of a member depends on, beside the member itself.
+type basis struct {
+	files    pillar.Snapshot
+	stored   store.Serials
+	mistakes uint64
 }
 
-// serialsOf changes whenever a stored input of pillars does.
-func serialsOf(v *store.View) [7]uint64 {
-	return [7]uint64{
-		store.Records().Stats(v).Serial, store.Sets().Stats(v).Serial, store.Projects().Stats(v).Serial,
-		store.Declarations().Stats(v).Serial, store.Masters().Stats(v).Serial, store.GPGKeys().Stats(v).Serial, store.Hosts().Stats(v).Serial,
-	}
+// storedInputs changes whenever a stored input of pillars does.
+func storedInputs(v *store.View) store.Serials {
+	return store.SerialsOf(v, store.Records(), store.Sets(), store.Projects(), store.Declarations(), store.Masters(), store.GPGKeys(), store.Hosts())
 }
 
-// count returns the members of some projects, or all for nil, in order and by state. The empty state has all.
-func (s *scan) count(projects []string) map[string][]*member {
-	c := &s.fleet.stateCounts
-	if now := (stateCounts{files: s.watch(), serials: serialsOf(s.View)}); c.files != now.files || c.serials != now.serials {
-		*c = now
-		for _, m := range s.fleet.sorted {
-			m.judged = nil
-		}
+// A judgement is the state of one copy of a member.
+type judgement struct {
+	*member
+	basis basis
+	state string
+	want  *expected
+}
+
+// counts are the members of some projects by state. While nothing
+// changes, they are cached, so a page costs no more for a larger fleet.
+type counts struct {
+	basis basis
+	// byProjects has a *tally for each list of projects that a caller has asked with.
+	byProjects sync.Map
+}
+
+type tally struct {
+	// byState lists the members in order. The empty state has all.
+	byState map[string][]*judgement
+	// suspects has each place in the files that looks like a mistake, and that Salt has not confirmed.
+	suspects []suspect
+}
+
+// count returns the members of some projects, or of all for nil.
+func (s *scan) count(projects []string) (*tally, error) {
+	now := basis{s.snapshot(), storedInputs(s.View), s.fleet.mistakes.version.Load()}
+	cached := s.counts.Load()
+	if cached == nil || cached.basis != now {
+		cached = &counts{basis: now}
+		s.counts.Store(cached)
 	}
 	key := strings.Join(projects, " ")
-	if known := c.counts[key]; known != nil {
-		return known
+	if known, ok := cached.byProjects.Load(key); ok {
+		return known.(*tally), nil
 	}
-	byState := map[string][]*member{}
-	for _, m := range s.fleet.sorted {
+	t := &tally{byState: map[string][]*judgement{}}
+	for _, m := range s.sorted {
 		if projects != nil && !slices.ContainsFunc(s.Index.ProjectsOf(m.id), func(p string) bool { return slices.Contains(projects, p) }) {
 			continue
 		}
-		if m.judged == nil {
+		j := m.cache.judged.Load()
+		if j == nil || j.member != m || j.basis != now {
 			want := s.want(m)
-			if s.err = cmp.Or(s.err, s.Ctx.Err()); s.err != nil {
-				return nil
+			if err := s.failure(); err != nil {
+				return nil, err
 			}
-			m.judged, m.state = want, s.stateOf(m, want)
+			j = &judgement{m, now, s.stateOf(m, want), want}
+			m.cache.judged.Store(j)
 		}
-		byState[m.state], byState[""] = append(byState[m.state], m), append(byState[""], m)
+		t.add(j)
 	}
-	if c.counts == nil {
-		c.counts = map[string]map[string][]*member{}
+	cached.byProjects.Store(key, t)
+	return t, nil
+}
+
+func (t *tally) add(j *judgement) {
+	t.byState[j.state], t.byState[""] = append(t.byState[j.state], j), append(t.byState[""], j)
+	if j.state == ops.MinionErrors {
+		return
 	}
-	c.counts[key] = byState
-	return byState
+	for _, place := range j.want.suspects {
+		if len(t.suspects) < maxSuspects && !slices.ContainsFunc(t.suspects, func(s suspect) bool { return s.place == place }) {
+			t.suspects = append(t.suspects, suspect{place, j.member, j.want})
+		}
+	}
+}
+
+// judge counts the members of some projects, after Salt has judged any file that seems to have a mistake.
+// only, unless it is empty, is the one minion to count.
+func (f *Fleet) judge(c *gate.Call, projects []string, only string) (*scan, *tally, error) {
+	for asked := false; ; asked = true {
+		s, err := f.scan(c)
+		if err != nil {
+			return nil, nil, err
+		}
+		if only != "" {
+			m := s.find(only)
+			if s.members = (&members{}); m != nil {
+				s.sorted = []*member{m}
+			}
+		}
+		t, err := s.count(projects)
+		if err != nil || asked || len(t.suspects) == 0 {
+			return s, t, err
+		}
+		s.askSalt(t.suspects)
+	}
 }
 
 func (f *Fleet) minions(c *gate.Call, req ops.MinionsRequest) (ops.MinionPage, error) {
@@ -76,7 +125,7 @@ func (f *Fleet) minions(c *gate.Call, req ops.MinionsRequest) (ops.MinionPage, e
 	var projects []string
 	if req.Project != "" {
 		if projects = []string{req.Project}; !c.May(model.Read, req.Project) {
-			return ops.MinionPage{}, c.Check(c.NeedAdmin())
+			return ops.MinionPage{}, c.Check(errs.Errorf(errs.Denied, "%s may not read project %.120s", c.Name, req.Project))
 		}
 		if _, err := c.FindProject(req.Project); err != nil {
 			return ops.MinionPage{}, err
@@ -86,36 +135,32 @@ func (f *Fleet) minions(c *gate.Call, req ops.MinionsRequest) (ops.MinionPage, e
 	}
 	page := ops.MinionPage{Minions: []ops.Minion{}, Counts: map[string]int{}, Engine: f.engine.Connected()}
 	limit, search := ops.PageSize(req.Limit), strings.ToLower(req.Search)
-	err := f.scan(c, func(s *scan) {
-		byState, found := s.count(projects), map[string]*member{}
-		for _, state := range ops.MinionStates() {
-			page.Counts[state] = len(byState[state])
+	s, t, err := f.judge(c, projects, req.ID)
+	if err != nil {
+		return page, err
+	}
+	for _, state := range ops.MinionStates() {
+		page.Counts[state] = len(t.byState[state])
+	}
+	list := t.byState[""]
+	if len(req.States) == 1 {
+		list = t.byState[req.States[0]]
+	}
+	page.Total = ops.TakePage(req.Window, s.search(list, req.From, search), func(j *judgement) bool {
+		return len(req.States) == 0 || slices.Contains(req.States, j.state)
+	}, func(j *judgement) bool {
+		if len(page.Minions) == limit {
+			page.Next = j.id
+			return false
 		}
-		if len(req.States) == 0 {
-			req.States = []string{""}
-		}
-		// The page lies within the first of each state.
-		for _, state := range req.States {
-			room := limit + 1
-			for m := range s.search(byState[state], req.From, search) {
-				if found[m.id], room = m, room-1; room == 0 {
-					break
-				}
-			}
-		}
-		for _, id := range slices.Sorted(maps.Keys(found)) {
-			if len(page.Minions) == limit {
-				page.Next = id
-				break
-			}
-			page.Minions = append(page.Minions, shownMinion(c, found[id], found[id].state, found[id].judged))
-		}
+		page.Minions = append(page.Minions, shownMinion(c, j.member, j.state, j.want))
+		return true
 	})
-	return page, err
+	return page, nil
 }
 
 func shownMinion(c *gate.Call, m *member, state string, want *expected) ops.Minion {
-	shown := ops.Minion{ID: m.id, State: state, Projects: []string{}, Env: m.env(), Since: m.stored.Since, Errors: want.errors}
+	shown := ops.Minion{ID: m.id, State: state, Projects: []string{}, Env: m.env(), Since: m.state.Since, Errors: want.errors}
 	if c.Admin {
 		shown.Errors, shown.NeedsSalt = want.inFull, want.whySalt
 	}
@@ -128,11 +173,11 @@ func shownMinion(c *gate.Call, m *member, state string, want *expected) ops.Mini
 }
 
 // search yields the members of a list, from an ID on, whose IDs hold a text in lower case.
-func (s *scan) search(list []*member, from, text string) iter.Seq[*member] {
+func (s *scan) search(list []*judgement, from, text string) iter.Seq[*judgement] {
 	find := func(id string) (int, bool) {
-		return slices.BinarySearchFunc(list, id, func(m *member, id string) int { return strings.Compare(m.id, id) })
+		return slices.BinarySearchFunc(list, id, func(j *judgement, id string) int { return strings.Compare(j.id, id) })
 	}
-	return func(yield func(*member) bool) {
+	return func(yield func(*judgement) bool) {
 		if text != "" && len(list) > filter.PlainRows {
 			for row := range s.fleet.search.Scan(s.View, filter.Tagging{}, filter.Query{Search: text}, []string{from}) {
 				if i, listed := find(row.Last()); listed && !yield(list[i]) {

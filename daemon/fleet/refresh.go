@@ -16,13 +16,6 @@ import (
 	"pillard/saltbridge/errs"
 )
 
-// settle notes that m's stored values, as they are, call for no refresh.
-func (s *scan) settle(m *member) {
-	if values := s.fleet.renderer.Digest(s.stackOf(m), nil); values != m.stored.Values {
-		s.change(m, func(st *model.MinionState) { st.Values = values })
-	}
-}
-
 // refreshBatch refreshes those of some minions that need it and would get no
 // errors. It returns those whose inputs changed while it looked.
 func (f *Fleet) refreshBatch(c *gate.Call, l *engine.Link, ids []string, req ops.RefreshRequest, report *ops.Refreshed) (again []string, err error) {
@@ -32,56 +25,55 @@ func (f *Fleet) refreshBatch(c *gate.Call, l *engine.Link, ids []string, req ops
 		return nil, engine.Gone()
 	}
 	began := time.Now()
-	trials, err := f.tryOut(c, l, ids, req.DryRun)
+	var trials map[string][]string
+	if !req.DryRun {
+		if trials, err = f.tryOut(c, l, ids); err != nil {
+			return nil, err
+		}
+	}
+	s, err := f.scan(c)
 	if err != nil {
 		return nil, err
 	}
 	wanted := map[string]model.Digest{}
-	err = f.scan(c, func(s *scan) {
-		for _, m := range s.find(ids) {
-			want := s.guess(m)
+	var current []*member
+	for _, m := range s.findAll(ids) {
+		want := s.guess(m)
+		if req.DryRun {
+			want = s.want(m)
+		} else if !want.alone || l.Others {
 			problems, tried := trials[m.id]
-			switch reached := m.seen.at.After(began); {
-			case req.DryRun:
-				want = s.want(m)
-			case want.alone && !l.Others:
-			case !tried || reached && m.seen.inputs != s.inputsOf(m):
-				again, m.tried = append(again, m.id), inputs{}
+			if want = s.afterTrial(m, began, problems); !tried || want == nil {
+				again = append(again, m.id)
 				continue
-			default:
-				if !reached && len(problems) == 0 {
-					problems = []string{"Salt compiles this pillar without pillard; run pillarctl setup, and restart the master"}
-				}
-				if len(problems) > 0 && (!reached || m.seen.digest != broken) {
-					m.seen = expected{
-						inputs: s.inputsOf(m), settings: s.settings(), digest: broken,
-						errors: []string{"Salt's own part of the pillar has errors"}, inFull: problems,
-					}
-					m.judged, s.fleet.stateCounts.counts = nil, nil
-				}
-				want = &m.seen
-			}
-			switch {
-			case want.digest == broken:
-				report.Errors = append(report.Errors, shownMinion(c, m, ops.MinionErrors, want))
-			case want.digest != 0 && want.digest == m.stored.Held && !req.Force:
-				if report.Current++; !req.DryRun {
-					s.settle(m)
-				}
-			default:
-				wanted[m.id], report.Refreshed = want.digest, append(report.Refreshed, m.id)
 			}
 		}
-	})
-	if err != nil || len(wanted) == 0 || req.DryRun {
+		switch {
+		case want.digest == broken:
+			report.Errors = append(report.Errors, shownMinion(c, m, ops.MinionErrors, want))
+		case want.digest != 0 && want.digest == m.state.Held && !req.Force:
+			report.Current, current = report.Current+1, append(current, m)
+		default:
+			wanted[m.id], report.Refreshed = want.digest, append(report.Refreshed, m.id)
+		}
+	}
+	if err := s.failure(); err != nil || req.DryRun {
+		return again, err
+	}
+	s.settle(current)
+	if len(wanted) == 0 {
+		return again, nil
+	}
+	// This comes last, since a root may have gone while the pillars were compiled.
+	if err := f.source.Vanished(); err != nil && !req.Force {
 		return again, err
 	}
 	return again, f.askToRefresh(c, l, wanted, req.Force)
 }
 
-func (s *scan) find(ids []string) (found []*member) {
+func (s *scan) findAll(ids []string) (found []*member) {
 	for _, id := range ids {
-		if m := s.fleet.members[id]; m != nil {
+		if m := s.find(id); m != nil {
 			found = append(found, m)
 		}
 	}
@@ -89,33 +81,58 @@ func (s *scan) find(ids []string) (found []*member) {
 }
 
 // tryOut has Salt compile each pillar whose errors the daemon can't rule out alone, and returns Salt's errors.
-func (f *Fleet) tryOut(c *gate.Call, l *engine.Link, ids []string, dryRun bool) (map[string][]string, error) {
-	if dryRun {
-		return nil, nil
-	}
-	var unsure []*model.Minion
+func (f *Fleet) tryOut(c *gate.Call, l *engine.Link, ids []string) (map[string][]string, error) {
 	f.Flush(c.Ctx)
-	err := f.scan(c, func(s *scan) {
-		for _, m := range s.find(ids) {
-			if !s.guess(m).alone || l.Others {
-				minion, _ := store.Minions().Get(s.View, m.id)
-				unsure = append(unsure, &model.Minion{ID: m.id, Env: m.env(), Grains: cmp.Or(minion, &model.Minion{}).Grains})
+	s, err := f.scan(c)
+	if err != nil {
+		return nil, err
+	}
+	trials := map[string][]string{}
+	for _, m := range s.findAll(ids) {
+		if !s.guess(m).alone || l.Others {
+			minion, _ := s.minion(m) // Salt is asked about a damaged one without its grains.
+			if trials[m.id], err = f.try(c, l, minion); err != nil {
+				return nil, err
 			}
 		}
-	})
-	trials := map[string][]string{}
-	for i := 0; err == nil && i < len(unsure); i++ {
-		var end engine.Outcome
-		end, err = f.engine.Compile(c.Ctx, l, unsure[i], func(e *ops.CompileRequest) ops.Order { return ops.Order{Try: e} })
-		trials[unsure[i].ID] = end.Errors
 	}
-	return trials, err
+	return trials, s.failure()
+}
+
+// try has the engine compile a minion's whole pillar, through the shim, and returns its errors.
+func (f *Fleet) try(c *gate.Call, l *engine.Link, minion *model.Minion) ([]string, error) {
+	outcome, err := f.engine.Compile(c.Ctx, l, minion, func(r *ops.CompileRequest) ops.Order { return ops.Order{Try: r} })
+	return outcome.Errors, err
+}
+
+// afterTrial returns what m would get, given the errors of a trial that began
+// at some time. It returns nil if m's inputs have changed since.
+func (s *scan) afterTrial(m *member, began time.Time, problems []string) *expected {
+	reached := m.seen.at.After(began)
+	switch {
+	case reached && m.seen.inputs != s.inputsOf(m):
+		return nil
+	case reached && (len(problems) == 0 || m.seen.digest == broken && !slices.Contains(m.seen.errors, saltsErrors)):
+		return m.seen
+	case len(problems) == 0:
+		problems = []string{"Salt compiles this pillar without pillard; run pillarctl setup, and restart the master"}
+	}
+	failed := &expected{
+		inputs: s.inputsOf(m), settings: s.settings, digest: broken,
+		errors: []string{saltsErrors}, inFull: problems,
+	}
+	s.update(func(u *update) {
+		if now := u.find(m.id); now != nil && now.seen == m.seen {
+			u.edit(m.id).seen = failed
+		}
+	})
+	return failed
 }
 
 // askToRefresh leaves out the minions that a daemon has only just asked to fetch the same pillar.
 func (f *Fleet) askToRefresh(c *gate.Call, l *engine.Link, wanted map[string]model.Digest, force bool) error {
 	var ids []string
-	err := f.store.Update(c.Ctx, func(tx *store.Tx) error {
+	err := f.save(c, func(tx *store.Tx) {
 		ids = nil
 		for id, digest := range wanted {
 			if _, known := store.Minions().Find(tx.View, id); !known {
@@ -127,7 +144,6 @@ func (f *Fleet) askToRefresh(c *gate.Call, l *engine.Link, wanted map[string]mod
 				}
 			})
 		}
-		return nil
 	})
 	if err != nil || len(ids) == 0 {
 		return err
@@ -142,6 +158,9 @@ func (f *Fleet) refresh(c *gate.Call, req ops.RefreshRequest) (ops.Refreshed, er
 	l, err := f.engine.Await(c.Ctx)
 	if err != nil && !req.DryRun {
 		return report, err
+	}
+	if err := f.source.Vanished(); err != nil && !req.Force {
+		return report, errs.From(err).WithTerminalHint("to refresh without it, add --force")
 	}
 	queue, err := f.refreshable(c, req)
 	if err != nil {
@@ -196,15 +215,14 @@ func (f *Fleet) refreshable(c *gate.Call, req ops.RefreshRequest) (ids []string,
 func (f *Fleet) awaitRefreshes(c *gate.Call, report *ops.Refreshed, began time.Time) error {
 	silent := slices.Clone(report.Refreshed)
 	for until := time.Now().Add(firstRetry); len(silent) > 0 && time.Now().Before(until) && f.engine.Pause(c.Ctx, nil, refreshTick/2); {
-		err := f.scan(c, func(s *scan) {
-			silent = slices.DeleteFunc(silent, func(id string) bool {
-				m := s.fleet.members[id]
-				return m != nil && m.stored.Since.After(began)
-			})
-		})
+		s, err := f.scan(c)
 		if err != nil {
 			return err
 		}
+		silent = slices.DeleteFunc(silent, func(id string) bool {
+			m := s.find(id)
+			return m != nil && m.state.Since.After(began)
+		})
 	}
 	slices.Sort(silent)
 	report.NoAnswer = silent

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"slices"
+	"time"
 
 	"pillard/daemon/gate"
 	"pillard/daemon/model"
@@ -12,7 +13,7 @@ import (
 // TakeReport stores what the engine says of the master and its minions. It returns the accepted minions whose grains are not known.
 func (f *Fleet) TakeReport(c *gate.Call, req ops.Report) (lacking []string, err error) {
 	lacking = []string{}
-	if req.Accepted == nil && len(req.Keys)+len(req.Options)+len(req.Grains)+len(req.Started) == 0 {
+	if req.Accepted == nil && len(req.Keys)+len(req.Options)+len(req.Grains)+len(req.Started)+len(req.Failed) == 0 {
 		return lacking, nil
 	}
 	// What minions said themselves is newer than the master's cache, so it goes in first.
@@ -40,7 +41,20 @@ func (f *Fleet) TakeReport(c *gate.Call, req ops.Report) (lacking []string, err 
 	}
 	f.requests.forget(forgotten)
 	f.inbox.forget(forgotten)
-	return lacking, f.scan(c, func(s *scan) { s.noteStarts(req.Started) })
+	f.learn(c)
+	f.update(c, func(u *update) {
+		for _, id := range req.Failed {
+			if m := u.edit(id); m != nil {
+				m.missedPillar(time.Now())
+			}
+		}
+		for _, id := range req.Started {
+			if m := u.edit(id); m != nil {
+				m.started()
+			}
+		}
+	})
+	return lacking, f.save(c, nil)
 }
 
 // putAccepted makes the known minions those that this or another daemon's master has accepted.

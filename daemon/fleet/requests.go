@@ -45,8 +45,8 @@ type batch struct {
 	master []byte
 }
 
-// add keeps a minion's ordinary request, if it differs from its last one.
-func (b *requestBuffer) add(req *ops.PillarRequest, view *store.View) {
+// add keeps a minion's ordinary request, if it differs from its last one. withOptions says that its options are the master's own.
+func (b *requestBuffer) add(req *ops.PillarRequest, view *store.View, withOptions bool) {
 	sum := maphash.String(b.seed, req.Env)
 	sum = sum*31 + maphash.Bytes(b.seed, req.Grains)
 	sum = sum*31 + maphash.Bytes(b.seed, req.Pillar)
@@ -58,7 +58,7 @@ func (b *requestBuffer) add(req *ops.PillarRequest, view *store.View) {
 		}
 		b.known[req.Minion], b.minions[req.Minion] = sum, *req
 	}
-	if !bytes.Equal(b.options, req.Options) {
+	if withOptions && !bytes.Equal(b.options, req.Options) {
 		b.options, b.master = req.Options, req.Options
 	}
 }

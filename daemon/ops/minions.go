@@ -26,6 +26,9 @@ func MinionStates() []string {
 
 // A MinionsRequest asks for one page of the minions that the caller may see. Empty fields don't filter.
 type MinionsRequest struct {
+	Window
+	// ID asks for that one minion. No other is judged, so the Counts are of it alone.
+	ID      string   `json:"id,omitempty"`
 	States  []string `json:"states,omitempty"`
 	Project string   `json:"project,omitempty"`
 	// Search is a part of the ID, in any letter case.
@@ -39,6 +42,8 @@ type MinionsRequest struct {
 type MinionPage struct {
 	Minions []Minion `json:"minions"`
 	Next    string   `json:"next,omitempty"`
+	// Total counts all that the request matches, if it asks for that.
+	Total int `json:"total,omitempty"`
 	// Counts gives, for each state, how many of all the minions that the caller may see are in it.
 	Counts map[string]int `json:"counts"`
 	// Engine says that the master's engine is connected.

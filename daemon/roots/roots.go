@@ -3,6 +3,7 @@ package roots
 
 import (
 	"io/fs"
+	"path/filepath"
 	"sync/atomic"
 
 	"pillard/daemon/config"
@@ -15,7 +16,8 @@ import (
 // Dirs is the watched directories. It has none if Salt renders the files itself. It is safe for concurrent use.
 type Dirs struct {
 	*watch.Tree
-	config atomic.Pointer[configured]
+	history history
+	config  atomic.Pointer[configured]
 	// other is the last view of a master's roots that were not the present ones.
 	other atomic.Pointer[watch.Rooted]
 	// saltRenders and refusal are from the running master's last request.
@@ -32,6 +34,7 @@ type configured struct {
 // New watches the config's pillar_roots.
 func New(c *config.Config) *Dirs {
 	d := &Dirs{Tree: watch.New(watch.Expand(c.PillarRoots), c.StateDir)}
+	d.history.path = filepath.Join(c.StateDir, seenFile)
 	d.config.Store(&configured{c.PillarRoots, d.Rooted()})
 	return d
 }

@@ -93,6 +93,9 @@ func (a *Service) diagnoseModes(found *findings) {
 }
 
 func (a *Service) diagnoseRoots(found *findings) {
+	if err := a.roots.Vanished(); err != nil {
+		found.add(ops.CheckRoots, errs.From(err).Hint, "%v", err)
+	}
 	envs := a.roots.Envs()
 	if len(envs) == 0 {
 		return

@@ -8,6 +8,7 @@ import (
 	"pillard/daemon/gate"
 	"pillard/daemon/ops"
 	"pillard/daemon/store"
+	"pillard/saltbridge/errs"
 )
 
 func (a *Service) status(c *gate.Call, _ ops.None) (ops.State, error) {
@@ -27,6 +28,9 @@ func (a *Service) status(c *gate.Call, _ ops.None) (ops.State, error) {
 	state.ConfigFile, state.MasterUser = a.config.File, a.Config().MasterUser
 	state.Key = c.View.KeyID().String()
 	state.Roots = ops.RootsOf(roots)
+	if err := a.roots.Vanished(); err != nil {
+		state.Warnings = append(state.Warnings, err.Error()+"; "+errs.From(err).Hint)
+	}
 	if refusal := a.roots.Refusal(); refusal != nil {
 		state.Warnings = append(state.Warnings, refusal.Message)
 	}

@@ -25,15 +25,13 @@ func (s *Service) serveEngine(c *gate.Call, _ ops.None) (ops.None, error) {
 	if err != nil {
 		return ops.None{}, err
 	}
-	var refresher sync.WaitGroup
-	defer refresher.Wait()
+	var fleet sync.WaitGroup
+	defer fleet.Wait()
 	defer s.Engine.Detach(l)
 	s.Log.Info("the Salt master's engine has connected")
 	defer s.Log.Info("the Salt master's engine has gone")
 
-	if s.Config.Refresh.Values {
-		refresher.Go(func() { s.Fleet.KeepRefreshing(l) })
-	}
+	fleet.Go(func() { s.Fleet.Serve(l) })
 	s.Tasks.Dispatch(l)
 	return ops.None{}, nil
 }
@@ -46,6 +44,10 @@ func (s *Service) lend(c *gate.Call, req ops.RenderSession) (ops.None, error) {
 }
 
 func (s *Service) takeReport(c *gate.Call, req ops.Report) (ops.Receipt, error) {
+	// Before the outcomes of trials, on which a refresh may follow at once.
+	if req.Roots != nil {
+		s.Roots.Report(req.Roots)
+	}
 	if err := cmp.Or(s.Tasks.TakeReturns(c, req.Returns), s.takeCompiled(c, req.Compiled)); err != nil {
 		return ops.Receipt{}, err
 	}

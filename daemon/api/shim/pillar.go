@@ -22,8 +22,10 @@ func (s *Service) pillar(c *gate.Call, req ops.PillarRequest) (wire.Raw, error) 
 	began := time.Now()
 	if err := c.Look(); err != nil {
 		s.Stats.Request(time.Since(began), true)
+		s.Fleet.ObserveOutage(&req)
 		return nil, err
 	}
+	guessPurpose(c.View, &req)
 	var answer *pillar.Answer
 	res, err := s.render(c, &req)
 	if req.TakenOver && err != nil && errs.From(err).Code == errs.Conflict {

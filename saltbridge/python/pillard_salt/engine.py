@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import glob
 import logging
 import os
 import queue
@@ -19,7 +20,7 @@ from typing import Any
 import salt.client
 import salt.utils.event
 
-from . import client, errands, git_config, masking, results, roster, tasks, wire
+from . import client, errands, failures, git_config, masking, results, roster, tasks, wire
 
 log = logging.getLogger(__name__)
 
@@ -56,6 +57,7 @@ class Engine:
         self._finished: dict[str, list[str]] = {}
         self._lacking: list[str] = []
         self._accepted: set[str] | None = None
+        self._roots: dict[str, bool] | None = None
         self._keys_due = 0.0
 
     def run(self) -> None:
@@ -139,6 +141,7 @@ class Engine:
 
     def _on_link(self, connected: bool) -> None:
         self._connected, self._accepted, self._keys_due = connected, None, 0.0
+        self._roots = None
 
     def _on_order(self, order: dict[str, Any]) -> None:
         if "start" in order:
@@ -168,14 +171,19 @@ class Engine:
             batch = results.batch(self._tasks.returns)
             self._tell(returns=batch)
             del self._tasks.returns[: len(batch)]
+        # Before the trials' outcomes, since the daemon may then refresh at once.
+        if (roots := _roots(self._opts)) != self._roots:
+            self._tell(roots=roots)
+            self._roots = roots
         if self._finished:
             self._tell(errands=self._finished)
             self._finished.clear()
         if time.monotonic() >= self._keys_due:
             self._report_keys()
-        if self._started:
-            self._tell(started=list(self._started))
-            self._started.clear()
+        with failures.taken(self._opts) as failed:
+            if failed or self._started:
+                self._tell(failed=failed, started=list(self._started))
+                self._started.clear()
 
     def _report_keys(self) -> None:
         accepted = self._roster.accepted()
@@ -198,6 +206,15 @@ class Engine:
 
     def _tell(self, **report: Any) -> Any:
         return client.call(self._daemon, "engine.report", report, retry=0)
+
+
+def _roots(opts: Mapping[str, Any]) -> dict[str, bool]:
+    """Say of each of the master's own pillar_roots whether it holds anything that is not hidden."""
+    return {
+        path: any(glob.iglob(os.path.join(glob.escape(path).replace("__env__", "*"), "*")))
+        for paths in (opts.get("pillar_roots") or {}).values()
+        for path in paths
+    }
 
 
 @contextlib.contextmanager

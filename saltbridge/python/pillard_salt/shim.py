@@ -12,7 +12,7 @@ import logging
 from collections.abc import Mapping
 from typing import Any
 
-from . import client, git, internals
+from . import client, failures, git, internals
 from .request import ROOTS, VALUES, Request
 
 log = logging.getLogger(__name__)
@@ -95,6 +95,7 @@ class _Compile:
                 raise request.failure
         except client.Failure as failure:
             log.critical("Pillar render error: pillard: %s", failure)
+            failures.note(request)
             # A minion logs an answer that is not a dict, and keeps the pillar that it has.
             text = f"pillard: {failure}"
             return text if request.purpose == "refresh" else {"_errors": [text]}
@@ -208,6 +209,7 @@ def _run_entry(request: Request, job: Any, pillar: Any, errors: list[str], args:
 def _fail(request: Request, job: Any, pillar: Any, errors: list[str], why: client.Failure) -> None:
     """Send only the error, since any key might have had a stored value in its place."""
     request.failure = why
+    failures.note(request)
     errors.append(f"pillard: {why}")
     internals.place(job, pillar, {})
 
