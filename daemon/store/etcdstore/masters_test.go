@@ -128,6 +128,19 @@ func TestStatusShowsWhenTreesDiffer(t *testing.T) {
 	settles(false)
 }
 
+func TestDoctorSaysHowToCompactASharedEtcd(t *testing.T) {
+	a, _ := pair(t, func(c *config.Config) {
+		c.Etcd.KeepHistory = new(time.Hour)
+		_, err := etcdtest.Client(t, c.Etcd.Endpoints...).Put(t.Context(), "another program", "")
+		must(t, err)
+	}, plain)
+	eventually(t, "the finding", func() bool {
+		return slices.ContainsFunc(apitest.Do(a, ops.Diagnose, ops.None{}), func(f ops.Finding) bool {
+			return f.Check == ops.CheckEtcd && strings.Contains(f.Problem, "keys outside") && strings.Contains(f.Fix, "--auto-compaction-retention")
+		})
+	})
+}
+
 func TestStatusAndMetricsShowAnOutage(t *testing.T) {
 	var link *etcdtest.Link
 	a, b := pair(t, func(c *config.Config) {
@@ -138,7 +151,7 @@ func TestStatusAndMetricsShowAnOutage(t *testing.T) {
 	}, func(c *config.Config) { c.Etcd.StaleFor = time.Hour })
 	apitest.Do(a, ops.Set, apitest.Secret(model.OnMinion("web1"), "pw", "one"))
 	b.Expect("web1", `{"pw": "one"}`)
-	status(b) // which writes the journal
+	apitest.Do(b, ops.Audit, ops.AuditRequest{}) // This writes b's buffered events.
 	link.Cut(true, true)
 	_, err := apitest.Try(a, apitest.Master(), ops.Pillar, ops.PillarRequest{Minion: "web1"})
 	fails(t, err, errs.Unavailable, "etcd is out of reach")
@@ -155,7 +168,7 @@ func TestStatusAndMetricsShowAnOutage(t *testing.T) {
 	link.Cut(false, false)
 	eventually(t, "both to recover", func() bool { return status(a).Etcd.State == ops.InStep && status(b).Etcd.State == ops.InStep })
 	// The delivery during the outage is in the trail too, once.
-	status(b)
+	apitest.Do(b, ops.Audit, ops.AuditRequest{})
 	if events := apitest.Do(a, ops.Audit, ops.AuditRequest{Kind: model.EventDelivery}); len(events) != 2 || events[0].Count+events[1].Count > 0 {
 		t.Errorf("got %d deliveries", len(events))
 	}
