@@ -40,7 +40,7 @@ func (c *cli) backup(path string) (err error) {
 	case isTerminal(c.out):
 		err = errs.Errorf(errs.Invalid, "a backup is not for a terminal").WithHint("name a file, or pipe it to a program")
 	default:
-		summary, err = c.receiveBackup(c.out)
+		summary, err = receive(c, ops.Backup, c.out)
 		c.out, path = c.errOut, "standard output"
 	}
 	if err != nil {
@@ -53,10 +53,11 @@ func (c *cli) backup(path string) (err error) {
 	return verdict(err, len(summary.Damaged) > 0, false)
 }
 
-func (c *cli) receiveBackup(w io.Writer) (ops.BackupSummary, error) {
+// receive runs an operation that sends a file in its notes, and writes that to w.
+func receive[Res any](c *cli, op ops.Op[ops.None, Res], w io.Writer) (res Res, err error) {
 	client, err := c.connect()
 	if err != nil {
-		return ops.BackupSummary{}, err
+		return res, err
 	}
 	client.OnNote = func(note wire.Raw) error {
 		var piece []byte
@@ -66,7 +67,7 @@ func (c *cli) receiveBackup(w io.Writer) (ops.BackupSummary, error) {
 		}
 		return err
 	}
-	return call(c, ops.Backup, ops.None{})
+	return call(c, op, ops.None{})
 }
 
 func (c *cli) backupToFile(path string) (summary ops.BackupSummary, err error) {
@@ -84,7 +85,7 @@ func (c *cli) backupToFile(path string) (summary ops.BackupSummary, err error) {
 	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(dir.Name()), renameio.WithPermissions(0o600))
 	if err == nil {
 		defer func() { _ = file.Cleanup() }()
-		summary, err = c.receiveBackup(file)
+		summary, err = receive(c, ops.Backup, file)
 	}
 	if err == nil {
 		err = file.CloseAtomicallyReplace()

@@ -10,7 +10,8 @@ import (
 )
 
 // minionFlags makes a command's first argument a minion's ID.
-func (c *cli) minionFlags(cmd *cobra.Command, req *ops.MinionRequest) *cobra.Command {
+func (c *cli) minionFlags(cmd *cobra.Command, req *ops.MinionRequest, site *siteFlags) *cobra.Command {
+	site.addRoots(cmd, "a directory of a checkout to render, with no daemon")
 	cmd.Flags().StringVar(&req.Env, "env", "", "as if the minion asked for the pillarenv `ENV`")
 	grains := cmd.Flags().String("grains", "", "as if it had the grains in this YAML or JSON `FILE`")
 	cmd.ValidArgsFunction = cobra.NoFileCompletions
@@ -27,24 +28,45 @@ func (c *cli) minionFlags(cmd *cobra.Command, req *ops.MinionRequest) *cobra.Com
 
 func (c *cli) renderCommand() *cobra.Command {
 	var req ops.MinionRequest
+	var site siteFlags
 	return c.minionFlags(&cobra.Command{
 		Use: "render MINION", Short: "Show a minion's whole pillar, with secrets masked", Args: takes(1, 1), SuggestFor: []string{"show", "items"},
-		Long:    "Show the pillar that a minion would get now, given its last grains and its own pillarenv.",
-		Example: "  pillarctl render web1\n  pillarctl render web9 --env dev --grains grains.yaml --output json",
-		RunE:    func(*cobra.Command, []string) error { return query(c, ops.Render, req, c.showValue) },
-	}, &req)
+		Long: "Show the pillar that a minion would get now, given its last grains and its own pillarenv.\n" +
+			"With --roots, show what it would get from a checkout, with no daemon.",
+		Example: "  pillarctl render web1\n  pillarctl render web9 --env dev --grains grains.yaml --output json\n  pillarctl render web1 --roots pillar --fleet fleet.jsonl",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if !site.given() {
+				return query(c, ops.Render, req, c.showValue)
+			}
+			subject, notes, err := c.offlineSubject(cmd.Context(), &site, req, false)
+			if err != nil {
+				return err
+			}
+			c.note(notes...)
+			pillar, err := subject.Pillar()
+			return printOffline(c, pillar, err, c.showValue)
+		},
+	}, &req, &site)
 }
 
 func (c *cli) explainCommand() *cobra.Command {
 	var req ops.ExplainRequest
+	var site siteFlags
 	return c.minionFlags(&cobra.Command{
 		Use: "explain MINION [KEY]", Short: "Show where a minion's values come from, and what they beat", Args: takes(1, 2),
-		Example: "  pillarctl explain web1\n  pillarctl explain web1 db:host",
-		RunE: func(_ *cobra.Command, args []string) error {
-			req.Key = strings.Join(args[1:], "")
-			return query(c, ops.Explain, req, c.showExplanation)
+		Example: "  pillarctl explain web1\n  pillarctl explain web1 db:host\n  pillarctl explain web1 db:host --roots pillar --fleet fleet.jsonl",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if req.Key = strings.Join(args[1:], ""); !site.given() {
+				return query(c, ops.Explain, req, c.showExplanation)
+			}
+			subject, notes, err := c.offlineSubject(cmd.Context(), &site, req.MinionRequest, true)
+			if err != nil {
+				return err
+			}
+			explanation, err := subject.Explanation(req.Key, notes)
+			return printOffline(c, explanation, err, c.showExplanation)
 		},
-	}, &req.MinionRequest)
+	}, &req.MinionRequest, &site)
 }
 
 func (c *cli) showExplanation(e ops.Explanation) {

@@ -16,7 +16,9 @@ import (
 const maxInput = 128 << 20
 
 // readFile reads a file, or standard input for "-".
-func (c *cli) readFile(path string) ([]byte, error) {
+func (c *cli) readFile(path string) ([]byte, error) { return c.readFileUpTo(path, maxInput) }
+
+func (c *cli) readFileUpTo(path string, limit int64) ([]byte, error) {
 	f := c.in
 	if path != "-" {
 		var err error
@@ -25,9 +27,9 @@ func (c *cli) readFile(path string) ([]byte, error) {
 		}
 		defer f.Close()
 	}
-	data, err := io.ReadAll(io.LimitReader(f, maxInput+1))
-	if len(data) > maxInput {
-		return nil, errs.Errorf(errs.TooLarge, "the input is larger than the limit of %d MiB", maxInput>>20)
+	data, err := io.ReadAll(io.LimitReader(f, limit+1))
+	if int64(len(data)) > limit {
+		return nil, errs.Errorf(errs.TooLarge, "the input is larger than the limit of %d MiB", limit>>20)
 	}
 	return data, err
 }

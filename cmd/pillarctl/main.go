@@ -99,7 +99,7 @@ func (c *cli) root() *cobra.Command {
 	root := parent("pillarctl", "Manage the values and secrets that pillard serves to Salt")
 	root.Version, root.SilenceErrors, root.SilenceUsage = release.Of(version), true, true
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
-		if !slices.Contains(outputs(), c.output) {
+		if !slices.Contains(outputs(), c.output) && c.output != cmp.Or(cmd.Annotations[extraOutput], "table") {
 			return fmt.Errorf("--output is table, json or yaml, not %q", c.output)
 		}
 		err := cmp.Or(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups(), refuseEmpty(cmd), nodump.Protect())
@@ -107,7 +107,7 @@ func (c *cli) root() *cobra.Command {
 		return err
 	}
 	root.PersistentFlags().StringVar(&c.socket, "socket", cmp.Or(os.Getenv("PILLARD_SOCKET"), wire.DefaultSocket), "the `PATH` of the daemon's socket, also read from PILLARD_SOCKET")
-	root.PersistentFlags().StringVarP(&c.output, "output", "o", "table", "the `FORMAT` to print in: table, json or yaml")
+	root.PersistentFlags().StringVarP(&c.output, "output", "o", "table", "the `FORMAT` to print in: table, json or yaml; also markdown for plan, and sarif for lint")
 	completeFlag(root, "output", outputs()...)
 
 	section := func(title string, commands ...*cobra.Command) {
@@ -135,6 +135,7 @@ func (c *cli) root() *cobra.Command {
 		c.renderCommand(),
 		c.explainCommand(),
 		c.planCommand(),
+		c.lintCommand(),
 		c.minionsCommand(),
 		c.refreshCommand(),
 	)

@@ -34,6 +34,7 @@ func (c *cli) minionsCommand() *cobra.Command {
 	cmd.Flags().StringArrayVar(&req.States, "state", nil, "only the minions in this `STATE`: current, behind, errors or unknown; may be repeated")
 	completeFlag(cmd, "state", ops.MinionStates()...)
 	c.projectFlag(cmd, &req.Project, "only the minions of the project `NAME`")
+	cmd.AddCommand(c.fleetExportCommand())
 	return cmd
 }
 

@@ -27,6 +27,9 @@ import (
 
 func outputs() []string { return []string{"table", "json", "yaml"} }
 
+// extraOutput is the annotation in which a command names one more --output that it takes.
+const extraOutput = "output"
+
 // print writes a result as --output asks. For a table it calls human.
 func (c *cli) print(result any, human func()) error {
 	direct := c.out
@@ -149,11 +152,14 @@ func (c *cli) noteSome(what string, items []string) {
 
 // brief returns a value for one cell: as JSON, so that "0644" and 644 differ, but for a bare mask.
 func brief(v ops.Value) string {
-	const width = 60
-	if v.V == value.Mask {
+	if _, secret := v.V.(value.Secret); secret || v.V == value.Mask {
 		return value.Mask
 	}
-	text := v.String()
+	return shorten(v.String())
+}
+
+func shorten(text string) string {
+	const width = 60
 	if short := fmt.Sprintf("%.*s", width, text); short != text {
 		return short + "…"
 	}

@@ -2,48 +2,81 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
+	"io"
 	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"pillard/daemon/ops"
+	"pillard/saltbridge/errs"
 )
 
 func (c *cli) planCommand() *cobra.Command {
-	var roots []string
+	var site siteFlags
+	var from, to string
 	cmd := &cobra.Command{
-		Use: "plan --roots [ENV=]DIR", Short: "Show how another checkout of the SLS files would change the minions", Args: takes(0, 0),
-		Long: fmt.Sprintf(`Compare each known minion's pillar with what it would be if an environment had
-other folders. Nothing is changed, and nothing is handed to Salt.
+		Use: "plan --roots [ENV=]DIR [--from REV [--to REV] --fleet FILE]", Short: "Show how a change to the SLS files would change the minions", Args: takes(0, 0),
+		Long: fmt.Sprintf(`Compare each minion's pillar before and after a change to the SLS files. The daemon
+compares its own roots with DIR. With --from, two revisions of the git checkout DIR are
+compared for the minions of a fleet file, and no daemon is needed.
 
-Exit codes: 0 no change, %d changes, %d some minions can't be planned without Salt,
-%d some would get errors.`, exitFound, exitUnsure, exitFailed),
-		Example: "  pillarctl plan --roots /srv/checkouts/pr-12/pillar\n  pillarctl plan --roots base=./base --roots dev=./dev",
-		RunE: func(*cobra.Command, []string) error {
-			req := ops.PlanRequest{Roots: map[string][]string{}}
-			for _, root := range roots {
-				env, dir, named := strings.Cut(root, "=")
-				if !named || strings.Contains(env, "/") {
-					env, dir = "", root
-				}
-				dir, err := filepath.Abs(dir)
-				if err != nil {
-					return err
-				}
-				req.Roots[env] = append(req.Roots[env], dir)
+Nothing is changed, and nothing is handed to Salt. A file or a key that only Salt can
+compute counts as unchanged if its source and its inputs are.
+
+Exit codes: 0 no change, %d changes, %d the change touches what only Salt can compute,
+%d some minions would get errors, or there are no minions.`, exitFound, exitUnsure, exitFailed),
+		Example: "  pillarctl plan --roots /srv/checkouts/pr-12/pillar\n  pillarctl plan --roots base=./base --roots dev=./dev\n" +
+			"  pillarctl plan --roots pillar --from main --to HEAD --fleet fleet.jsonl --output markdown",
+		Annotations: map[string]string{extraOutput: "markdown"},
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			var plan ops.Plan
+			switch {
+			case from != "":
+				plan, err = c.planOffline(cmd.Context(), &site, from, to)
+			case to != "":
+				err = errs.Invalidf("--to needs --from")
+			default:
+				plan, err = c.planOnDaemon(site.dirs())
 			}
-			plan, err := call(c, ops.PlanRoots, req)
 			if err != nil {
 				return err
 			}
-			return cmp.Or(c.print(plan, func() { c.showPlan(plan) }), planVerdict(plan))
+			if c.output == "markdown" {
+				_, err = io.WriteString(c.out, markdownPlan(plan))
+			} else {
+				err = c.print(plan, func() { c.showPlan(plan) })
+			}
+			return cmp.Or(err, planVerdict(plan))
 		},
 	}
-	cmd.Flags().StringArrayVar(&roots, "roots", nil, "a folder to use for ENV, or for base; repeat it for several (`[ENV=]DIR`)")
+	site.addRoots(cmd, "a directory to use for ENV; without ENV it is for base, or holds all the master's roots")
+	cmd.Flags().StringVar(&from, "from", "", "the git revision `REV` before the change")
+	cmd.Flags().StringVar(&to, "to", "", "the git revision `REV` after the change (default: the files on disk)")
 	_ = cmd.MarkFlagRequired("roots")
+	cmd.MarkFlagsRequiredTogether("from", "fleet")
 	return cmd
+}
+
+func (c *cli) planOffline(ctx context.Context, flags *siteFlags, from, to string) (ops.Plan, error) {
+	site, err := c.openSite(flags)
+	if err != nil {
+		return ops.Plan{}, err
+	}
+	return site.Plan(ctx, from, to)
+}
+
+func (c *cli) planOnDaemon(roots map[string][]string) (plan ops.Plan, err error) {
+	for _, dirs := range roots {
+		for i := range dirs {
+			if dirs[i], err = filepath.Abs(dirs[i]); err != nil {
+				return plan, err
+			}
+		}
+	}
+	return call(c, ops.PlanRoots, ops.PlanRequest{Roots: roots})
 }
 
 func planVerdict(plan ops.Plan) error {
@@ -61,35 +94,81 @@ func planVerdict(plan ops.Plan) error {
 	return nil
 }
 
-func (c *cli) showPlan(plan ops.Plan) {
-	changed, unplanned := 0, 0
+// A planBlock is a group of minions, and what happens to them.
+type planBlock struct {
+	heading string
+	lines   []planLine
+}
+
+type planLine struct {
+	sign rune
+	text string
+}
+
+func planBlocks(plan ops.Plan) (blocks []planBlock) {
 	for _, effect := range plan.Changed {
-		changed += len(effect.Minions)
-		c.say("%s:", someOf(effect.Minions))
+		var lines []planLine
 		for _, d := range effect.Keys {
 			switch {
 			case d.Before == nil:
-				c.say("  + %s = %s", d.Key, brief(*d.After))
+				lines = append(lines, planLine{'+', d.Key + " = " + brief(*d.After)})
 			case d.After == nil:
-				c.say("  - %s = %s", d.Key, brief(*d.Before))
+				lines = append(lines, planLine{'-', d.Key + " = " + brief(*d.Before)})
 			default:
-				c.say("  ~ %s: %s -> %s", d.Key, brief(*d.Before), brief(*d.After))
+				lines = append(lines, planLine{'~', d.Key + ": " + briefChange(*d.Before, *d.After)})
 			}
 		}
 		for _, text := range effect.Errors {
-			c.say("  ! would fail: %s", text)
+			lines = append(lines, planLine{'!', "would fail: " + text})
 		}
 		for _, text := range effect.Fixed {
-			c.say("  would no longer fail: %s", text)
+			lines = append(lines, planLine{' ', "would no longer fail: " + text})
 		}
+		blocks = append(blocks, planBlock{someOf(effect.Minions), lines})
+	}
+	for _, group := range plan.Unplanned {
+		blocks = append(blocks, planBlock{someOf(group.Minions), []planLine{{'?', "can't be planned without Salt: " + group.Reason}}})
+	}
+	return blocks
+}
+
+// briefChange shows two long values from shortly before where they differ.
+func briefChange(before, after ops.Value) string {
+	const lead, width = 15, 60
+	was, will := []rune(before.String()), []rune(after.String())
+	same := 0
+	for same < min(len(was), len(will)) && was[same] == will[same] {
+		same++
+	}
+	if same < width-lead {
+		return brief(before) + " -> " + brief(after)
+	}
+	return "…" + shorten(string(was[same-lead:])) + " -> …" + shorten(string(will[same-lead:]))
+}
+
+func planSummary(plan ops.Plan) string {
+	changed, unplanned := 0, 0
+	for _, effect := range plan.Changed {
+		changed += len(effect.Minions)
 	}
 	for _, group := range plan.Unplanned {
 		unplanned += len(group.Minions)
-		c.say("%s:", someOf(group.Minions))
-		c.say("  ? can't be planned without Salt: %s", group.Reason)
 	}
-	c.say("minions: %d to change, %d unchanged, %d not planned", changed, plan.Unchanged, unplanned)
-	if changed+unplanned+plan.Unchanged == 0 {
+	return fmt.Sprintf("minions: %d to change, %d unchanged, %d not planned", changed, plan.Unchanged, unplanned)
+}
+
+const assumedHeading = "needs Salt, and counts as unchanged because its source and inputs are"
+
+func (c *cli) showPlan(plan ops.Plan) {
+	for _, block := range planBlocks(plan) {
+		c.say("%s:", block.heading)
+		for _, line := range block.lines {
+			c.say("  %s", strings.TrimLeft(string(line.sign)+" "+line.text, " "))
+		}
+	}
+	c.say("%s", planSummary(plan))
+	c.noteSome(assumedHeading, plan.Assumed)
+	if len(plan.Changed)+len(plan.Unplanned)+plan.Unchanged == 0 {
 		c.note("no minion is known yet: one becomes known when it asks for its pillar")
 	}
 }

@@ -239,7 +239,7 @@ func TestPlans(t *testing.T) {
 	apitest.Refused(r, ops.PlanRoots, ops.PlanRequest{Roots: map[string][]string{"": {r.Dir + "/nowhere"}}}, errs.Invalid, "can't read")
 
 	r.WriteFiles("pillar", files)
-	expect(apitest.Do(r, ops.Set, dry(apitest.Plain(root, "port", "1"))).Plan, "unplanned [py1] unchanged 3")
+	expect(apitest.Do(r, ops.Set, dry(apitest.Plain(root, "port", "1"))).Plan, "unchanged 4")
 	apitest.Refused(r, ops.Render, ops.MinionRequest{Minion: "py1"}, errs.Unavailable, "without Salt")
 }
 

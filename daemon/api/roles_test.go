@@ -106,6 +106,7 @@ func permits() []permit {
 		only(admins, ops.TaskRemove, ops.TaskRemoval{}),
 		only(teams, ops.Minions, ops.MinionsRequest{}),
 		only(readers, ops.Minions, ops.MinionsRequest{Project: "shop"}),
+		only(admins, ops.MinionsExport, ops.None{}),
 		only(admins, ops.Refresh, ops.RefreshRequest{}),
 		only("master", ops.EngineServe, ops.None{}),
 		only("master", ops.EngineReport, ops.Report{}),

@@ -153,9 +153,12 @@ type PlanRequest struct {
 type Plan struct {
 	// Changed groups the minions that would change alike.
 	Changed []Effect `json:"changed"`
-	// Unplanned groups the minions whose pillar only Salt can compile.
+	// Unplanned groups the minions for which the change touches what only Salt can compute.
+	// What else changes for them is in Changed.
 	Unplanned []Unplanned `json:"unplanned"`
 	Unchanged int         `json:"unchanged"`
+	// Assumed lists what only Salt can compute, and counts as unchanged because its source and inputs are.
+	Assumed []string `json:"assumed,omitempty"`
 }
 
 // An Effect is what would happen to some minions.

@@ -52,6 +52,9 @@ func weakerDefault(a, b *declaration) int {
 	return strings.Compare(b.Project, a.Project)
 }
 
+// Declares reports whether any declaration covers the stack's minion.
+func (s *Stack) Declares() bool { return len(s.declared.all) > 0 }
+
 // check returns what a whole pillar lacks or has wrong. It quotes no value.
 func (s *Stack) check(pillar *value.Dict) []string {
 	var problems []string

@@ -13,6 +13,7 @@ import (
 
 	"pillard/daemon/model"
 	"pillard/saltbridge/errs"
+	"pillard/saltbridge/sls"
 	"pillard/saltbridge/value"
 )
 
@@ -178,7 +179,7 @@ func (c *converter) convert(v value.Value) any {
 	switch v := v.(type) {
 	case value.Secret:
 		d, _ := asDict(v)
-		c.unknown, c.secretKeys = c.unknown || model.Unknown(v), c.secretKeys || d != nil
+		c.unknown, c.secretKeys = c.unknown || model.Unknown(v) || sls.Encrypted(v), c.secretKeys || d != nil
 		return c.convert(v.Reveal())
 	case *value.Dict:
 		object := make(map[string]any, v.Len())

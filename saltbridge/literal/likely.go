@@ -12,10 +12,12 @@ var (
 	// These match a key's words, in lower case and joined by spaces.
 	secretName = regexp.MustCompile(`(pass(word|wd|phrase)|secret|token|(^| )(pass|pwd?|psk|credential)|(root|bind|admin)pw|(db|auth|require)pass|` +
 		`(secret|private|priv|api|access|auth|app|application|licen[cs]e|encrypt|encryption|signing|master|shared|session) ?key)s?( (hash|base))?$`)
+	// These are directives of nginx.
+	notSecretName = regexp.MustCompile(`(proxy|fastcgi|uwsgi|scgi|grpc|memcached) pass$`)
 	dictOfSecrets = regexp.MustCompile(`(passwords|secrets|tokens|(api|secret|private) ?keys)$`)
 
 	// A value of this kind is a setting or says where a secret is, whatever its key.
-	noSecret = regexp.MustCompile(`(?i)^(yes|no|on|off|true|false|none|null|auto|required|optional|[!*x]+|` +
+	noSecret = regexp.MustCompile(`(?i)^(yes|no|on|off|true|false|none|null|auto|required|optional|[!*x]+|placeholder|(set|fill)[-_ ]?me\S*|(unix|__\w+__):\S*|` +
 		`(/|~/|\./|[a-z]:\\)[\w./\\ -]*[./\\][\w.-]+|[a-z][a-z0-9+]*://\S*|\$\{\w+\}|<[^<>]*>)$`)
 
 	secretValues = []struct {
@@ -60,7 +62,7 @@ func (l Literal) LikelySecret() string {
 			names = append(names, name)
 		}
 	}
-	if len(names) > 0 && secretName.MatchString(names[0]) || len(names) > 1 && dictOfSecrets.MatchString(names[1]) {
+	if len(names) > 0 && secretName.MatchString(names[0]) && !notSecretName.MatchString(names[0]) || len(names) > 1 && dictOfSecrets.MatchString(names[1]) {
 		return "its key is named like one"
 	}
 	return ""

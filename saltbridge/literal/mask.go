@@ -93,3 +93,12 @@ func overlaps(sorted []region, start, end int) bool {
 	i, _ := slices.BinarySearchFunc(sorted, start+1, func(r region, at int) int { return r.end - at })
 	return i < len(sorted) && sorted[i].start < end
 }
+
+// WithoutJinja returns a YAML file with filler in place of its tags, or "" for a file in another language.
+func WithoutJinja(text string) string {
+	pipe := pipeOf(text)
+	if !pipe.has("yaml") {
+		return ""
+	}
+	return newMask(text, pipe.has("jinja")).text
+}

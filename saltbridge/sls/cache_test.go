@@ -339,7 +339,7 @@ func TestTraceWithoutSalt(t *testing.T) {
 	if got := salttest.Show(result.Pillar); got != `{"under": {"b": 1}, "x": {"z": 1}}` || !result.NeedsSalt || result.HandBacks[0].File != "r/python.sls" {
 		t.Errorf("got %s, handed back %v", got, result.HandBacks)
 	}
-	if got := fmt.Sprint(result.Matches); got != "[{base * compound true [a python] r/top.sls 2 false []} {base db* compound false [b] r/top.sls 3 false []}]" {
+	if got := fmt.Sprint(result.Matches); got != "[{base * compound true [a python] r/top.sls 2 false false []} {base db* compound false [b] r/top.sls 3 false false []}]" {
 		t.Errorf("matches: %s", got)
 	}
 	var lines []string

@@ -25,6 +25,16 @@ type Unknown struct {
 	Key []string
 	// Digest is equal for two trees only if the part has the same source and inputs in both.
 	Digest [sha256.Size]byte
+	// Source is the SLS file that it belongs to, if any, and References says that this may use pillard.ref.
+	Source     string
+	References bool
+}
+
+func (u Unknown) String() string {
+	if u.Key != nil {
+		u.Cause = "only Salt can compute " + strings.Join(u.Key, ":")
+	}
+	return u.Problem.String()
 }
 
 // estimateFile is render's second try at a file on which Go stopped.
@@ -180,7 +190,7 @@ func (c *compile) unknownTarget(env string, t *topTarget, h HandBack) {
 	}
 	in, patterns := inputs(nil).text(env).value(t.expr).text(t.matcher).number(t.order), []string{}
 	for _, name := range t.names {
-		in, patterns = in.text(name.sls), append(patterns, slsPatterns(name.sls)...)
+		in, patterns = in.text(name.sls), append(patterns, NamePatterns(name.sls)...)
 	}
 	c.result.Unknown = append(c.result.Unknown, Unknown{Problem: Problem{h.File, h.Line, h.Reason}, Digest: in.sum(c.files.digestOf(patterns...)).digest()})
 }
@@ -203,7 +213,7 @@ func (c *compile) unknownFile(j job, h HandBack) *piece {
 		in = in.value(c.visible.grains)
 	}
 	id := in.digest()
-	return &piece{id: id, unknown: []Unknown{{Problem: Problem{h.File, h.Line, h.Reason}, Digest: id}}}
+	return &piece{id: id, unknown: []Unknown{{Problem: Problem{h.File, h.Line, h.Reason}, Digest: id, References: strings.Contains(j.file.text, "pillard")}}}
 }
 
 // listUnknown adds the files' unknown parts to the result.
@@ -215,8 +225,8 @@ func (c *compile) listUnknown(tops []*node) {
 		c.result.Order = append(c.result.Order, e.to.file.path)
 		for _, u := range e.to.unknown {
 			u.Digest = inputs(nil).sum(u.Digest).text(strings.Join(e.key, ":")).digest()
-			if u.Key != nil {
-				u.Key, u.Problem = slices.Concat(e.key, u.Key), Problem{File: e.to.file.path, Cause: "only Salt can compute its value"}
+			if u.Source = e.to.file.path; u.Key != nil {
+				u.Key, u.File = slices.Concat(e.key, u.Key), u.Source
 			}
 			c.result.Unknown = append(c.result.Unknown, u)
 		}
@@ -246,7 +256,7 @@ func (f *files) digestOf(patterns ...string) digest {
 	}
 	var in inputs
 	for _, reached := range Reach(all, patterns) {
-		in = in.text(reached.Root).text(reached.Name).sum(sha256.Sum256([]byte(reached.Text())))
+		in = in.text(reached.Name).sum(sha256.Sum256([]byte(reached.Text())))
 	}
 	f.cache.Put(key, in.digest(), 0)
 	return in.digest()

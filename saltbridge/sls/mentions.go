@@ -80,7 +80,7 @@ func Mentions(text string) []string {
 		patterns = append(patterns, pathPatterns(strings.TrimSpace(found[1]))...)
 	}
 	for _, at := range includeKey.FindAllStringIndex(text, -1) {
-		patterns = append(patterns, namePatterns(blockAfter(text[at[1]:]))...)
+		patterns = append(patterns, wordPatterns(blockAfter(text[at[1]:]))...)
 	}
 	return patterns
 }
@@ -92,10 +92,10 @@ func TopMentions(text string) []string {
 	for line := range strings.Lines(jinjaValue.ReplaceAllString(text, "*")) {
 		line, _, _ = strings.Cut(line, "#")
 		if item, isItem := strings.CutPrefix(strings.TrimSpace(line), "- "); isItem {
-			patterns = append(patterns, namePatterns(item)...)
+			patterns = append(patterns, wordPatterns(item)...)
 		} else if !strings.HasSuffix(item, ":") {
 			// Only what follows a target can be a name.
-			patterns = append(patterns, namePatterns(topTargetKey.ReplaceAllString(item, ""))...)
+			patterns = append(patterns, wordPatterns(topTargetKey.ReplaceAllString(item, ""))...)
 		}
 	}
 	return patterns
@@ -144,18 +144,18 @@ func blockAfter(text string) string {
 	return block.String()
 }
 
-// namePatterns takes each word of a text for an SLS name.
-func namePatterns(text string) (patterns []string) {
+// wordPatterns takes each word of a text for an SLS name.
+func wordPatterns(text string) (patterns []string) {
 	for _, name := range nameInList.FindAllString(text, -1) {
 		if name != "-" {
-			patterns = append(patterns, slsPatterns(name)...)
+			patterns = append(patterns, NamePatterns(name)...)
 		}
 	}
 	return patterns
 }
 
-// slsPatterns gives the files that an SLS name or pattern may mean, wherever it is included from.
-func slsPatterns(name string) []string {
+// NamePatterns gives the files that an SLS name or pattern may mean, wherever it is included from.
+func NamePatterns(name string) []string {
 	stem := strings.ReplaceAll(strings.Trim(name, "./"), ".", "/")
 	switch {
 	case stem == "":

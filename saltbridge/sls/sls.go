@@ -171,6 +171,8 @@ type Match struct {
 	Line                 int
 	// Undecided says that only Salt can tell whether it matches.
 	Undecided bool
+	// ByGrain says that a minion of any ID matches if it claims the right grains.
+	ByGrain bool
 	// MissingNodegroups are those that it names and the master lacks.
 	MissingNodegroups []string
 }
@@ -186,6 +188,8 @@ type Output struct {
 	Imports []string
 	// PillarKeys are the top-level keys that it looked for in the pillar, in vain.
 	PillarKeys []string
+	// ReadsMinion says that it depends on the minion's ID, grains or pillar so far.
+	ReadsMinion bool
 }
 
 // A FileTime is how long a file took when it was last rendered, by Go or by Salt.

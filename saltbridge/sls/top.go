@@ -115,7 +115,7 @@ func (c *compile) match(env string, t *topTarget) (hit bool, err error) {
 		expr, _ := value.Str(t.expr)
 		m := Match{Env: env, Target: expr, Matcher: t.matcher, Matched: hit, File: t.file, Line: t.line, Undecided: undecided}
 		if t.parsed != nil {
-			m.MissingNodegroups = t.parsed.MissingNodegroups
+			m.MissingNodegroups, m.ByGrain = t.parsed.MissingNodegroups, t.parsed.ByGrain
 		}
 		for _, name := range t.names {
 			m.SLS = append(m.SLS, name.sls)

@@ -25,12 +25,16 @@ func (p *parser) compound(words []string) (test, error) {
 	}
 	var tokens []string
 	var tests []test
+	// These are the terms' results for a minion that no ID names, with the best grains and with none.
+	var claimed, unclaimed []bool
 	for _, word := range words {
 		if !isOperator(word) {
 			t, err := p.word(word)
 			if err != nil {
 				return nil, err
 			}
+			negated := len(tokens) > 0 && tokens[len(tokens)-1] == "not"
+			claimed, unclaimed = append(claimed, p.byGrain && !negated || word == "*"), append(unclaimed, word == "*")
 			tests, word = append(tests, t), term
 		} else if word == "not" && tokens != nil && !slices.Contains([]string{"and", "or", "("}, tokens[len(tokens)-1]) {
 			tokens = append(tokens, "and")
@@ -40,18 +44,19 @@ func (p *parser) compound(words []string) (test, error) {
 	if err := checkParentheses(tokens); err != nil {
 		return nil, err
 	}
+	p.byGrain = evaluate(tokens, claimed) && !evaluate(tokens, unclaimed)
 	if len(tokens) == 1 && len(tests) == 1 {
 		return tests[0], nil
 	}
 	return func(m Minion, b *budget.Budget) (bool, error) {
-		line := evaluation{tokens: tokens, results: make([]bool, len(tests))}
+		results := make([]bool, len(tests))
 		for i, t := range tests {
 			var err error
-			if line.results[i], err = t(m, b); err != nil {
+			if results[i], err = t(m, b); err != nil {
 				return false, err
 			}
 		}
-		return line.or() && !line.broken && len(line.tokens) == 0, b.Step(len(tokens))
+		return evaluate(tokens, results), b.Step(len(tokens))
 	}, nil
 }
 
@@ -123,6 +128,11 @@ type evaluation struct {
 	tokens  []string
 	results []bool
 	broken  bool
+}
+
+func evaluate(tokens []string, results []bool) bool {
+	line := evaluation{tokens: tokens, results: results}
+	return line.or() && !line.broken && len(line.tokens) == 0
 }
 
 func (e *evaluation) take(token string) bool {

@@ -44,6 +44,8 @@ type Target struct {
 	badNetwork bool
 	// MissingNodegroups are those that it names and the master lacks.
 	MissingNodegroups []string
+	// ByGrain says that a minion of any ID matches if it claims the right grains.
+	ByGrain bool
 }
 
 type test func(Minion, *budget.Budget) (bool, error)
@@ -63,13 +65,15 @@ func Parse(matcher string, expr value.Value, o Options) (*Target, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Target{t, p.badNetwork, p.missing}, nil
+	return &Target{t, p.badNetwork, p.missing, p.byGrain}, nil
 }
 
 type parser struct {
 	Options
 	badNetwork bool
 	missing    []string
+	// byGrain is ByGrain for what was parsed last.
+	byGrain bool
 }
 
 func never(Minion, *budget.Budget) (bool, error) { return false, nil }
@@ -98,6 +102,9 @@ func (p *parser) parse(matcher string, expr value.Value) (test, error) {
 }
 
 func (p *parser) text(matcher, expr, delimiter string) (test, error) {
+	p.byGrain = matcher == "grain" || matcher == "grain_pcre" || matcher == "ipcidr"
+	// The master sets the grain id itself.
+	p.byGrain = p.byGrain && !strings.HasPrefix(expr, "id:")
 	switch matcher {
 	case "compound":
 		return p.compound(pystr.Fields(expr, -1))

@@ -16,11 +16,9 @@ type Surprise struct {
 	Text string
 	// Value is what Salt makes of Text.
 	Value value.Value
-	// Key is the innermost key above it. IsKey says that the scalar is itself a key.
-	Key   string
-	IsKey bool
-	// Siblings are the other scalars of the list that holds it.
-	Siblings []string
+	// Key is the innermost key above it. IsKey says that the scalar is itself a key, and InList that it is an item.
+	Key           string
+	IsKey, InList bool
 }
 
 // This spares most texts the parsing.
@@ -41,12 +39,7 @@ func Surprises(text string, b *budget.Budget) (found []Surprise) {
 			s.Line, s.Text, s.Value = n.Line, n.Value, v
 			found = append(found, s)
 		}
-		inner := Surprise{Key: s.Key}
-		for _, child := range n.Content {
-			if n.Kind == goyaml.SequenceNode && child.Kind == goyaml.ScalarNode {
-				inner.Siblings = append(inner.Siblings, child.Value)
-			}
-		}
+		inner := Surprise{Key: s.Key, InList: n.Kind == goyaml.SequenceNode}
 		for i, child := range n.Content {
 			if inner.IsKey = n.Kind == goyaml.MappingNode && i%2 == 0; inner.IsKey {
 				inner.Key = child.Value

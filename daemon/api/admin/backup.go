@@ -8,17 +8,6 @@ import (
 	"pillard/saltbridge/errs"
 )
 
-// noteWriter sends each Write to a peer as one note.
-type noteWriter struct {
-	peer  gate.Peer
-	bytes int
-}
-
-func (n *noteWriter) Write(data []byte) (int, error) {
-	n.bytes += len(data)
-	return len(data), n.peer.Note(data)
-}
-
 func (a *Service) backup(c *gate.Call, _ ops.None) (ops.BackupSummary, error) {
 	if c.Peer == nil {
 		return ops.BackupSummary{}, errs.Invalidf("a backup is sent only over the socket").WithTerminalHint("run pillarctl backup FILE")
@@ -28,10 +17,10 @@ func (a *Service) backup(c *gate.Call, _ ops.None) (ops.BackupSummary, error) {
 		return ops.BackupSummary{}, err
 	}
 	c.Record(model.EventChange, "took a backup")
-	out := &noteWriter{peer: c.Peer}
+	out := &gate.NoteWriter{Peer: c.Peer}
 	err := a.store.WriteBackup(out, c.View)
 	return ops.BackupSummary{
-		Records: store.Records().Stats(c.View).Rows, Bytes: out.bytes, Key: c.View.KeyID().String(),
+		Records: store.Records().Stats(c.View).Rows, Bytes: out.Bytes, Key: c.View.KeyID().String(),
 		Recovery: a.config.RecoveryKey != "", Damaged: a.findDamage(c.View),
 	}, err
 }

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"pillard/daemon/formats"
 	"pillard/daemon/gate"
+	"pillard/daemon/inspect"
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
 	"pillard/daemon/pillar"
@@ -15,7 +15,6 @@ import (
 	"pillard/saltbridge/errs"
 	"pillard/saltbridge/sls"
 	"pillard/saltbridge/value"
-	"pillard/saltbridge/wire"
 )
 
 // A subject is one minion, compiled for a person to look at.
@@ -41,7 +40,7 @@ func (p *Service) newSubject(c *gate.Call, req ops.MinionRequest, trace bool) (*
 	s := &subject{Call: c, service: p, files: p.source.Snapshot(), trace: trace, minion: *cmp.Or(known, &model.Minion{ID: req.Minion}), known: known != nil && len(known.Grains) > 0}
 	s.minion.Env = cmp.Or(req.Env, s.minion.Env)
 	if req.Grains != nil {
-		if s.minion.Grains, err = readGrains(req.Minion, *req.Grains); err != nil {
+		if s.minion.Grains, err = inspect.ReadGrains(req.Minion, *req.Grains); err != nil {
 			return nil, err
 		}
 	}
@@ -54,9 +53,13 @@ func (p *Service) newSubject(c *gate.Call, req ops.MinionRequest, trace bool) (*
 	return s, s.compileWithSalt(req)
 }
 
+func (s *subject) shown() *inspect.Subject {
+	return &inspect.Subject{Reader: readerOf(s.Call), Minion: s.minion, Index: s.Index, Result: s.Result}
+}
+
 // compile renders the subject, with Salt's help unless salt is nil.
 func (s *subject) compile(salt sls.Salt) error {
-	req, err := requestFor(s.Call, &s.minion, s.master)
+	req, err := readerOf(s.Call).Request(&s.minion, s.master)
 	if err != nil {
 		return err
 	}
@@ -76,31 +79,12 @@ func (s *subject) checkLost(r *model.Record) (value.Value, error) {
 	return r.Value.V, s.service.secrets.LostError(r)
 }
 
-// readGrains also takes the output of "salt ID grains.items", which has the ID as its one key.
-func readGrains(id, text string) ([]byte, error) {
-	grains, err := formats.File([]byte(text), formats.JSON)
-	if err != nil {
-		if grains, err = formats.File([]byte(text), formats.YAML); err != nil {
-			return nil, errs.Invalidf("the grains are not a JSON or YAML map: %v", err)
-		}
-	}
-	if inner, _ := grains.Get(id); grains.Len() == 1 {
-		if d, ok := inner.(*value.Dict); ok {
-			grains = d
-		}
-	}
-	if grains.Find("id") < 0 {
-		grains.Set("id", id)
-	}
-	return wire.Masked(grains)
-}
-
 // mayHandBack says whether Salt may help. A hand-back runs with the master's rights,
 // and may fetch secrets. So it is for admins, and sees no text that they chose:
 // the minion and its grains are known ones, and so is the environment.
 func (s *subject) mayHandBack(req ops.MinionRequest) bool {
-	return s.Admin && s.known && req.Grains == nil && s.files.Tree != nil && !s.master.FilesLast &&
-		(req.Env == "" || slices.ContainsFunc(s.files.Tree.Envs(), func(env sls.Env) bool { return env.Name == req.Env }))
+	return s.Admin && s.known && req.Grains == nil && !s.files.Empty() && !s.master.FilesLast &&
+		(req.Env == "" || slices.Contains(s.files.Envs(), req.Env))
 }
 
 // compileWithSalt compiles the subject again with the engine's help, if that is needed, allowed and to be had.
