@@ -20,6 +20,8 @@ type Answer struct {
 	Withheld bool
 	// Secrets names the keys that hold secrets.
 	Secrets []string
+	// Sets, unless it is nil, has the set that each of Secrets came from, or "".
+	Sets []string
 }
 
 // Answer encodes the result for the shim. If the answer is not cached, made is called with the
@@ -46,6 +48,7 @@ func (res Result) Answer(made func(a *Answer, outcome resolve.Outcome, secrets [
 	if err != nil {
 		return nil, err
 	}
+	answer.Sets = setsOf(answer.Secrets, res.Stack, outcome)
 	made(answer, outcome, secrets)
 	if cacheable {
 		r.answers.Put(key, answer, answer.size())

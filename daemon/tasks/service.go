@@ -26,7 +26,7 @@ type Deps struct {
 	Engine  *engine.Hub
 }
 
-// A Service keeps all its state in the store, and so is safe for concurrent use.
+// A Service is safe for concurrent use.
 type Service struct {
 	config  *config.Config
 	limits  records.Limits
@@ -36,7 +36,8 @@ type Service struct {
 	fleet   *fleet.Fleet
 	engine  *engine.Hub
 	// name tells this daemon from others that share the store.
-	name string
+	name  string
+	begun begun
 }
 
 // New returns the service. Its owner must call Tend now and then.
@@ -44,6 +45,7 @@ func New(d Deps) *Service {
 	return &Service{
 		config: d.Config, limits: records.Limits(d.Config.Limits), store: d.Store, gate: d.Gate,
 		secrets: d.Secrets, fleet: d.Fleet, engine: d.Engine, name: d.Config.Name(),
+		begun: begun{since: time.Now(), tasks: map[string]map[string]bool{}},
 	}
 }
 

@@ -72,6 +72,7 @@ func (s *Service) claim(c *gate.Call) (job *ops.Job, err error) {
 // release forgets the ephemeral parameters of a task that has ended, and tells those who wait for it.
 func (s *Service) release(view *store.View, task string) {
 	s.secrets.ReleaseTask(view, task)
+	s.begun.forget(task)
 	s.engine.News.Notify()
 }
 
@@ -163,7 +164,7 @@ func (s *Service) Tend(ctx context.Context, now time.Time) error {
 			if why := s.overdue(task, now); why != "" {
 				var results []*model.Result
 				for _, minion := range jobOf(tx.View, task).Minions {
-					results = append(results, &model.Result{Minion: minion, Status: model.NoAnswer, Time: now, Messages: []string{why}})
+					results = append(results, &model.Result{Minion: minion, Status: model.NoAnswer, Time: now, Messages: []string{why, s.howFar(task, minion)}})
 				}
 				putResults(tx, task.ID, results)
 				ended = append(ended, task.ID)
@@ -195,6 +196,9 @@ func (s *Service) TakeReturns(c *gate.Call, returns []ops.Return) error {
 	byTask := map[string][]*model.Result{}
 	for _, r := range returns {
 		if task, _ := store.Tasks().Get(c.View, r.Task); task != nil {
+			if r.Status == model.NoAnswer {
+				r.Messages = append(r.Messages, ops.Input(s.howFar(task, r.Minion)))
+			}
 			room := results.Room(int(s.config.Tasks.ResultsBytes), task.Minions)
 			byTask[r.Task] = append(byTask[r.Task], results.Of(r, known, room, s.config.Limits.Depth))
 		}

@@ -14,7 +14,7 @@ import (
 )
 
 // ScopeOf returns the layers that a request sees. Every wrong use of a task's ID gets the same error.
-func ScopeOf(c *gate.Call, req *ops.PillarRequest) (resolve.Scope, error) {
+func (s *Service) ScopeOf(c *gate.Call, req *ops.PillarRequest) (resolve.Scope, error) {
 	scope := resolve.Scope{Minion: req.Minion, Env: req.Env}
 	if req.Task == "" {
 		return scope, nil
@@ -30,6 +30,7 @@ func ScopeOf(c *gate.Call, req *ops.PillarRequest) (resolve.Scope, error) {
 		c.Record(model.EventRefusal, refusal.Message)
 		return scope, refusal
 	}
+	s.begun.add(task.ID, req.Minion)
 	scope.Task, scope.Template = task.ID, model.SavedFor(task.Template, grant.Project).ID
 	return scope, nil
 }

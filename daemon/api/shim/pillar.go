@@ -11,7 +11,6 @@ import (
 	"pillard/daemon/ops"
 	"pillard/daemon/pillar"
 	"pillard/daemon/resolve"
-	"pillard/daemon/tasks"
 	"pillard/saltbridge/errs"
 	"pillard/saltbridge/value"
 	"pillard/saltbridge/wire"
@@ -91,7 +90,7 @@ func (s *Service) render(c *gate.Call, req *ops.PillarRequest) (res pillar.Resul
 	if req.Minion == "" || len(req.Minion) > model.MaxName || len(req.Env) > model.MaxName || strings.ContainsRune(req.Minion, 0) {
 		return res, errs.Invalidf("a minion's ID and pillarenv must be text of at most %d bytes", model.MaxName)
 	}
-	scope, err := tasks.ScopeOf(c, req)
+	scope, err := s.Tasks.ScopeOf(c, req)
 	if err != nil {
 		return res, err
 	}
@@ -121,7 +120,7 @@ func auditSecrets(c *gate.Call, req *ops.PillarRequest, answer *pillar.Answer) {
 		return
 	}
 	c.About(model.OnMinion(req.Minion))
-	c.Event.Names = answer.Secrets
+	c.Event.Names, c.Event.Sets = answer.Secrets, answer.Sets
 	if req.Purpose == ops.PurposeInspect {
 		c.Record(model.EventChange, "compiled the pillar of "+req.Minion+" for use on the master")
 	} else {

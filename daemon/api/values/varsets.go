@@ -98,6 +98,7 @@ func attachment(c *gate.Call, req ops.AttachRequest) (model.Set, error) {
 	if req.Empty() {
 		return model.Set{}, errs.Invalidf("no minions are named").WithTerminalHint("add --all, --project NAME or --minion ID")
 	}
+	c.Event.AboutMinions(req.Minions)
 	return c.FindSet(req.Name)
 }
 
