@@ -69,6 +69,13 @@ func (c *cli) explainCommand() *cobra.Command {
 	}, &req.MinionRequest, &site)
 }
 
+func (c *cli) showLinks(links []ops.ReferenceLink, indent string) {
+	for _, link := range links {
+		c.say("%srefers to %s, from %s", indent, link.Target(), link.Source)
+		c.showLinks(link.Links, indent+"  ")
+	}
+}
+
 func (c *cli) showExplanation(e ops.Explanation) {
 	about := "minion " + e.Minion
 	if e.Env != "" {
@@ -106,6 +113,7 @@ func (c *cli) showExplanation(e ops.Explanation) {
 			rows = append(rows, []any{"", fate, brief(candidate.Value), candidate.Layer, candidate.Source, written, candidate.Lost})
 		}
 		c.table(rows...)
+		c.showLinks(provenance.Links, "  ")
 	}
 	if len(e.Errors) > 0 {
 		c.say("")

@@ -124,6 +124,7 @@ func (c *cli) root() *cobra.Command {
 		c.removeCommand(),
 		c.rotateCommand(),
 		c.sealCommand(),
+		c.adoptCommand(),
 		c.revealCommand(),
 		c.leaksCommand(),
 		c.historyCommand(),

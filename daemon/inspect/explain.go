@@ -56,11 +56,13 @@ func (s *Subject) Explanation(key string, notes []string) (ops.Explanation, erro
 			e.Targets = append(e.Targets, ops.Target{Env: m.Env, Target: m.Target, Matcher: m.Matcher, Matched: m.Matched, SLS: m.SLS})
 		}
 	}
+	links := follower{Subject: s}
 	for _, provenance := range provenances {
 		shown := ops.Provenance{Key: strings.Join(provenance.Path, model.Separator), Path: provenance.Path, Value: ops.Value{V: provenance.Value}}
 		for _, candidate := range provenance.Candidates {
 			shown.Candidates = append(shown.Candidates, s.shownCandidate(candidate, provenance.Candidates[0]))
 		}
+		shown.Links = links.follow(provenance.Links, map[string]bool{shown.Key: true})
 		e.Keys = append(e.Keys, shown)
 	}
 	if len(provenances) == 0 && key != "" && len(e.Errors) == 0 && !s.Base.NeedsSalt {

@@ -68,8 +68,8 @@ type Report struct {
 	// Failed names minions that asked for their pillar, and got only an error because the daemon did not answer.
 	Failed []string `json:"failed,omitempty"`
 	// Roots, unless it is nil, says for each of the master's own pillar_roots whether it holds anything.
-	Roots map[string]bool `json:"roots,omitempty"`
-	Returns []Return `json:"returns,omitempty"`
+	Roots   map[string]bool `json:"roots,omitempty"`
+	Returns []Return        `json:"returns,omitempty"`
 	// Compiled holds the errors of finished compile requests, by ticket.
 	Compiled map[string][]Input `json:"errands,omitempty"`
 }

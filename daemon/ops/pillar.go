@@ -124,6 +124,8 @@ type Provenance struct {
 	Value Value    `json:"value"`
 	// Candidates has the winner first.
 	Candidates []Candidate `json:"offers"`
+	// Links are the references that the value is made from.
+	Links []ReferenceLink `json:"references,omitempty"`
 }
 
 // A Candidate is one layer's value for a key.

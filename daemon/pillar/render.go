@@ -105,7 +105,7 @@ func (r *Renderer) compile(ctx context.Context, files Snapshot, req Request) (*s
 	}
 	base, err := r.compiler.Compile(ctx, sls.Request{
 		Minion: req.Minion, Grains: req.Grains, Pillar: req.Pillar, Options: req.Master.Options,
-		Tree: files.Tree, Git: git, Salt: req.Salt, Reuse: req.Reuse, Keys: req.Keys, Trace: req.Trace, Estimate: req.Estimate,
+		Tree: files.Tree, Git: git, Salt: req.Salt, Reuse: req.Reuse, Keys: req.Keys, Trace: req.Trace, Edit: req.Edit, Estimate: req.Estimate,
 	})
 	if err != nil || len(req.Skeleton) == 0 {
 		return base, err

@@ -37,6 +37,8 @@ type Request struct {
 	Fetch func(*model.Record) (value.Value, error)
 	// Withhold, if set, chooses the projects whose values show only as unknown secrets.
 	Withhold func(project string) bool
+	// Edit, if set, is a change to try out on the files.
+	Edit *sls.Edit
 	// Trace is needed for Result.Explain.
 	Trace bool
 	// Estimate does without Salt and without GPG keys as far as it can. See sls.Request.

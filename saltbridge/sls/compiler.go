@@ -65,6 +65,7 @@ func newCompiler(config Config, m *cache, lastID *atomic.Uint64, issuer crossref
 func (c *Compiler) Aside() *Compiler { return newCompiler(c.config, c.cache, c.lastID, c.issuer) }
 
 type requestKey struct {
+	edit                    *Edit
 	minion                  string
 	grains, pillar, options digest
 	references              digest
@@ -89,7 +90,7 @@ func (c *Compiler) Compile(ctx context.Context, req Request) (*Result, error) {
 	if req.Git != nil {
 		return c.compileWithGit(ctx, req, opts)
 	}
-	key := requestKey{pillar: sha256.Sum256(req.Pillar), options: opts.sum, tree: req.Tree, keys: req.Keys, estimate: req.Estimate}
+	key := requestKey{pillar: sha256.Sum256(req.Pillar), options: opts.sum, tree: req.Tree, keys: req.Keys, edit: req.Edit, estimate: req.Estimate}
 	if req.Tree != nil {
 		key.minion, key.grains, key.generation = req.Minion, sha256.Sum256(req.Grains), req.Tree.Generation()
 	}
@@ -194,6 +195,7 @@ func (c *compile) walk() (tops []*node, err error) {
 	if c.files, err = newFiles(c.Compiler, c.Tree, c.key.generation, c.opts); err != nil {
 		return nil, &fault{cause: err}
 	}
+	c.files.edit = c.Edit
 	c.begin()
 	switch {
 	case c.opts.unknown != "":

@@ -19,6 +19,7 @@ import (
 // once, so that what is rendered is what its digest was taken of. They are safe
 // for concurrent use.
 type files struct {
+	edit       *Edit
 	cache      *cache
 	tree       Tree
 	generation uint64
@@ -151,7 +152,7 @@ func (f *files) look(r root, name string, read bool) *file {
 	if found != nil {
 		return found
 	}
-	found = f.current(key, r)
+	found = f.edit.apply(f.current(key, r))
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if other := f.seen[key]; other != nil {

@@ -80,6 +80,8 @@ type Request struct {
 	Keys Keys
 	// References are those whose placeholders the pillar so far may hold.
 	References []*crossref.Ref
+	// Edit, if set, is a change to try out on the files. Salt would not see it.
+	Edit *Edit
 	// Trace asks for Result.Sources, Result.Matches and Result.Outputs.
 	Trace bool
 	// Estimate is for a request without Salt. A mistake that Salt is sure to refuse is then an

@@ -9,6 +9,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"pillard/daemon/fleet"
 	"pillard/daemon/gate"
 	"pillard/daemon/ops"
 	"pillard/daemon/roots"
@@ -31,6 +32,7 @@ func (a *Service) diagnose(c *gate.Call, _ ops.None) ([]ops.Finding, error) {
 	a.diagnoseModes(&found)
 	a.diagnoseRoots(&found)
 	c.LookLast()
+	found = append(found, fleet.LeftSecrets(c.View)...)
 	for _, warning := range a.secrets.Warnings(c) {
 		found.add(ops.CheckSecrets, "set the secret again, or mend the source that it refers to", "%s", warning)
 	}

@@ -40,6 +40,7 @@ type Service struct {
 
 // Register adds the package's operations to g.
 func (s *Service) Register(g *gate.Gate) {
+	gate.Action(g, ops.Adopt, gate.Admins(), s.adopt)
 	gate.Read(g, ops.References, gate.Admins(), func(*gate.Call, ops.None) ([]ops.Reference, error) {
 		all := []ops.Reference{}
 		for _, r := range s.All() {

@@ -80,10 +80,13 @@ func (in *importer) value(name string, v value.Value) error {
 	at := in.place
 	at.Name = name
 	d, ok := v.(*value.Dict)
-	if !ok || name != model.EnvKey && !in.hasRecordsUnder(at) {
+	whole, hasWhole := store.Records().Find(in.View, at.Key()...)
+	// Each leaf is a secret of its own, so that one password can be rotated. That is not so
+	// where the whole is stored already: a plain one must be erased, and a secret can't be edited.
+	split := in.secret && d.Len() > 0 && !hasWhole
+	if !ok || !split && name != model.EnvKey && !in.hasRecordsUnder(at) {
 		return in.record(at, v)
 	}
-	whole, hasWhole := store.Records().Find(in.View, at.Key()...)
 	hasWhole = hasWhole && !whole.Secret()
 	rest := &value.Dict{}
 	for key, item := range d.All() {
@@ -95,6 +98,8 @@ func (in *importer) value(name string, v value.Value) error {
 		text, isText := key.(string)
 		isPath := strings.Contains(text, model.Separator)
 		fits := name == model.EnvKey || isText && !isPath && model.CheckKey(inner.Name) == nil
+		// No secret is empty.
+		fits = fits && (!in.secret || name == model.EnvKey || item != nil && item != "")
 		if !fits || hasWhole && !taken {
 			rest.Set(key, item)
 		}

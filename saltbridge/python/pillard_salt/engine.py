@@ -59,6 +59,9 @@ class Engine:
         self._accepted: set[str] | None = None
         self._roots: dict[str, bool] | None = None
         self._keys_due = 0.0
+        # The keys that the daemon has been told of, and the minions whose keys may have changed.
+        self._fingerprints: dict[str, str] = {}
+        self._suspect: set[str] = set()
 
     def run(self) -> None:
         """Work until the master's process has gone."""
@@ -157,6 +160,8 @@ class Engine:
         self._on_key(minion, True)
 
     def _on_key(self, minion: str, only_if_new: bool) -> None:
+        if minion in (self._accepted or ()):
+            self._suspect.add(minion)
         if not only_if_new or minion not in (self._accepted or ()):
             self._keys_due = min(self._keys_due, time.monotonic() + _TICK)
 
@@ -180,6 +185,9 @@ class Engine:
             self._finished.clear()
         if time.monotonic() >= self._keys_due:
             self._report_keys()
+        if self._suspect:
+            self._report_fingerprints(self._suspect & (self._accepted or set()))
+            self._suspect.clear()
         with failures.taken(self._opts) as failed:
             if failed or self._started:
                 self._tell(failed=failed, started=list(self._started))
@@ -195,7 +203,12 @@ class Engine:
             except Exception:
                 log.exception("pillard's engine can't read the master's options")
         if accepted != self._accepted:
-            self._lacking += self._tell(accepted=sorted(accepted))["lacking"]
+            watched = self._accepted is not None
+            new = accepted - (self._accepted or set())
+            keys = self._roster.fingerprints(new)
+            receipt = self._tell(accepted=sorted(accepted), watched=watched, keys=keys)
+            self._lacking += receipt["lacking"]
+            self._fingerprints.update(keys)
         while self._lacking:
             self._tell(grains=self._roster.grains(self._lacking[:_GRAINS_AT_ONCE]))
             del self._lacking[:_GRAINS_AT_ONCE]
@@ -203,6 +216,13 @@ class Engine:
             others = len(self._opts["ext_pillar"]) > 1 or bool(self._opts.get("decrypt_pillar"))
             self._tell(ready=True, others=others)
         self._accepted, self._keys_due = accepted, time.monotonic() + _KEYS_EVERY
+
+    def _report_fingerprints(self, minions: set[str]) -> None:
+        """Tell the daemon of a key that was replaced between two looks at the list."""
+        now = self._roster.fingerprints(minions).items()
+        if changed := {minion: key for minion, key in now if self._fingerprints.get(minion) != key}:
+            self._tell(keys=changed)
+            self._fingerprints.update(changed)
 
     def _tell(self, **report: Any) -> Any:
         return client.call(self._daemon, "engine.report", report, retry=0)

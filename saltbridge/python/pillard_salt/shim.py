@@ -84,7 +84,7 @@ class _Compile:
 
     def compile_pillar(self, ext: bool = True) -> Any:
         request = self._request
-        request.asked = request.rendered = False
+        request.asked = request.rendered = request.merged = False
         request.failure = request.note = None
         try:
             request.check()
@@ -152,6 +152,7 @@ def _flow(request: Request, ext: bool) -> Any:
     job = internals.flow(
         request, entries, None if request.taken_over else roots, render if roots else None
     )
+    job.pillard_request = request
     try:
         return job.compile_pillar(ext=ext)
     finally:
@@ -241,7 +242,9 @@ def ext_pillar(minion_id: str, pillar: dict[Any, Any], args: Any, salt: Mapping[
             request.purpose = _purpose(opts, minion_id, load)
         if job:
             request.saltenv, request.override = job.saltenv, job.pillar_override
-            request.ext = job.ext
+            request.ext, job.pillard_request = job.ext, request
+            # Salt has rendered its own files by now.
+            request.references = vars(job).pop("pillard_references", {})
     found = [] if errors is None else errors
     if "roots" in args and request.daemons_roots:
         _show_roots(request, job, pillar, found)
