@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"pillard/daemon/api/admin"
+	"pillard/daemon/api/git"
 	"pillard/daemon/api/preview"
 	"pillard/daemon/api/references"
 	"pillard/daemon/api/reveal"
@@ -40,6 +41,7 @@ type API struct {
 
 	audit   *audit.Log
 	roots   *roots.Dirs
+	git     *git.Service
 	secrets *secrets.Keeper
 	engine  *engine.Hub
 	fleet   *fleet.Fleet
@@ -53,31 +55,33 @@ type API struct {
 func New(c *config.Config, s *store.Store, log *slog.Logger, version string) *API {
 	atStart, renderer := s.Last(), pillar.New(c.Limits)
 	a := &API{Stats: stats.New(), audit: audit.New(c, s, log), roots: roots.New(c)}
+	a.git = git.New(c, a.roots, atStart, log)
 	a.Gate = gate.New(s, a.audit, log, version)
-	a.secrets = secrets.New(c, s, a.roots.WalkNow, log)
+	a.secrets = secrets.New(c, s, a.git.Walk, log)
 	a.engine = engine.NewHub(store.Masters().Stats(atStart).Rows > 0, c.Limits.RenderTime)
 	a.fleet = fleet.New(fleet.Deps{
-		Config: c, Store: s, Log: log, Gate: a.Gate, Secrets: a.secrets, Source: a.roots, Renderer: renderer, Engine: a.engine,
+		Config: c, Store: s, Log: log, Gate: a.Gate, Secrets: a.secrets, Source: a.git, Renderer: renderer, Engine: a.engine,
 	})
 	a.tasks = tasks.New(tasks.Deps{Config: c, Store: s, Gate: a.Gate, Secrets: a.secrets, Fleet: a.fleet, Engine: a.engine})
 	a.Admin = admin.New(admin.Deps{
 		Config: c, Store: s, Log: log, Version: version, Stats: a.Stats, Audit: a.audit,
-		Secrets: a.secrets, Roots: a.roots, Renderer: renderer, Fleet: a.fleet, Engine: a.engine,
+		Secrets: a.secrets, Roots: a.roots, Git: a.git.Source, Renderer: renderer, Fleet: a.fleet, Engine: a.engine,
 	})
 	a.Logins = newLogins(c, a.Gate)
 
 	a.secrets.Register(a.Gate)
 	a.fleet.Register(a.Gate)
 	a.tasks.Register(a.Gate)
+	a.git.Register(a.Gate, a.Stats)
 	a.Admin.Register(a.Gate)
 	a.Logins.register(a.Gate)
 	referring := &references.Service{Config: c, Secrets: a.secrets, Source: a.roots, Walk: a.roots.WalkNow, Renderer: renderer, Fleet: a.fleet}
 	referring.Store = values.Register(a.Gate, c, a.secrets, referring.All).StoreSecret
 	referring.Register(a.Gate)
 	(&reveal.Service{Secrets: a.secrets, Source: a.roots, Renderer: renderer, Fleet: a.fleet}).Register(a.Gate)
-	preview.Register(a.Gate, s, a.secrets, a.roots, renderer, a.fleet, a.engine)
+	preview.Register(a.Gate, s, a.secrets, a.git, renderer, a.fleet, a.engine)
 	(&shim.Service{
-		Config: c, Log: log, Stats: a.Stats, Secrets: a.secrets, Roots: a.roots,
+		Config: c, Log: log, Stats: a.Stats, Secrets: a.secrets, Roots: a.roots, Git: a.git,
 		Renderer: renderer, Fleet: a.fleet, Tasks: a.tasks, Engine: a.engine,
 	}).Register(a.Gate)
 
@@ -102,4 +106,5 @@ func (a *API) Close() {
 	a.secrets.Save(context.Background(), a.Gate)
 	a.secrets.Close()
 	a.roots.Close()
+	a.git.Close()
 }

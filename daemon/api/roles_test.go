@@ -9,6 +9,7 @@ import (
 	"pillard/daemon/apitest"
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
+	"pillard/daemon/remotes"
 	"pillard/saltbridge/errs"
 )
 
@@ -62,6 +63,9 @@ func permits() []permit {
 		only(admins, ops.VarsetGet, ops.Named{Name: "everyones"}),
 		only(admins, ops.GPGImport, ops.GPGImportRequest{}),
 		only(admins, ops.GPGList, ops.None{}),
+		only("master", ops.GitConfigure, ops.GitConfigureRequest{}),
+		only(admins+" master", ops.GitFetch, remotes.Filter{}),
+		only(admins, ops.GitStatus, ops.None{}),
 		only(admins, ops.GPGRemove, ops.Removal{}),
 		only(admins, ops.Leaks, ops.LeaksRequest{}),
 		only("master", ops.Mask, ops.Packed{}),

@@ -45,6 +45,12 @@ func (h Host) Verify(ctx context.Context, minions []string, env string, watcher 
 	}
 	options := h.Options(known)
 	options.TakeOver = config.Mode() != master.DaemonsRoots
+	git, err := h.tryGitIfAny(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer git.close()
+	options.Git = git.serves()
 	plan, err := master.Connect(options)
 	if err != nil {
 		return nil, err
@@ -53,7 +59,7 @@ func (h Host) Verify(ctx context.Context, minions []string, env string, watcher 
 	if err != nil {
 		return nil, err
 	}
-	comparison.Minions, comparison.Env = minions, env
+	comparison.Minions, comparison.Env, comparison.Git = minions, env, git.entries
 	return verify.Run(ctx, comparison)
 }
 
@@ -92,6 +98,7 @@ func (t *takeOver) prove(ctx context.Context, plan *master.Plan, watcher Watcher
 	if err != nil {
 		return err
 	}
+	comparison.Git = t.git.entries
 	for _, comparison.Env = range t.pillarEnvs() {
 		report, err := verify.Run(ctx, comparison)
 		if errors.Is(err, verify.ErrNoMinions) {

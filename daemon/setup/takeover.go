@@ -28,6 +28,7 @@ type takeOver struct {
 	settings []master.Setting
 	// envs are the environments of the sources. With several, the proof asks for each as pillarenv.
 	envs []string
+	git  *gitTrial
 }
 
 // TakeOver plans to have the daemon render the master's pillar files. It fails with
@@ -46,6 +47,7 @@ func (h Host) TakeOver(ctx context.Context, watcher Watcher) (*Plan, error) {
 	// There is one function for each kind of source. It checks that the daemon can do Salt's
 	// job, adds to t, and reports whether it found anything that Salt still renders.
 	found := false
+	defer func() { t.git.close() }()
 	for _, add := range []func(context.Context) (bool, error){t.addRoots} {
 		added, err := add(ctx)
 		if err != nil {
@@ -56,6 +58,9 @@ func (h Host) TakeOver(ctx context.Context, watcher Watcher) (*Plan, error) {
 	switch {
 	case found:
 		return t.plan(ctx, watcher)
+	case t.git != nil && !t.state.Renders:
+		return nil, errs.Errorf(errs.NotFound, "the master's git entries stay with Salt and its pillar_roots hold no file, so there is nothing to take over").
+			WithHint("connect it with plain pillarctl setup")
 	case t.state.Renders:
 		h.Note("pillard renders the pillar tree already")
 		return h.Connect()
@@ -95,7 +100,10 @@ func (t *takeOver) plan(ctx context.Context, watcher Watcher) (*Plan, error) {
 		if err := daemons.ApplyOrRevert(t.reloadDaemon); err != nil {
 			return err
 		}
-		return masters.ApplyOrRevert(func() error { return t.checkReachesDaemon(ctx) })
+		if err := masters.ApplyOrRevert(func() error { return t.checkReachesDaemon(ctx) }); err != nil {
+			return err
+		}
+		return t.handOverGit()
 	}}, nil
 }
 

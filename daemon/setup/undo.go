@@ -18,6 +18,9 @@ func (h Host) Undo() (*Plan, error) {
 		return nil, err
 	}
 	plan := filesOnly(files)
+	if down == nil && len(state.Git) > 0 {
+		giveBackGit(plan, daemon)
+	}
 	switch {
 	case len(files.Changes) == 0:
 	case down != nil:

@@ -155,7 +155,8 @@ func (r Remote) Target(asked sls.Asked) string {
 	}
 }
 
-func (r Remote) env(asked sls.Asked) string {
+// EnvFor is the environment that the remote has in a request.
+func (r Remote) EnvFor(asked sls.Asked) string {
 	switch target := r.Target(asked); {
 	case r.Branch == sls.DynamicEnv && r.AllSaltenvs != "":
 		return cmp.Or(asked.Pillarenv, asked.Saltenv, "base")
@@ -178,7 +179,7 @@ func (s *Snapshot) checkout(entry Entry, r Remote, asked sls.Asked) (*checkout, 
 	if commit == "" {
 		return nil, nil
 	}
-	c := &checkout{label: cmp.Or(r.Name, r.URL), env: r.env(asked), dir: fetched.Repo.Commit(commit).Join(r.Root)}
+	c := &checkout{label: cmp.Or(r.Name, r.URL), env: r.EnvFor(asked), dir: fetched.Repo.Commit(commit).Join(r.Root)}
 	root, err := c.dir.Stat(".")
 	if gitfs.IsAbsent(err) || err == nil && !root.IsDir() {
 		return nil, nil

@@ -69,8 +69,11 @@ const frameBytes = 4 << 20
 func (h *handBack) place(ctx context.Context, c *checkout) (string, error) {
 	ask := func(key string, v value.Value) (path string, missing []value.Value, err error) {
 		answer, err := h.salt.Ask(ctx, "checkout", value.DictOf("commit", c.dir.Commit(), "root", c.dir.Path(), "mountpoint", c.mountpoint, key, v))
-		path, _ = answer.(string)
-		missing, _ = value.Items(answer)
+		reply, _ := answer.(*value.Dict)
+		found, _ := reply.Get("path")
+		lacking, _ := reply.Get("missing")
+		path, _ = found.(string)
+		missing, _ = value.Items(lacking)
 		return path, missing, err
 	}
 	if path, _, err := ask("items", nil); path != "" || err != nil {

@@ -17,7 +17,7 @@ func (s *Snapshot) Envs() (envs []string) {
 				if ref == r.Base || ref == r.AllSaltenvs {
 					ref = "base"
 				}
-				envs = append(envs, r.env(sls.Asked{Pillarenv: ref}))
+				envs = append(envs, r.EnvFor(sls.Asked{Pillarenv: ref}))
 			}
 		}
 	}

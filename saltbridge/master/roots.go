@@ -45,6 +45,17 @@ func (c *Config) Mode() Mode {
 // RendersGit reports whether pillard renders the master's git external pillars.
 func (c *Config) RendersGit() bool { return c.IsOn(gitKey) }
 
+// HasGitPillar reports whether ext_pillar has a git entry.
+func (c *Config) HasGitPillar() bool {
+	pillars, _ := c.list("ext_pillar")
+	return slices.ContainsFunc(pillars, func(item *yaml.Node) bool {
+		var entry map[string]yaml.Node
+		_ = item.Decode(&entry) // Salt reports an entry that is no map.
+		_, found := entry["git"]
+		return found
+	})
+}
+
 // IsOn reports whether a setting is true.
 func (c *Config) IsOn(key string) bool {
 	return slices.Contains([]string{"true", "yes", "on", "1"}, strings.ToLower(c.Text(key, "")))

@@ -15,6 +15,7 @@ import (
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
 	"pillard/daemon/pillar"
+	"pillard/daemon/remotes"
 	"pillard/daemon/roots"
 	"pillard/daemon/secrets"
 	"pillard/daemon/stats"
@@ -31,6 +32,7 @@ type Deps struct {
 	Audit    *audit.Log
 	Secrets  *secrets.Keeper
 	Roots    *roots.Dirs
+	Git      *remotes.Source
 	Renderer *pillar.Renderer
 	Fleet    *fleet.Fleet
 	Engine   *engine.Hub
@@ -49,6 +51,7 @@ type Service struct {
 	audit    *audit.Log
 	secrets  *secrets.Keeper
 	roots    *roots.Dirs
+	git      *remotes.Source
 	renderer *pillar.Renderer
 	fleet    *fleet.Fleet
 	engine   *engine.Hub
@@ -67,7 +70,7 @@ type Service struct {
 // New returns the service, and adds its gauges to d.Stats.
 func New(d Deps) *Service {
 	a := &Service{
-		config: d.Config, store: d.Store, log: d.Log, stats: d.Stats, audit: d.Audit, secrets: d.Secrets, roots: d.Roots,
+		config: d.Config, store: d.Store, log: d.Log, stats: d.Stats, audit: d.Audit, secrets: d.Secrets, roots: d.Roots, git: d.Git,
 		renderer: d.Renderer, fleet: d.Fleet, engine: d.Engine, version: d.Version, name: d.Config.Name(), started: time.Now(),
 	}
 	a.addGauges()

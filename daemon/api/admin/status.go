@@ -34,6 +34,8 @@ func (a *Service) status(c *gate.Call, _ ops.None) (ops.State, error) {
 	if refusal := a.roots.Refusal(); refusal != nil {
 		state.Warnings = append(state.Warnings, refusal.Message)
 	}
+	git := a.git.Status()
+	state.Git, state.Warnings = git.Remotes, append(state.Warnings, git.Troubles()...)
 	state.Warnings = append(state.Warnings, a.secrets.Warnings(c)...)
 	for _, w := range a.store.Warnings() {
 		state.Warnings = append(state.Warnings, w.Problem+"; "+w.Fix)

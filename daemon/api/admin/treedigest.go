@@ -7,28 +7,41 @@ import (
 	"io/fs"
 	"strings"
 	"sync"
+
+	"pillard/saltbridge/sls"
 )
 
 // treeDigest is the generation of the files that the other masters were last told of.
 type treeDigest struct {
-	mu         sync.Mutex
-	known      bool
-	generation uint64
+	mu          sync.Mutex
+	known       bool
+	generation  uint64
+	roots, told string
 }
 
 // DigestTree tells the other masters a digest of the files. It covers each file's name and content,
-// and the order of environments and roots, but not their paths.
+// and the order of environments and roots, but not their paths. It also covers the commits of git remotes.
 func (a *Service) DigestTree() {
 	d := &a.treeDigest
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	files, generation := a.roots.Snapshot().Tree, a.roots.Generation()
-	if d.known && d.generation == generation {
-		return
+	if !d.known || d.generation != generation {
+		d.known, d.generation, d.roots = true, generation, a.digestRoots(files)
 	}
-	if d.known, d.generation = true, generation; files == nil {
-		a.store.SetTree("none")
-		return
+	digest := d.roots
+	if commits := a.git.Digest(); commits != "" {
+		digest += ", git " + commits
+	}
+	if digest != d.told {
+		d.told = digest
+		a.store.SetTree(digest)
+	}
+}
+
+func (a *Service) digestRoots(files sls.Tree) string {
+	if files == nil {
+		return "none"
 	}
 	sum, lastRoot := sha256.New(), ""
 	for _, env := range files.Envs() {
@@ -45,5 +58,5 @@ func (a *Service) DigestTree() {
 		fmt.Fprintf(sum, "%t %q %x\n", dir != lastRoot, name, content.Sum(nil))
 		lastRoot = dir
 	})
-	a.store.SetTree(fmt.Sprintf("%.6x", sum.Sum(nil)))
+	return fmt.Sprintf("%.6x", sum.Sum(nil))
 }

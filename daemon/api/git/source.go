@@ -40,3 +40,6 @@ func (s *Service) For(req *ops.PillarRequest) (*gitpillar.Snapshot, error) {
 	}
 	return nil, errs.Errorf(errs.NotServed, "pillard does not serve a git entry of the master's ext_pillar")
 }
+
+// Vanished is that of the roots.
+func (s *Service) Vanished() error { return s.roots.Vanished() }

@@ -27,8 +27,8 @@ func (s *Service) pillar(c *gate.Call, req ops.PillarRequest) (wire.Raw, error) 
 	guessPurpose(c.View, &req)
 	var answer *pillar.Answer
 	res, err := s.render(c, &req)
-	if req.TakenOver && err != nil && errs.From(err).Code == errs.Conflict {
-		return nil, err // The shim goes on, with Salt rendering its own roots.
+	if err != nil && (req.TakenOver && errs.From(err).Code == errs.Conflict || errs.From(err).Code == errs.NotServed) {
+		return nil, err // The shim goes on, with Salt rendering those files.
 	}
 	if err == nil {
 		answer, err = res.Answer(func(_ *pillar.Answer, outcome resolve.Outcome, secrets []wire.Path) {
@@ -68,6 +68,12 @@ func (s *Service) observe(c *gate.Call, req ops.PillarRequest, res pillar.Result
 		return
 	case req.Continues:
 		err = errors.New(cmp.Or(strings.Join(answer.Errors, "; "), "the SLS files or another external pillar gave errors"))
+	case !req.Has(ops.StepValues) && s.Git.All() != nil:
+		// A later call may add git's files, which the fleet counts among pillard's.
+		res, err = s.Renderer.Render(c.Ctx, s.Git.Snapshot(), c.Index, pillar.Request{
+			Scope: resolve.Scope{Minion: req.Minion, Env: req.Env}, Grains: req.Grains, Pillar: req.Pillar,
+			Master: model.Master{Options: req.Options}, Keys: s.Secrets.Keys(c),
+		})
 	case !req.Has(ops.StepValues):
 		res = res.WithValues(c.Index, resolve.Scope{Minion: req.Minion, Env: req.Env})
 	}
@@ -96,6 +102,9 @@ func (s *Service) render(c *gate.Call, req *ops.PillarRequest) (res pillar.Resul
 	}
 	files, err := s.Roots.For(req)
 	if err != nil {
+		return res, err
+	}
+	if files.Git, err = s.Git.For(req); err != nil {
 		return res, err
 	}
 	res, err = s.Renderer.Render(c.Ctx, files, c.Index, pillar.Request{

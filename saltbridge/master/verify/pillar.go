@@ -23,6 +23,9 @@ func (s *Server) pillar(ctx context.Context, salt shim, raw wire.Raw) (wire.Raw,
 	if hasStep(args, "roots") {
 		req.Tree = s.handler.Tree()
 	}
+	if req.Git, err = s.git(args); err != nil {
+		return nil, err
+	}
 	result, err := s.handler.Compile(ctx, req)
 	if err != nil {
 		return nil, err

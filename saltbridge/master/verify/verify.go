@@ -12,6 +12,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"pillard/saltbridge/errs"
@@ -32,6 +33,8 @@ type Options struct {
 	Before, After []byte
 	// Roots returns the tree for pillard to render, given After's pillar_roots as Salt reads them.
 	Roots func(masters []sls.Env) sls.Tree
+	// Git, if set, returns the git entries with some IDs, or nil to leave them to Salt.
+	Git func(ids []string) sls.Git
 	// Store is the socket of the daemon that has the stored values, or "" to leave them out.
 	Store string
 	// Minions are IDs and globs of IDs. None means every accepted minion.
@@ -105,6 +108,13 @@ func (r *run) Tree() sls.Tree {
 	return r.tree
 }
 
+func (r *run) GitEntries(ids []string) sls.Git {
+	if r.Git == nil {
+		return nil
+	}
+	return r.Git(ids)
+}
+
 func (r *run) Store() string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -121,8 +131,10 @@ func (r *run) Compile(ctx context.Context, req sls.Request) (*sls.Result, error)
 	result, err := r.compiler.Compile(ctx, req)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if req.Tree != nil {
-		r.rendered[req.Minion] = result
+	if err == nil && (req.Tree != nil || req.Git != nil) {
+		// Beside other external pillars, the roots and each git entry have calls of their own.
+		before := cmp.Or(r.rendered[req.Minion], &sls.Result{})
+		r.rendered[req.Minion] = &sls.Result{HandBacks: slices.Concat(before.HandBacks, result.HandBacks), Problems: slices.Concat(before.Problems, result.Problems)}
 	}
 	return result, err
 }
@@ -138,7 +150,10 @@ func (r *run) Call(op string, raw wire.Raw) (any, error) {
 		r.begin(args)
 		return nil, err
 	case "serve":
-		return nil, wire.Unmarshal(raw, &r.serving)
+		if err = wire.Unmarshal(raw, &r.serving); r.serving.Files {
+			clear(r.rendered)
+		}
+		return nil, err
 	case "handed_back":
 		result := r.rendered[get[string](args, "minion")]
 		return result == nil || len(result.HandBacks) > 0, err

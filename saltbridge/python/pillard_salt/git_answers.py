@@ -30,7 +30,8 @@ class GitAnswers:
         if op == "checkout":
             return Checkouts(self._request.opts["cachedir"]).answer(args)
         if op == "git_grains":
-            return refill(self._grains, args["grains"])
+            refill(self._grains, args["grains"])
+            return {}
         about = args["git"]
         grains = about.get("grains", self._at_start)
         if self._answers is None or about["number"] != self._number:

@@ -26,20 +26,20 @@ class Checkouts:
         self._top = os.path.join(cachedir, "pillard_git")
         self._files = os.path.join(self._top, "files")
 
-    def answer(self, args: dict[str, Any]) -> Any:
-        """Return the path of a remote's root, or else the places of the items that are missing."""
+    def answer(self, args: dict[str, Any]) -> dict[str, Any]:
+        """Give the path of a remote's root, or else the indexes of the items that are missing."""
         for content, executable, data in args.get("files", ()):
             self._keep(content, executable, data)
         commit = os.path.join(self._top, args["commit"])
         if not _touch(commit):
             if args.get("items") is None:
-                return None
+                return {}
             if missing := self._missing(args["items"]):
-                return missing
+                return {"missing": missing}
             self._check_out(commit, args["items"])
             self._tidy()
         root = os.path.normpath(os.path.join(commit, args["root"]))
-        return self._mount(root, args["mountpoint"]) if args["mountpoint"] else root
+        return {"path": self._mount(root, args["mountpoint"]) if args["mountpoint"] else root}
 
     def _keep(self, content: str, executable: bool, data: bytes | None) -> None:
         with self._made(os.path.join(self._files, content)) as path:

@@ -5,21 +5,26 @@ This runs as the master's user, whose git and ssh are asked what they would do.
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import logging
 import os
 import re
+import sys
 import tempfile
 import time
 from collections.abc import Mapping
 from typing import Any
 
+import salt.config
+import salt.daemons.masterapi
 import salt.loader
 import salt.pillar.git_pillar
 import salt.utils.gitfs
+import salt.utils.verify
 from salt.exceptions import FileserverConfigError
 
-from . import client, git, git_access
+from . import client, git, git_access, wire
 from .git_access import Unsupported
 
 log = logging.getLogger(__name__)
@@ -183,3 +188,16 @@ def fetch(opts: Mapping[str, Any], results: dict[str, Any], branch: Any, repo: A
                 results[name] = False
             elif remote.get("changed"):
                 results[name] = True
+
+
+def main(config_dir: str) -> None:
+    """Print a master's remotes.Config for pillarctl, packed and in hex."""
+    logging.disable(logging.CRITICAL)
+    opts = salt.config.master_config(os.path.join(config_dir, "master"))
+    if os.geteuid() == 0:
+        salt.utils.verify.check_user(opts["user"])
+    # The comparison that follows must find Salt's copies as fresh as pillard's.
+    with contextlib.suppress(Exception):
+        for own in salt.daemons.masterapi.init_git_pillar(opts):
+            own.fetch_remotes()
+    sys.stdout.write(f"\n{wire.pack(describe(opts)).hex()}\n")

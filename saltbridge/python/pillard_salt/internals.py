@@ -297,7 +297,7 @@ def flow(request: Request, entries: Any, roots: Any = None, stage: Stage | None 
 def helper(request: Request, roots: Any, grains: Any, *, whole: bool = False) -> Any:
     """Return a new Pillar that does Salt's share of request: single files, or the whole tree."""
     others = [run for run in copy.deepcopy(request.opts["ext_pillar"]) if "pillard" not in run]
-    return _build(
+    job = _build(
         salt.pillar.Pillar if whole else _class(_Unlisted, salt.pillar.Pillar),
         _with(request.opts, pillar_roots=copy.deepcopy(roots), ext_pillar=others),
         grains,
@@ -306,6 +306,11 @@ def helper(request: Request, roots: Any, grains: Any, *, whole: bool = False) ->
         pillar_override=copy.deepcopy(request.override),
         pillarenv=request.env,
     )
+    if request.opts.get("__git_pillar"):
+        # git_pillar passes its __grains__, which each loader resolves to the same dict.
+        for loader in (job.rend._dict, job.functions, job.matchers):
+            loader.pack["__grains__"] = loader.opts["grains"] = grains
+    return job
 
 
 def externals(job: Any) -> tuple[Any, Any]:
