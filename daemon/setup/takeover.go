@@ -48,7 +48,7 @@ func (h Host) TakeOver(ctx context.Context, watcher Watcher) (*Plan, error) {
 	// job, adds to t, and reports whether it found anything that Salt still renders.
 	found := false
 	defer func() { t.git.close() }()
-	for _, add := range []func(context.Context) (bool, error){t.addRoots} {
+	for _, add := range []func(context.Context) (bool, error){t.addRoots, t.addGit} {
 		added, err := add(ctx)
 		if err != nil {
 			return nil, err

@@ -31,6 +31,7 @@ func (a *Service) diagnose(c *gate.Call, _ ops.None) ([]ops.Finding, error) {
 	a.diagnoseSharing(&found)
 	a.diagnoseModes(&found)
 	a.diagnoseRoots(&found)
+	a.diagnoseGit(&found)
 	c.LookLast()
 	found = append(found, fleet.LeftSecrets(c.View)...)
 	for _, warning := range a.secrets.Warnings(c) {
@@ -126,6 +127,15 @@ func (a *Service) diagnoseRoots(found *findings) {
 		}
 		found.add(ops.CheckWatches, "raise fs.inotify.max_user_watches or max_user_instances with sysctl, and restart pillard; or keep the tree on a local disk",
 			"some files are checked on each request, which is slower: %s", reason)
+	}
+}
+
+// diagnoseGit says nothing of the entries that stay with Salt, which give the right pillar.
+func (a *Service) diagnoseGit(found *findings) {
+	for _, remote := range a.git.Status().Remotes {
+		if trouble := remote.Trouble(); trouble != "" {
+			found.add(ops.CheckGit, "fix the remote or the master's settings for it, then run: pillarctl git fetch", "%s", trouble)
+		}
 	}
 }
 

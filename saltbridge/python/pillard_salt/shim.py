@@ -111,9 +111,11 @@ def _direct(request: Request) -> Any:
     gits = [step for step, _ in git.steps(opts)]
     if request.ext or _others(opts) > len(gits) or opts.get("pillar_opts") or opts.get("pillar"):
         return None
-    only_git = gits and not request.override and not request.has_top_file
-    if not (request.taken_over or request.daemons_roots or only_git):
+    has_roots = request.taken_over or request.daemons_roots
+    if not has_roots and (not gits or request.has_top_file):
         return None
+    if gits and request.override and (request.first or not has_roots):
+        return None  # Only Salt's flow merges the override at each of its places.
 
     def everything(_job: Any, _so_far: Any, errors: list[str]) -> Any:
         so_far = request.override if request.first else {}
