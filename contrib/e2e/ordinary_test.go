@@ -47,7 +47,7 @@ func TestOrdinaryCommandsGiveTheSameAfterSetup(t *testing.T) {
 // ordinaryCommands sets up a master with one minion, and does what its admin would.
 func ordinaryCommands(t *testing.T, setup []string) (outcomes []outcome) {
 	s := newOldMaster(t, options{
-		"ext_pillar": []any{options{"file_tree": options{"root_dir": "files"}}}, "pillarenv": "base", "runner_returns": true,
+		"ext_pillar": []any{options{"file_tree": options{"root_dir": "files"}}}, "runner_returns": true,
 	})
 	m := s.m
 	livetest.Write(t, m.Pillars, files{
@@ -90,7 +90,8 @@ func ordinaryCommands(t *testing.T, setup []string) (outcomes []outcome) {
 		record(fmt.Sprint(name, args), holds, fmt.Sprint(string(out), err))
 	}
 
-	record("pillar.items", "welcome", m.Reveal(t, "m1", "pillar.items"))
+	record("pillar.items", `"has_top":true`, m.Reveal(t, "m1", "pillar.items"))
+	record("pillar.items with file_tree", "welcome", m.Reveal(t, "m1", "pillar.items", "pillarenv=base"))
 	record("pillar.items with an override", `"extra":1`, m.Reveal(t, "m1", "pillar.items", "pillar={extra: 1}"))
 	record("saltutil.refresh_pillar", "true", m.Call(t, "m1", "saltutil.refresh_pillar", "wait=True"))
 	record("state.apply", `"result":true`, m.Call(t, "m1", "state.apply", "show"))

@@ -29,6 +29,7 @@ _DRIVERS = {
 }
 # With an old value of one of these, a pillar is not the one that Salt would give.
 _CHANGE_PILLARS = ("ext_pillar", "module_dirs")
+_FIX = "Run 'pillarctl setup' on the master, and restart the master."
 
 # By config file. As Salt does, a process reads its config once, and its children inherit that.
 _found: dict[Any, list[str]] = {}
@@ -52,10 +53,7 @@ def check(opts: Mapping[str, Any]) -> None:
 
 
 def _message(keys: list[str]) -> str:
-    return (
-        f"master.d/pillard.conf no longer fits the master's own {' and '.join(keys)}. "
-        "Run 'pillarctl setup' on the master, and restart the master."
-    )
+    return f"master.d/pillard.conf no longer fits the master's own {' and '.join(keys)}. {_FIX}"
 
 
 def _compare(path: str) -> list[str]:
@@ -64,9 +62,14 @@ def _compare(path: str) -> list[str]:
     if not modules:  # Setup was undone since the start.
         return []
     keys = [key for key in _LISTS if _others(used, key, modules) != _others(own, key, modules)]
-    # One of pillard's files may have been lost.
-    if "ext_pillar" not in keys and not any(map(_names_pillard, used.get("ext_pillar") or ())):
-        keys.append("ext_pillar")
+    ours = [_names_pillard(item) for item in used.get("ext_pillar") or ()]
+    if not any(ours):
+        # One of pillard's files was lost.
+        keys = sorted({"ext_pillar", *keys})
+    elif not ours[-1] and not any(map(_names_pillard, own.get("ext_pillar") or ())):
+        log.error(
+            "pillard: another external pillar runs last, and overrides stored values. %s", _FIX
+        )
     return keys + [key for key in _DRIVERS if _wrapped(used, key) != _wrapped(own, key)]
 
 
