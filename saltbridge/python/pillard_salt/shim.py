@@ -12,7 +12,7 @@ import logging
 from collections.abc import Mapping
 from typing import Any
 
-from . import client, failures, git, internals
+from . import client, copies, failures, git, internals
 from .request import ROOTS, VALUES, Request
 
 log = logging.getLogger(__name__)
@@ -23,6 +23,7 @@ _FORCED = "the master's config has 'pillard.fast: False'"
 
 def install(opts: Mapping[str, Any]) -> str:
     """Install the hooks, once in a process. Return why this config does without them, or ""."""
+    copies.stale(opts)
     return _hook() if opts.get("pillard.fast", True) else _FORCED
 
 
@@ -35,7 +36,9 @@ def _hook() -> str:
 
 
 def _is_ours(opts: Mapping[str, Any]) -> bool:
-    return bool(opts.get("pillard.fast", True)) and NAME in _entries(opts)
+    # A master whose entry was lost gets an error, and not a pillar without its stored values.
+    named = NAME in _entries(opts) or "ext_pillar" in copies.stale(opts)
+    return named and bool(opts.get("pillard.fast", True))
 
 
 def _entries(opts: Mapping[str, Any]) -> list[Any]:
