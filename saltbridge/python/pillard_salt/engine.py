@@ -20,7 +20,7 @@ from typing import Any
 import salt.client
 import salt.utils.event
 
-from . import client, errands, failures, git_config, masking, results, roster, tasks, wire
+from . import client, errands, failures, git_config, results, roster, tasks, wire
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +65,6 @@ class Engine:
 
     def run(self) -> None:
         """Work until the master's process has gone."""
-        masking.Masker(self._opts).guard_logs()
         parent = os.getppid()
         for loop in (self._read_events, self._read_orders, self._run_errands):
             threading.Thread(target=_forever, args=(loop,), daemon=True).start()
