@@ -1,6 +1,8 @@
 package setup
 
 import (
+	"strings"
+
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
 	"pillard/saltbridge/master"
@@ -20,6 +22,9 @@ func (h Host) Undo() (*Plan, error) {
 	plan := filesOnly(files)
 	if down == nil && len(state.Git) > 0 {
 		giveBackGit(plan, daemon)
+	}
+	if referring := h.referringFiles(daemon); len(referring) > 0 && len(files.Changes) > 0 {
+		files.Warnings = append(files.Warnings, "Salt alone can't render salt['pillard.ref'], so the minions of these files will get errors: "+strings.Join(referring, ", "))
 	}
 	switch {
 	case len(files.Changes) == 0:

@@ -12,6 +12,7 @@ import (
 	"pillard/daemon/gate"
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
+	"pillard/daemon/pillar"
 	"pillard/daemon/store"
 	"pillard/saltbridge/crossref"
 	"pillard/saltbridge/errs"
@@ -35,7 +36,7 @@ func (s *Service) adopt(c *gate.Call, req ops.AdoptRequest) (res ops.Adopted, er
 		return res, err
 	}
 	files := s.Source.Snapshot()
-	at := model.Address{Target: model.InSet(req.Set), Name: cmp.Or(req.Name, req.Key), Env: cmp.Or(req.Env, envFor(files.Tree, req.Path))}
+	at := model.Address{Target: model.InSet(req.Set), Name: cmp.Or(req.Name, req.Key), Env: cmp.Or(req.Env, envFor(files, req.Path))}
 	if strings.Contains(at.Name, "{{") {
 		return res, errs.Invalidf("Jinja computes a part of the key %s, so the secret needs a name of its own", req.Key).WithTerminalHint("add --name NAME")
 	}
@@ -104,19 +105,21 @@ func findLiteral(req ops.AdoptRequest) (literal.Literal, error) {
 
 // envFor chooses the environment of a file's secret. Without a pillarenv, a minion may get the
 // files of any environment and the values of base, so only a file of base alone is sure to meet base.
-func envFor(tree sls.Tree, path string) string {
-	if tree == nil {
-		return model.AnyEnv
-	}
-	inBase := false
-	for _, env := range tree.Envs() {
-		holds := slices.ContainsFunc(env.Paths, func(root string) bool { return strings.HasPrefix(path, filepath.Clean(root)+"/") })
-		if env.Name != model.BaseEnv && (holds || env.Name == sls.DynamicEnv) {
-			return model.AnyEnv
+func envFor(files pillar.Snapshot, path string) string {
+	envs := model.SortedSet(files.Envs())
+	if files.Tree != nil {
+		var holding []string
+		for _, env := range files.Tree.Envs() {
+			inRoot := func(root string) bool { return strings.HasPrefix(path, filepath.Clean(root)+"/") }
+			if env.Name == sls.DynamicEnv || slices.ContainsFunc(env.Paths, inRoot) {
+				holding = append(holding, env.Name)
+			}
 		}
-		inBase = inBase || holds
+		if holding != nil {
+			envs = holding
+		}
 	}
-	if inBase || len(tree.Envs()) == 1 && tree.Envs()[0].Name == model.BaseEnv {
+	if slices.Equal(envs, []string{model.BaseEnv}) {
 		return model.BaseEnv
 	}
 	return model.AnyEnv

@@ -35,6 +35,7 @@ func (s *Service) pillar(c *gate.Call, req ops.PillarRequest) (wire.Raw, error) 
 			if len(outcome.Errors) > 0 {
 				s.Log.Warn("a minion's pillar has errors", "minion", req.Minion, "errors", pillar.ErrorsInFull(res.Base, outcome))
 			}
+			s.Secrets.NoteReferred(res.Stack.Referred())
 			s.Secrets.NoteSent(c, outcome.Pillar, secrets)
 		})
 	}

@@ -380,6 +380,12 @@ def at_end(job: Any, finish: Callable[[Any], list[str]]) -> None:
     job.decrypt_pillar = finish
 
 
+def before_end(job: Any, step: Callable[[Any], list[str]]) -> None:
+    """Like at_end, but what job would do there follows step."""
+    rest = job.decrypt_pillar
+    at_end(job, lambda final: step(final) + rest(final))
+
+
 class Running(NamedTuple):
     """What Salt knows of the compile that called an ext_pillar, but does not pass to it."""
 
