@@ -154,7 +154,9 @@ func parse(data []byte, dir string) (*Config, error) {
 	}
 	var file yaml.Node
 	if err := yaml.Unmarshal([]byte(text), &file); err != nil {
-		return nil, err
+		var line int
+		_, _ = fmt.Sscanf(err.Error(), "yaml: line %d", &line) // The library's error has no fields.
+		return nil, fmt.Errorf("%w%s", err, formats.InvisibleCause(text, line))
 	}
 	for _, top := range file.Content {
 		if err := checkKeys(top, reflect.TypeFor[Config](), ""); err != nil {

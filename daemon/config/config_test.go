@@ -34,6 +34,8 @@ func TestFaultsAreNamed(t *testing.T) {
 		"sources:\n  corp:\n    ttl:":          "line 3: sources.corp.ttl has no value",
 		"limits: {value_bytes: }":              "limits.value_bytes has no value",
 		"socket: /s\n# caf\xe9":                "line 2: the text is not UTF-8",
+		"limits:\n\tdepth: 3":                  "indented with tabs",
+		"socket:\u00a0/s\nstate_dir: /d":       "no-break space",
 		"limits: 5":                            "line 1: limits must be lines of key: value",
 		"socket=/s":                            "the config must be lines of key: value",
 		"tasks: {keep: 7d}":                    "tasks.keep must be a time with its unit",

@@ -135,8 +135,8 @@ func readDict(text string, format Format) (*value.Dict, error) {
 // No JSON string spans lines, so such a line is a comment.
 var commentLine = lazy(`(?m)^[ \t]*(//|#).*`)
 
-// invisibleCause names what an editor may not show on a line or the one before.
-func invisibleCause(text string, line int) string {
+// InvisibleCause returns a remark to add to a YAML error, if its line or the one before has a tab or a no-break space.
+func InvisibleCause(text string, line int) string {
 	lines := strings.Split(text, "\n")
 	for _, near := range lines[min(max(line-2, 0), len(lines)):min(line, len(lines))] {
 		if strings.HasPrefix(strings.TrimLeft(near, " "), "\t") {
@@ -163,7 +163,7 @@ func load(text string, format Format) (v value.Value, err error) {
 		return nil, fmt.Errorf("can't read this as %q", format)
 	}
 	if e, ok := errors.AsType[*yaml.Error](err); ok {
-		return nil, &Error{e.Line, e.Cause + invisibleCause(text, e.Line)}
+		return nil, &Error{e.Line, e.Cause + InvisibleCause(text, e.Line)}
 	}
 	if e, ok := errors.AsType[*pyjson.Error](err); ok {
 		return nil, &Error{e.Line, e.Cause}

@@ -4,6 +4,7 @@ package watch
 
 import (
 	"encoding/binary"
+	"errors"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -49,7 +50,7 @@ func (c *closes) take() (closed []*node, lost bool) {
 	for {
 		size, err := unix.Read(c.fd, buffer)
 		if err != nil {
-			return closed, lost || err != unix.EAGAIN //nolint:errorlint // unix returns a bare Errno.
+			return closed, lost || !errors.Is(err, unix.EAGAIN)
 		}
 		for data := range slices.Chunk(buffer[:size], unix.SizeofInotifyEvent) {
 			var event unix.InotifyEvent
