@@ -68,6 +68,7 @@ type cli struct {
 	in          *os.File
 	out, errOut io.Writer
 	socket      string
+	server      string
 	output      string
 	client      *wire.Client
 	// started is set once the command line has been accepted.
@@ -102,11 +103,12 @@ func (c *cli) root() *cobra.Command {
 		if !slices.Contains(outputs(), c.output) && c.output != cmp.Or(cmd.Annotations[extraOutput], "table") {
 			return fmt.Errorf("--output is table, json or yaml, not %q", c.output)
 		}
-		err := cmp.Or(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups(), refuseEmpty(cmd), nodump.Protect())
+		err := cmp.Or(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups(), refuseEmpty(cmd), c.refuseRemote(cmd), nodump.Protect())
 		c.started = err == nil
 		return err
 	}
 	root.PersistentFlags().StringVar(&c.socket, "socket", cmp.Or(os.Getenv("PILLARD_SOCKET"), wire.DefaultSocket), "the `PATH` of the daemon's socket, also read from PILLARD_SOCKET")
+	root.PersistentFlags().StringVar(&c.server, "server", os.Getenv("PILLARD_SERVER"), "the `URL` of a daemon's HTTP API, also read from PILLARD_SERVER; needs PILLARD_TOKEN, and PILLARD_CA_FILE for a private CA")
 	root.PersistentFlags().StringVarP(&c.output, "output", "o", "table", "the `FORMAT` to print in: table, json or yaml; also markdown for plan, and sarif for lint")
 	completeFlag(root, "output", outputs()...)
 
@@ -131,6 +133,7 @@ func (c *cli) root() *cobra.Command {
 		c.rollbackCommand(),
 		c.importCommand(),
 		c.exportCommand(),
+		c.applyCommand(),
 	)
 	section("Minions",
 		c.renderCommand(),
@@ -152,6 +155,7 @@ func (c *cli) root() *cobra.Command {
 		c.taskCommand(),
 	)
 	section("The daemon and the master",
+		c.tokenCommand(),
 		c.statusCommand(),
 		c.statsCommand(),
 		c.metricsCommand(),
@@ -174,7 +178,11 @@ func (c *cli) root() *cobra.Command {
 // connect returns the one connection of this run.
 func (c *cli) connect() (*wire.Client, error) {
 	if c.client == nil {
-		client, err := wire.Dial(c.socket)
+		dial, address := wire.Dial, c.socket
+		if c.server != "" {
+			dial, address = dialServer, c.server
+		}
+		client, err := dial(address)
 		if err != nil {
 			return nil, err
 		}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"pillard/daemon/formats"
 	"pillard/daemon/ops"
@@ -46,14 +47,21 @@ the imported GPG keys. A file that needs Jinja or another renderer is refused.`,
 
 func (c *cli) exportCommand() *cobra.Command {
 	var req ops.ExportRequest
+	var all bool
 	cmd := &cobra.Command{
 		Use: "export", Short: "Print a target's values as a file, without its secrets", Args: takes(0, 0),
-		Example: "  pillarctl export --set prod > prod.yaml\n  pillarctl export --minion web1 --format env",
+		Example: "  pillarctl export --set prod > prod.yaml\n  pillarctl export --minion web1 --format env\n  pillarctl export --all > store.yaml",
 		RunE: func(*cobra.Command, []string) error {
 			if req.Format == "" && c.output != "table" {
 				req.Format = c.output
 			}
-			file, err := call(c, ops.Export, req)
+			var file ops.Exported
+			var err error
+			if all {
+				file, err = call(c, ops.ExportAll, ops.None{})
+			} else {
+				file, err = call(c, ops.Export, req)
+			}
 			if err != nil {
 				return err
 			}
@@ -71,5 +79,11 @@ func (c *cli) exportCommand() *cobra.Command {
 		},
 	}
 	fileFormatFlag(cmd, &req.Format, "yaml")
-	return c.placeFlags(cmd, &req.Place)
+	cmd.Flags().BoolVar(&all, "all", false, "print all that you may read, as a file for pillarctl apply")
+	c.placeFlags(cmd, &req.Place).Flags().VisitAll(func(other *pflag.Flag) {
+		if other.Name != "all" {
+			cmd.MarkFlagsMutuallyExclusive("all", other.Name)
+		}
+	})
+	return cmd
 }

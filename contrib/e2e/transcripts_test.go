@@ -15,6 +15,9 @@ import (
 
 var transcript = regexp.MustCompile("(?s)```console\n(.*?)```")
 
+// namedFile is a block of YAML whose first line names a file that the page's commands use.
+var namedFile = regexp.MustCompile("(?s)```yaml\n# ([\\w./-]+)\n(.*?)```")
+
 // needAMaster lists the pages that share one master and its minion, in the order of a master's life.
 func needAMaster() []string { return []string{"start.md", "tasks.md", "operations.md", "switching.md"} }
 
@@ -69,6 +72,9 @@ func newReader(t *testing.T) *reader {
 // follow runs a page's console blocks in order, and counts the commands. Each must succeed, and
 // print each line that the page shows under it, with "…" standing for any text.
 func (r *reader) follow(t *testing.T, page string) (ran int) {
+	for _, file := range namedFile.FindAllStringSubmatch(page, -1) {
+		livetest.Write(t, r.dir, files{file[1]: file[2]})
+	}
 	for _, block := range transcript.FindAllStringSubmatch(page, -1) {
 		for _, step := range strings.Split("\n"+block[1], "\n$ ")[1:] {
 			command, shown, _ := strings.Cut(step, "\n")

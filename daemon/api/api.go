@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"pillard/daemon/api/admin"
+	"pillard/daemon/api/apply"
 	"pillard/daemon/api/git"
 	"pillard/daemon/api/preview"
 	"pillard/daemon/api/references"
@@ -26,6 +27,7 @@ import (
 	"pillard/daemon/stats"
 	"pillard/daemon/store"
 	"pillard/daemon/tasks"
+	"pillard/daemon/tokens"
 )
 
 // A Caller is who asks, as a transport has established it.
@@ -75,6 +77,8 @@ func New(c *config.Config, s *store.Store, log *slog.Logger, version string) *AP
 	a.git.Register(a.Gate, a.Stats)
 	a.Admin.Register(a.Gate)
 	a.Logins.register(a.Gate)
+	tokens.Register(a.Gate)
+	apply.Register(a.Gate, c.Limits)
 	referring := &references.Service{Config: c, Secrets: a.secrets, Source: a.roots, Walk: a.roots.WalkNow, Renderer: renderer, Fleet: a.fleet}
 	referring.Store = values.Register(a.Gate, c, a.secrets, referring.All).StoreSecret
 	referring.Register(a.Gate)

@@ -7,6 +7,7 @@ import (
 
 	"pillard/daemon/api"
 	"pillard/daemon/apitest"
+	"pillard/daemon/gate"
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
 	"pillard/daemon/remotes"
@@ -16,11 +17,13 @@ import (
 // A permit says which roles get past the gate with one request.
 type permit struct {
 	op, roles string
+	dryRun    bool
 	try       func(*apitest.Rig, api.Caller) error
 }
 
 func only[Req, Res any](roles string, op ops.Op[Req, Res], req Req) permit {
-	return permit{string(op), roles, func(r *apitest.Rig, who api.Caller) error {
+	write, isWrite := any(req).(ops.Writer)
+	return permit{string(op), roles, isWrite && write.Options().DryRun, func(r *apitest.Rig, who api.Caller) error {
 		_, err := apitest.Try(r, who, op, req)
 		return err
 	}}
@@ -35,11 +38,20 @@ const (
 	teams   = "admin reader writer runner rival"
 )
 
+const notForTokens = "reveal token.create login.link login.list login.end backup leaks plan inspect"
+
 func permits() []permit {
 	table := []permit{
 		only("master", ops.PillarRoots, ops.PillarRequest{}),
 		only("master", ops.Pillar, ops.PillarRequest{Minion: "shop1"}),
 		only(teams+" master", ops.Status, ops.None{}),
+		only(admins, ops.TokenCreate, ops.TokenRequest{}),
+		only(admins, ops.TokenList, ops.None{}),
+		only(admins, ops.TokenRemove, ops.Removal{}),
+		only(teams, ops.ExportAll, ops.None{}),
+		only(teams, ops.Apply, ops.ApplyRequest{}),
+		only(readers, ops.Apply, ops.ApplyRequest{Text: ops.Input("sets: {ours: {project: shop}}")}),
+		only(admins, ops.Apply, ops.ApplyRequest{Text: ops.Input("root: {values: {applied: 1}}")}),
 		only(teams, ops.Stats, ops.None{}),
 		only(admins, ops.Metrics, ops.None{}),
 		only(admins, ops.Backup, ops.None{}),
@@ -168,17 +180,29 @@ func TestEveryOperationAgainstEveryRole(t *testing.T) {
 		"reader": apitest.Member("reader"), "writer": apitest.Member("writer"), "runner": apitest.Member("runner"),
 	}
 	var untested []string
+	reads := map[string]bool{}
 	for _, op := range r.API.Gate.Operations() {
+		reads[op.Name] = op.Kind == gate.KindRead
 		untested = append(untested, op.Name)
 	}
 	for _, p := range permits() {
 		untested = slices.DeleteFunc(untested, func(op string) bool { return op == p.op })
 		for role, who := range callers {
-			err := p.try(r, who)
-			refused := err != nil && errs.From(err).Code == errs.Denied
-			if allowed := slices.Contains(strings.Fields(p.roles), role); refused == allowed {
-				t.Errorf("%s is for %q, but %s got: %v", p.op, p.roles, role, err)
+			check := func(allowed bool) {
+				err := p.try(r, who)
+				if refused := err != nil && errs.From(err).Code == errs.Denied; refused == allowed {
+					t.Errorf("%s is for %q, but %s (token %t, read-only %t) got: %v", p.op, p.roles, role, who.Token, who.ReadOnly, err)
+				}
 			}
+			allowed := slices.Contains(strings.Fields(p.roles), role)
+			if check(allowed); role == "master" {
+				continue
+			}
+			// A token has its role's rights, less some operations.
+			who.Token, allowed = true, allowed && !slices.Contains(strings.Fields(notForTokens), p.op)
+			check(allowed)
+			who.ReadOnly = true
+			check(allowed && (reads[p.op] || p.dryRun))
 		}
 	}
 	if len(untested) > 0 {

@@ -20,9 +20,9 @@ type Web struct {
 	// A login ends this long after its last use. Default: 1h.
 	IdleTime time.Duration `yaml:"idle_time"`
 
-	// The address and port of the site for teams. Default: none.
+	// The address and port of the HTTP API and, with oidc, of the site for teams. Default: none.
 	Listen string `yaml:"listen"`
-	// The site's URL in a browser, without a path. Any other host name is refused. Required with listen.
+	// The site's URL in a browser, without a path. Any other host name is refused. Required with oidc.
 	URL string `yaml:"url"`
 	// The site's certificate in PEM form, read again each minute. Required unless listen
 	// is on loopback, as behind a proxy, which must pass the Host header on.
@@ -80,14 +80,15 @@ func (w *Web) complete(dir string) error {
 		return errors.New("web: listen is missing, and without it url, tls_cert, tls_key and oidc have no effect")
 	case w.Listen == "":
 		return nil
-	case w.OIDC == nil || w.OIDC.Issuer == "" || w.OIDC.ClientID == "":
-		return errors.New("web: listen needs oidc, with issuer and client_id, since that is how a team logs in")
-	case len(w.OIDC.AdminGroups)+len(w.OIDC.Teams)+len(w.OIDC.Admins)+len(w.OIDC.People) == 0:
-		return errors.New("web: oidc needs admin_groups or teams, or admins or people; without them, no one could log in")
 	case (w.TLSCert == "") != (w.TLSKey == ""):
 		return errors.New("web: tls_cert and tls_key go together")
+	case w.OIDC == nil:
+	case w.OIDC.Issuer == "" || w.OIDC.ClientID == "":
+		return errors.New("web: oidc needs issuer and client_id")
+	case len(w.OIDC.AdminGroups)+len(w.OIDC.Teams)+len(w.OIDC.Admins)+len(w.OIDC.People) == 0:
+		return errors.New("web: oidc needs admin_groups or teams, or admins or people; without them, no one could log in")
 	}
-	makeAbsolute(dir, &w.TLSCert, &w.TLSKey, &w.OIDC.CAFile, &w.OIDC.ClientSecretFile)
+	makeAbsolute(dir, &w.TLSCert, &w.TLSKey)
 	host, _, err := net.SplitHostPort(w.Listen)
 	if err != nil {
 		return fmt.Errorf("web: listen must be an address and a port, as in 0.0.0.0:8443, not %q", w.Listen)
@@ -95,8 +96,13 @@ func (w *Web) complete(dir string) error {
 	if w.TLSCert == "" && !Loopback(host) {
 		return fmt.Errorf("web: %s is not on loopback, so it needs tls_cert and tls_key", w.Listen)
 	}
-	if _, err := secureURL("oidc's issuer", w.OIDC.Issuer); err != nil {
-		return err
+	if w.OIDC != nil {
+		makeAbsolute(dir, &w.OIDC.CAFile, &w.OIDC.ClientSecretFile)
+		if _, err := secureURL("oidc's issuer", w.OIDC.Issuer); err != nil {
+			return err
+		}
+	} else if w.URL == "" {
+		return nil
 	}
 	site, err := secureURL("url", w.URL)
 	switch {

@@ -21,6 +21,8 @@ type Caller struct {
 	Name string
 	// Admin may do anything but see a secret. Master may fetch pillars, secrets included.
 	Admin, Master bool
+	// Token says that the caller came with one, and ReadOnly that it allows only reads and dry runs.
+	Token, ReadOnly bool
 	// Groups are matched against the projects' teams.
 	Groups []string
 	// Peer is nil if the transport can't talk back during a call.
@@ -47,6 +49,8 @@ type Call struct {
 	// Tx is set during a write. DryRun says that it will be thrown away.
 	Tx     *store.Tx
 	DryRun bool
+	// InBatch says that the write is a step of another, which has no use for its notes.
+	InBatch bool
 	// Event holds the target, projects and names that the call's audit events will have.
 	Event model.Event
 

@@ -30,6 +30,8 @@ type Operation struct {
 	Rule            Rule
 
 	run func(c *Call, decode func(into any) error) (any, error)
+	// step is a write's rule and change, without a transaction of its own.
+	step func(c *Call, req any) (ops.Change, error)
 }
 
 // Operations lists every operation, by name.
@@ -90,6 +92,12 @@ func Write[Req ops.Writer](g *Gate, op ops.Op[Req, ops.Change], rule Rule, do fu
 		change.Notes = append(change.Notes, c.notes...)
 		return change, nil
 	})
+	g.operations[string(op)].step = func(c *Call, req any) (ops.Change, error) {
+		if err := c.Check(rule.allow(c, req)); err != nil {
+			return ops.Change{}, err
+		}
+		return do(c, *req.(*Req))
+	}
 }
 
 // checked returns do behind its rule, with a view of the store.
@@ -116,6 +124,9 @@ func register[Req, Res any](g *Gate, op ops.Op[Req, Res], kind Kind, rule Rule, 
 		run: func(c *Call, decode func(any) error) (any, error) {
 			req := new(Req)
 			if err := decode(req); err != nil {
+				return nil, err
+			}
+			if err := c.admitToken(g.operations[string(op)], req); err != nil {
 				return nil, err
 			}
 			return run(c, req)

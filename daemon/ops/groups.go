@@ -97,6 +97,8 @@ type DeclareRequest struct {
 	Default  *string `json:"default,omitempty"`
 	// Format says how to read Default.
 	Format string `json:"format,omitempty"`
+	// Parsed, within the daemon, stands in place of Default.
+	Parsed *Value `json:"-"`
 	// NoDefault removes the default.
 	NoDefault bool `json:"no_default,omitempty"`
 	// Schema is a JSON Schema in JSON or YAML. An empty one removes the schema.

@@ -65,6 +65,8 @@ type Change struct {
 	// Version is the record's new version, if one record was written.
 	Version int      `json:"version,omitempty"`
 	Notes   []string `json:"notes,omitempty"`
+	// Steps are the first of the changes that a write was made of, a line each.
+	Steps []string `json:"steps,omitempty"`
 	// Commands are next steps that the notes call for, to run in a shell.
 	Commands []string `json:"commands,omitempty"`
 	Plan     *Plan    `json:"plan,omitempty"`

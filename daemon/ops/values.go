@@ -64,6 +64,8 @@ type RecordRequest struct {
 type SetRequest struct {
 	RecordRequest
 	Text Input `json:"text"`
+	// Parsed, within the daemon, is a plain value in place of Text.
+	Parsed *Value `json:"-"`
 	// Format says how to read Text: string (the default), yaml, json or hcl.
 	Format string `json:"format,omitempty"`
 	Secret bool   `json:"secret,omitempty"`

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"pillard/daemon/config"
+	"pillard/daemon/ops"
 	"pillard/daemon/sso"
 )
 
@@ -14,8 +15,10 @@ type site struct {
 	*Server
 	way string
 	// url is a team's one origin. It is empty for links, since a tunnel may bring the site to any port.
-	url      string
-	secure   bool
+	url    string
+	secure bool
+	// programs is the HTTP API. The loopback site has none.
+	programs http.Handler
 	provider *sso.Provider
 	// public needs no login, and private serves whatever public lacks.
 	public, private *http.ServeMux
@@ -41,6 +44,11 @@ func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch origin := s.origin(r.Host); {
 	case s.closed:
 		http.Error(w, "pillard is stopping.", http.StatusServiceUnavailable)
+	// Without a url any host name will do, since no browser sends a token by itself.
+	case s.programs != nil && strings.HasPrefix(r.URL.Path, ops.APIPath) && (origin != "" || s.url == ""):
+		s.programs.ServeHTTP(w, r)
+	case s.programs != nil && s.provider == nil && (origin != "" || s.url == ""):
+		http.Error(w, "This address serves only pillard's HTTP API, under "+ops.APIPath+". Its pages need oidc in the config.", http.StatusNotFound)
 	case origin == "":
 		http.Error(w, "pillard is not served under this host name.", http.StatusMisdirectedRequest)
 	// SameSite does not tell one port from another, and Origin does.

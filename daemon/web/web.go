@@ -21,6 +21,7 @@ import (
 
 	"pillard/daemon/api"
 	"pillard/daemon/config"
+	"pillard/daemon/httpapi"
 	"pillard/daemon/logins"
 	"pillard/daemon/sso"
 )
@@ -57,9 +58,12 @@ func Start(a *api.API, c *config.Config, log *slog.Logger) (*Server, error) {
 }
 
 func (s *Server) startTeam(c config.Web) error {
-	provider, err := sso.New(*c.OIDC, c.URL+callbackPath)
-	if err != nil {
-		return err
+	at := &site{way: logins.ByOpenID, url: c.URL, secure: c.TLSCert != "" || strings.HasPrefix(c.URL, "https:"), programs: httpapi.New(s.api.Gate, s.config)}
+	if c.OIDC != nil {
+		var err error
+		if at.provider, err = sso.New(*c.OIDC, c.URL+callbackPath); err != nil {
+			return err
+		}
 	}
 	cert := &certificate{certFile: c.TLSCert, keyFile: c.TLSKey, log: s.log}
 	if c.TLSCert != "" {
@@ -74,8 +78,8 @@ func (s *Server) startTeam(c config.Web) error {
 	if c.TLSCert != "" {
 		listener = tls.NewListener(listener, &tls.Config{GetCertificate: cert.get})
 	}
-	s.team = s.serve(listener, &site{way: logins.ByOpenID, url: c.URL, secure: strings.HasPrefix(c.URL, "https:"), provider: provider})
-	s.log.Info("serving the web interface", "url", c.URL)
+	s.team = s.serve(listener, at)
+	s.log.Info("serving HTTP", "listen", c.Listen, "pages", c.OIDC != nil)
 	return nil
 }
 

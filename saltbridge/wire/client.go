@@ -16,8 +16,9 @@ type Client struct {
 	// OnNote, if set, receives the notes that come before a result.
 	OnNote func(note Raw) error
 	// OnAsk, if set, answers hand-backs.
-	OnAsk func(op string, args Raw) (any, error)
-	conn  *Conn
+	OnAsk     func(op string, args Raw) (any, error)
+	conn      *Conn
+	transport Transport
 }
 
 // Dial connects to the daemon's socket.
@@ -30,11 +31,42 @@ func Dial(socket string) (*Client, error) {
 	return &Client{conn: NewConn(c, math.MaxUint32, 0)}, nil
 }
 
+// A Transport makes one call in another way than over the socket. It carries no hand-backs.
+type Transport func(op string, args Raw) (notes []Raw, result Raw, err error)
+
+// Over returns a client that calls through transport.
+func Over(transport Transport) *Client { return &Client{transport: transport} }
+
 // Close ends the connection.
-func (c *Client) Close() error { return c.conn.Close() }
+func (c *Client) Close() error {
+	if c.conn == nil {
+		return nil
+	}
+	return c.conn.Close()
+}
+
+func (c *Client) callOver(op string, args, result any) error {
+	packed, err := Marshal(args)
+	if err != nil {
+		return err
+	}
+	notes, body, err := c.transport(op, packed)
+	for _, note := range notes {
+		if err == nil && c.OnNote != nil {
+			err = c.OnNote(note)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return Unmarshal(body, result)
+}
 
 // Call runs an operation and decodes its result into result.
 func (c *Client) Call(op string, args, result any) error {
+	if c.transport != nil {
+		return c.callOver(op, args, result)
+	}
 	// A daemon that refuses a request may hang up before reading it all, and its reason is the better error.
 	if err := c.conn.write(args, Version, op); err != nil {
 		if _, hungUp := errors.AsType[*net.OpError](err); !hungUp {

@@ -34,8 +34,14 @@ func (s *Service) declare(c *gate.Call, req ops.DeclareRequest) (ops.Change, err
 	if err := cmp.Or(err, model.CheckKey(req.Name), model.Describe(&d.Description, req.Description), s.readSchema(&d, req.Schema)); err != nil {
 		return ops.Change{}, err
 	}
+	if c.ReadOnly && d.Schema != cmp.Or(old, &model.Declaration{}).Schema {
+		return ops.Change{}, c.Check(errs.Errorf(errs.Denied, "%s is read-only, and may not try out a schema, which could test guesses at a secret", c.Name))
+	}
 	if req.NoDefault {
 		d.Default = nil
+	}
+	if req.Parsed != nil {
+		d.Default = &model.Held{V: req.Parsed.V}
 	}
 	if req.Default != nil {
 		v, err := s.limits.Parse([]byte(*req.Default), strings.ToLower(req.Format))
@@ -53,7 +59,7 @@ func (s *Service) declare(c *gate.Call, req ops.DeclareRequest) (ops.Change, err
 		}
 	}
 	change := ops.Change{Summary: fmt.Sprintf("declared %s %s", d.Name, aboutDeclaration(c, req.UndeclareRequest))}
-	if req.Schema != nil {
+	if req.Schema != nil && !c.InBatch {
 		change.Notes = breaches(c, after, d.Name)
 	}
 	if d.Required && d.Default == nil {

@@ -78,7 +78,9 @@ func (s *Service) save(c *gate.Call, r, old *model.Record, verb string) (ops.Cha
 	if outer, _ := holder(c, r.Address); outer != nil && r.Secret() {
 		change.Notes = append(change.Notes, fmt.Sprintf("%s still has a plain value under this name: take it out, and use another value for the secret, since the history keeps it", outer.Address))
 	}
-	noteReach(c, &change, r)
+	if !c.InBatch {
+		noteReach(c, &change, r)
+	}
 	return change, nil
 }
 

@@ -78,6 +78,10 @@ func (s *Service) draft(c *gate.Call, at model.Address, old *model.Record, req o
 	if req.Secret {
 		return r, s.draftSecret(c, r, old, req)
 	}
+	if req.Parsed != nil {
+		r.Value.V = req.Parsed.V
+		return r, nil
+	}
 	v, err := s.limits.Parse(req.Text, r.Format)
 	switch {
 	case err != nil:
