@@ -85,7 +85,7 @@ func BenchmarkPages(b *testing.B) {
 		{"values/history", admin, "values/history?kind=root&name=a", "admin", false},
 		{"values/review-for-a-minion", admin, "POST values/new?kind=minion&name=b&value=1&id=" + minion, review, false},
 		{"values/review-for-all", admin, "POST values/new?kind=root&name=b&value=1", review, false},
-		{"values/last-page", admin, "?from=minion%0Aweb", "needle", false},
+		{"values/last-page", admin, "?page=2000", "needle", false},
 		{"values/search", admin, "?q=needle", "Next page", false},
 		{"values/search-for-one", admin, "?q=needle42", "needle42<", false},
 		{"values/search-in-vain", admin, "?q=setting-x", "No value matches", false},

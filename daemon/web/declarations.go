@@ -15,11 +15,8 @@ func (v *visit) showDeclarations() error {
 	if err != nil {
 		return err
 	}
-	page, next := pageOf(v, all, func(d ops.Declaration) string { return d.Project + keySeparator + d.Name })
-	return v.render("declarations", "Declarations", struct {
-		Declarations []ops.Declaration
-		Next         string
-	}{page, next})
+	page := pageOf(v, all, func(d ops.Declaration) string { return d.Project + "\n" + d.Name })
+	return v.render("declarations", "Declarations", struct{ Declarations []ops.Declaration }{page})
 }
 
 func (v *visit) undeclare() error {

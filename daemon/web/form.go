@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
 	"pillard/daemon/formats"
 	"pillard/daemon/model"
@@ -59,11 +58,6 @@ func (v *visit) lines(key string) []string {
 		}
 	}
 	return lines
-}
-
-// minionIDs reads a list of minions, with line breaks, commas or spaces between them.
-func (v *visit) minionIDs(key string) []string {
-	return strings.FieldsFunc(v.Form.Get(key), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 }
 
 // dropEnter removes the line break that the Enter key leaves after a single line, unless the text before it had one too.

@@ -1,7 +1,11 @@
 package web
 
 import (
+	"cmp"
+	"iter"
+	"maps"
 	"path"
+	"slices"
 	"strings"
 
 	"pillard/daemon/model"
@@ -73,9 +77,21 @@ func (v *visit) showMinion() error {
 		}
 		v.fail(err)
 	}
-	writable, err := v.writable(model.OnMinion(req.Minion))
-	if err != nil {
+	own := model.OnMinion(req.Minion)
+	targets := map[model.Target]bool{own: true}
+	for candidate := range storedCandidates(e.Keys) {
+		targets[candidate.Record.Target] = true
+	}
+	allowed, err := ask(v, ops.Rights, ops.RightsRequest{Targets: slices.Collect(maps.Keys(targets))})
+	known, knownErr := ask(v, ops.Minions, ops.MinionsRequest{ID: req.Minion})
+	if err := cmp.Or(err, knownErr); err != nil {
 		return err
+	}
+	// A team sees values of root and the organisation's sets, but may not open their pages.
+	for candidate := range storedCandidates(e.Keys) {
+		if !slices.Contains(allowed.Readable, candidate.Record.Target) {
+			candidate.Record = nil
+		}
 	}
 	tree := growTree(e.Keys)
 	tree.prune(v.Most(treeRows), func(key string) string { return v.Here("key", key, "all", ticked(key == req.Key)) })
@@ -86,7 +102,21 @@ func (v *visit) showMinion() error {
 		ops.Explanation
 		Tree     *node
 		Writable bool
-	}{e, tree, writable})
+		// Known has the minion's state, if it is known.
+		Known ops.MinionPage
+	}{e, tree, slices.Contains(allowed.Targets, own), known})
+}
+
+func storedCandidates(keys []ops.Provenance) iter.Seq[*ops.Candidate] {
+	return func(yield func(*ops.Candidate) bool) {
+		for _, key := range keys {
+			for i := range key.Candidates {
+				if key.Candidates[i].Record != nil && !yield(&key.Candidates[i]) {
+					return
+				}
+			}
+		}
+	}
 }
 
 func (v *visit) refreshMinion() error {

@@ -15,6 +15,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"pillard/daemon/model"
+	"pillard/daemon/ops"
 	"pillard/daemon/sso"
 	"pillard/daemon/web/display"
 )
@@ -27,15 +28,16 @@ type pages map[string]*template.Template
 
 func parsePages() (pages, error) {
 	layout, err := template.New("").Funcs(template.FuncMap{
-		"link": link, "at": addressLink, "home": targetLink, "target": display.TargetKind, "file": shortFile,
+		"link": link, "at": addressLink, "home": targetLink, "target": display.TargetKind, "file": shortFile, "key": pillarKey,
 		"brief": display.Brief, "longer": display.Longer, "whole": display.Whole, "compare": display.Compare,
 		"sentence": display.Sentence, "seconds": display.Seconds, "when": display.When, "plural": display.Plural,
-		"tally": tallyOf, "outcome": outcome, "failuresFirst": failuresFirst,
+		"tally": tallyOf, "outcome": outcome, "steps": shownSteps,
 		"person":  func(name string) string { return strings.TrimPrefix(name, sso.NamePrefix) },
 		"count":   func(n any) string { return humanize.Comma(reflect.ValueOf(n).Int()) },
 		"strings": func(items ...string) []string { return items }, "ticked": ticked,
-		"list": func(items ...any) []any { return items },
-		"join": strings.Join, "trim": strings.TrimSpace, "has": slices.Contains[[]model.Target], "first": first, "beyond": beyond, "rest": rest,
+		"list":     func(items ...any) []any { return items },
+		"contains": strings.Contains, "listed": slices.Contains[[]string], "shares": shares,
+		"join": strings.Join, "trim": strings.TrimSpace, "has": slices.Contains[[]model.Target], "among": slices.Contains[[]ops.Address], "first": first, "beyond": beyond, "rest": rest,
 	}).ParseFS(files, "layout.html")
 	if err != nil {
 		return nil, err
@@ -76,4 +78,9 @@ func beyond(n int, items any) int { return max(0, reflect.ValueOf(items).Len()-n
 func rest(n int, items any) any {
 	list := reflect.ValueOf(items)
 	return list.Slice(min(n, list.Len()), list.Len()).Interface()
+}
+
+// shares reports whether two lists have a name in common.
+func shares(a, b []string) bool {
+	return slices.ContainsFunc(a, func(name string) bool { return slices.Contains(b, name) })
 }

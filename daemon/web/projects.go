@@ -2,6 +2,7 @@ package web
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -15,11 +16,8 @@ func (v *visit) showProjects() error {
 	if err != nil {
 		return err
 	}
-	projects, next := pageOf(v, all, func(p *model.Project) string { return p.Name })
-	return v.render("projects", "Projects", struct {
-		Projects []*model.Project
-		Next     string
-	}{projects, next})
+	page := pageOf(v, all, func(p *model.Project) string { return p.Name })
+	return v.render("projects", "Projects", struct{ Projects []*model.Project }{page})
 }
 
 func (v *visit) project() (*model.Project, error) {
@@ -36,16 +34,31 @@ func (v *visit) showProject() error {
 	if err != nil {
 		return err
 	}
-	sets, err := ask(v, ops.VarsetFind, ops.FindRequest{Project: p.Name, From: v.Form.Get("from"), Limit: pageRows})
-	declared, declaredErr := ask(v, ops.Declarations, ops.None{})
-	if err := cmp.Or(err, declaredErr); err != nil {
-		return err
-	}
-	return v.render("project", p.Name, struct {
+	page := struct {
 		ops.SetPage
 		Project      *model.Project
 		Declarations []ops.Declaration
-	}{sets, p, slices.DeleteFunc(declared, func(d ops.Declaration) bool { return d.Project != p.Name })})
+		Members      ops.MinionIDPage
+		Allowed      ops.Allowed
+		// Unused are the globs that match no known minion.
+		Unused []string
+	}{Project: p}
+	var failures [4]error
+	page.SetPage, failures[0] = ask(v, ops.VarsetFind, ops.FindRequest{Window: v.window(pageRows), Project: p.Name, Limit: pageRows})
+	page.Declarations, failures[1] = ask(v, ops.Declarations, ops.None{})
+	page.Members, failures[2] = ask(v, ops.MinionIDs, ops.MinionIDsRequest{Window: ops.Window{Count: true}, Project: p.Name})
+	page.Allowed, failures[3] = ask(v, ops.Rights, ops.RightsRequest{Groups: slices.Collect(maps.Keys(p.Teams))})
+	if err := cmp.Or(failures[:]...); err != nil {
+		return err
+	}
+	v.paginate(pageRows, page.Total)
+	page.Declarations = slices.DeleteFunc(page.Declarations, func(d ops.Declaration) bool { return d.Project != p.Name })
+	for _, glob := range p.Match {
+		if len(page.Members.IDs) == page.Members.Total && !slices.ContainsFunc(page.Members.IDs, (&model.Project{Match: []string{glob}}).Matches) {
+			page.Unused = append(page.Unused, glob)
+		}
+	}
+	return v.render("project", p.Name, page)
 }
 
 // changeProject deletes a project, or changes a team's rights in it.

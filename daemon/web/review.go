@@ -95,14 +95,22 @@ func (v *visit) showReview() error {
 		Back                        string
 		Changed, Failing, Unplanned int
 	}{review: r, Back: cmp.Or(r.Cancel, r.back)}
+	changed := map[string]bool{}
 	for _, effect := range r.Change.Plan.Changed {
-		page.Changed += len(effect.Minions)
+		for _, id := range effect.Minions {
+			changed[id] = true
+		}
 		if len(effect.Errors) > 0 {
 			page.Failing += len(effect.Minions)
 		}
 	}
+	page.Changed = len(changed)
 	for _, group := range r.Change.Plan.Unplanned {
-		page.Unplanned += len(group.Minions)
+		for _, id := range group.Minions {
+			if !changed[id] {
+				page.Unplanned++
+			}
+		}
 	}
 	return v.render("review", r.Title, page)
 }

@@ -24,7 +24,8 @@ const canary = "c4nary"
 // A rig is an API with its web interface.
 type rig struct {
 	*apitest.Rig
-	log *logBuffer
+	log    *logBuffer
+	server *web.Server
 }
 
 type logBuffer struct {
@@ -46,9 +47,10 @@ func (l *logBuffer) String() string {
 
 func newRig(t testing.TB, configure ...func(*config.Config)) *rig {
 	t.Helper()
-	r := &rig{apitest.New(t, configure...), &logBuffer{}}
+	r := &rig{Rig: apitest.New(t, configure...), log: &logBuffer{}}
 	server, err := web.Start(r.API, r.Config, slog.New(slog.NewTextHandler(r.log, &slog.HandlerOptions{Level: slog.LevelDebug})))
 	must(t, err)
+	r.server = server
 	t.Cleanup(func() {
 		server.Close()
 		if log := r.log.String(); strings.Contains(log, canary) || strings.Contains(log, "level=ERROR") {

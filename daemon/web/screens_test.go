@@ -44,6 +44,7 @@ func newShop(t *testing.T) *rig {
 		apitest.Do(r.Rig, ops.Set, v.req)
 	}
 	r.meet("web1", "web2", "web3", "db1")
+	apitest.Do(r.Rig, ops.Minions, ops.MinionsRequest{}) // This stores them now, and not within two seconds.
 	return r
 }
 

@@ -10,11 +10,12 @@ import (
 )
 
 func (v *visit) showSets() error {
-	found, err := ask(v, ops.VarsetFind, ops.FindRequest{Search: v.word("q"), From: v.Form.Get("from"), Limit: pageRows})
+	found, err := ask(v, ops.VarsetFind, ops.FindRequest{Search: v.word("q"), Window: v.window(pageRows), Limit: pageRows})
 	allowed, rightsErr := ask(v, ops.Rights, ops.RightsRequest{})
 	if err := cmp.Or(err, rightsErr); err != nil {
 		return err
 	}
+	v.paginate(pageRows, found.Total)
 	return v.render("sets", "Sets", struct {
 		ops.SetPage
 		CanAdd bool
@@ -28,7 +29,7 @@ func (v *visit) showSet() error {
 	}
 	target := model.InSet(set.Name)
 	values, err := v.listValues(ops.ListRequest{Place: ops.Place{Target: target}})
-	writable, rightsErr := v.writable(target)
+	allowed, rightsErr := ask(v, ops.Rights, ops.RightsRequest{Targets: []model.Target{target}})
 	projects, projectsErr := ask(v, ops.ProjectList, ops.None{})
 	if err := cmp.Or(err, rightsErr, projectsErr); err != nil {
 		return err
@@ -37,8 +38,10 @@ func (v *visit) showSet() error {
 		valueList
 		Set      ops.SetView
 		Writable bool
-		Projects []*model.Project
-	}{values, set, writable, projects})
+		// AdminOnly are the values that keep the caller from attaching or deleting it.
+		AdminOnly []ops.Address
+		Projects  []*model.Project
+	}{values, set, len(allowed.Targets) > 0, allowed.AdminOnly, projects})
 }
 
 // changeSet attaches, detaches or deletes, as the button says.

@@ -53,16 +53,14 @@ func (v *visit) showTaskForm() error {
 
 // showTaskAgain fills the form as an earlier run had it, but for its secrets.
 func (v *visit) showTaskAgain(id string) error {
-	task, err := ask(v, ops.TaskShow, ops.TaskRequest{ID: id})
+	task, err := ask(v, ops.TaskShow, ops.TaskRequest{ID: id, Limit: 1, AllMinions: true})
 	if err != nil {
 		return err
 	}
-	minions := task.Waiting
-	for _, result := range task.Results {
-		minions = append(minions, result.Minion)
+	v.fill("template", task.Template, "test", ticked(task.Test), "minions", strings.Join(task.MinionIDs, "\n"))
+	if task.WholeProject && task.Project != "" {
+		v.fill("reach", "project", "minions", "")
 	}
-	slices.Sort(minions)
-	v.fill("template", task.Template, "test", ticked(task.Test), "minions", strings.Join(minions, "\n"))
 	v.Form.Set("project", task.Project)
 	f, err := v.taskForm()
 	if err != nil {
@@ -115,7 +113,7 @@ func (v *visit) runTask() error {
 	if v.Form.Has("tab") {
 		return v.switchTab(rows.changed(f.Rows))
 	}
-	req := ops.RunRequest{Template: f.Name, Project: f.Project, Test: v.Form.Has("test"), Save: v.Form.Has("save")}
+	req := ops.RunRequest{Template: f.Name, Project: f.Project, Test: v.Form.Has("test"), Save: v.Form.Has("save"), OnlyOutside: true}
 	// An empty list would mean the whole project, so that takes a choice of its own.
 	if v.Form.Get("reach") != "project" {
 		if req.Minions = v.minionIDs("minions"); len(req.Minions) == 0 {

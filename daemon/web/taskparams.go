@@ -26,12 +26,17 @@ type param struct {
 
 func (p param) Secret() bool { return p.Type == typeSecret || p.Type == typeEphemeral }
 
+// pillarKey returns a record's key in the pillar, which for an environment variable is not its name.
+func pillarKey(at ops.Address) string {
+	if at.Category == ops.CategoryEnv {
+		return model.EnvKey + model.Separator + at.Name
+	}
+	return at.Name
+}
+
 // paramOf returns a stored parameter as a textarea can hold it.
 func paramOf(r ops.Record) param {
-	p := param{Name: r.Name}
-	if r.Category == ops.CategoryEnv {
-		p.Name = model.EnvKey + model.Separator + r.Name
-	}
+	p := param{Name: pillarKey(r.Address)}
 	switch {
 	case r.Ephemeral:
 		p.Type = typeEphemeral

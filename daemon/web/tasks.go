@@ -3,7 +3,6 @@ package web
 import (
 	"cmp"
 	"slices"
-	"strconv"
 
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
@@ -11,31 +10,55 @@ import (
 
 func (v *visit) showTasks() error {
 	templates, err := ask(v, ops.TemplateList, ops.None{})
-	tasks, tasksErr := ask(v, ops.TaskList, ops.TaskListRequest{From: v.Form.Get("from"), Limit: pageRows})
-	if err := cmp.Or(err, tasksErr); err != nil {
+	tasks, tasksErr := ask(v, ops.TaskList, ops.TaskListRequest{Window: v.window(pageRows), Failed: v.Form.Has("failed"), Limit: pageRows})
+	allowed, rightsErr := ask(v, ops.Rights, ops.RightsRequest{})
+	if err := cmp.Or(err, tasksErr, rightsErr); err != nil {
 		return err
 	}
+	v.paginate(pageRows, tasks.Total)
 	return v.render("tasks", "Tasks", struct {
 		ops.TaskPage
 		Templates []*model.Template
+		RunsIn    []string
 		Live      bool
-	}{tasks, templates, slices.ContainsFunc(tasks.Tasks, (*model.Task).Open)})
+	}{tasks, templates, allowed.RunsIn, slices.ContainsFunc(tasks.Tasks, (*model.Task).Open)})
 }
 
+// resultRows results of the largest size fit into one answer of the API.
+const resultRows = 25
+
 func (v *visit) showTask() error {
-	after, _ := strconv.Atoi(v.Form.Get("from")) // without one, the first page
-	after = max(after, 0)
-	task, err := ask(v, ops.TaskShow, ops.TaskRequest{ID: v.Form.Get("id"), After: after, Limit: pageRows})
+	req := ops.TaskRequest{
+		ID: v.Form.Get("id"), Minion: v.Form.Get("minion"), After: v.window(resultRows).Skip, Limit: resultRows,
+		FailedFirst: true, OnlyFailed: v.Form.Has("failed"),
+	}
+	task, err := ask(v, ops.TaskShow, req)
 	if err != nil {
 		return err
 	}
 	page := struct {
 		ops.TaskView
-		Next string
-		Left int
-	}{TaskView: task, Left: task.Minions - task.Done()}
-	if shown := after + len(task.Results); shown < task.Done() {
-		page.Next = strconv.Itoa(shown)
+		Left, Unsuccessful int
+		CanRun             bool
+	}{TaskView: task, Left: task.Minions - task.Done(), Unsuccessful: task.Done() - task.Succeeded}
+	// The template may have been deleted since, or closed to the project.
+	if template, err := ask(v, ops.TemplateShow, ops.Named{Name: task.Template}); err == nil {
+		page.CanRun = v.Admin || slices.Contains(template.Runnable, task.Project)
+	}
+	switch {
+	case req.Minion != "":
+	case req.OnlyFailed:
+		v.paginate(resultRows, page.Unsuccessful)
+	default:
+		v.paginate(resultRows, task.Done())
+	}
+	if v.All() {
+		// This skips every result, and so gets only the minions that have none.
+		all, err := ask(v, ops.TaskShow, ops.TaskRequest{ID: req.ID, After: task.Minions})
+		if err != nil {
+			return err
+		}
+		page.Waiting = all.Waiting
 	}
 	return v.render("task", "Task from "+task.Template, page)
 }
@@ -43,13 +66,12 @@ func (v *visit) showTask() error {
 // tally counts a result's steps.
 type tally struct{ Failed, Changed, Same int }
 
-// failuresFirst keeps the order of the steps otherwise.
-func failuresFirst(steps []model.Step) []model.Step {
-	failed := func(s model.Step) bool { return outcome(s) == "failed" }
-	return slices.Concat(
-		slices.DeleteFunc(slices.Clone(steps), func(s model.Step) bool { return !failed(s) }),
-		slices.DeleteFunc(slices.Clone(steps), failed),
-	)
+// shownSteps returns every step that failed, then up to most others: first those that changed something.
+func shownSteps(most int, steps []model.Step) []model.Step {
+	order := map[string]int{"failed": -1, "unchanged": 1}
+	steps = slices.Clone(steps)
+	slices.SortStableFunc(steps, func(a, b model.Step) int { return order[outcome(a)] - order[outcome(b)] })
+	return steps[:min(len(steps), tallyOf(steps).Failed+most)]
 }
 
 func tallyOf(steps []model.Step) (t tally) {

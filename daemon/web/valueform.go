@@ -35,9 +35,14 @@ type valueForm struct {
 
 func (v *visit) showNewValue() error {
 	sets, err := ask(v, ops.VarsetFind, ops.FindRequest{Limit: 200})
-	if err != nil {
+	allowed, rightsErr := ask(v, ops.Rights, ops.RightsRequest{})
+	if err := cmp.Or(err, rightsErr); err != nil {
 		return err
 	}
+	if !v.Admin && len(allowed.Projects) == 0 && !v.typed {
+		return errs.Errorf(errs.Denied, "adding a value needs the right to write in a project")
+	}
+	sets.Sets = slices.DeleteFunc(sets.Sets, func(s ops.SetView) bool { return !v.Admin && !slices.Contains(allowed.Projects, s.Project) })
 	v.fill("env", cmp.Or(v.word("env"), model.BaseEnv), "value", "")
 	return v.render("value", "Add a value", valueForm{Sets: sets.Sets})
 }
@@ -77,6 +82,9 @@ func (v *visit) showEditValue() error {
 		return err
 	}
 	old := &versions[0]
+	if writable, err := v.writable(old.Address); !writable && !v.typed {
+		return cmp.Or[error](err, errs.Errorf(errs.Denied, "you may not change %s on %s", old.Name, old.Target))
+	}
 	// The link may have said Rotate, and this form would store a password as a plain value.
 	if old.Deleted && !v.typed {
 		return errs.Errorf(errs.NotFound, "%s has been removed", old.Name)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
-	"strings"
 
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
@@ -38,26 +37,22 @@ type place struct {
 // A valueList is one page of records.
 type valueList struct {
 	Places []*place
-	Next   string
+	// AdminOnly are records in writable places that the caller may not change.
+	AdminOnly []ops.Address
 	// CanAdd says that the caller may write somewhere.
 	CanAdd bool
 	// Here is the page, for forms to return to.
 	Here string
 }
 
-// keySeparator joins the parts of a key in a query. No part can hold it.
-const keySeparator = "\n"
-
 func (v *visit) listValues(req ops.ListRequest) (valueList, error) {
-	req.Limit = pageRows
-	if from := v.Form.Get("from"); from != "" {
-		req.From = strings.Split(from, keySeparator)
-	}
+	req.Window, req.Limit = v.window(pageRows), pageRows
 	found, err := ask(v, ops.List, req)
 	if err != nil {
 		return valueList{}, err
 	}
-	list := valueList{Here: v.Here(), Next: strings.Join(found.Next, keySeparator)}
+	v.paginate(pageRows, found.Total)
+	list := valueList{Here: v.Here()}
 	var targets []model.Target
 	for i, r := range found.Records {
 		if i == 0 || r.Target != found.Records[i-1].Target || r.Env != found.Records[i-1].Env {
@@ -70,17 +65,17 @@ func (v *visit) listValues(req ops.ListRequest) (valueList, error) {
 	for _, p := range list.Places {
 		p.Writable = slices.Contains(allowed.Targets, p.Target)
 	}
-	list.CanAdd = v.Admin || len(allowed.Projects) > 0
+	list.CanAdd, list.AdminOnly = v.Admin || len(allowed.Projects) > 0, allowed.AdminOnly
 	return list, err
 }
 
-func (v *visit) writable(target model.Target) (bool, error) {
-	allowed, err := ask(v, ops.Rights, ops.RightsRequest{Targets: []model.Target{target}})
-	return len(allowed.Targets) > 0, err
+func (v *visit) writable(at ops.Address) (bool, error) {
+	allowed, err := ask(v, ops.Rights, ops.RightsRequest{Targets: []model.Target{at.Target}})
+	return len(allowed.Targets) > 0 && !slices.Contains(allowed.AdminOnly, at), err
 }
 
 func (v *visit) showValues() error {
-	req := ops.ListRequest{Place: v.address().Place, Search: v.word("q")}
+	req := ops.ListRequest{Place: v.address().Place, Search: v.word("q"), Deleted: v.Form.Has("deleted")}
 	list, err := v.listValues(req)
 	if err != nil {
 		// The filter that caused it stays in view.
@@ -89,7 +84,7 @@ func (v *visit) showValues() error {
 	return v.render("values", "Values", struct {
 		valueList
 		Filtered bool
-	}{list, req.Search != "" || req.Place != ops.Place{}})
+	}{list, req.Search != "" || req.Deleted || req.Place != ops.Place{}})
 }
 
 func (v *visit) showHistory() error {
@@ -98,7 +93,7 @@ func (v *visit) showHistory() error {
 		return err
 	}
 	now := versions[0]
-	writable, err := v.writable(now.Target)
+	writable, err := v.writable(now.Address)
 	if err != nil {
 		return err
 	}

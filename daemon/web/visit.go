@@ -32,14 +32,12 @@ type visit struct {
 	// FormID tells the forms of this page from those of any other.
 	FormID string
 	Title  string
+	Pager  pager
 	Page   any
 }
 
 // An action answers a visit, unless it returns an error.
 type action func(*visit) error
-
-// Rows in one page of a list.
-const pageRows = 50
 
 func (s *site) handle(act action) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -78,6 +76,9 @@ func (v *visit) fail(err error) {
 }
 
 func (v *visit) render(name, title string, page any) error {
+	if v.Pager.pastTheEnd() && v.Problem == nil {
+		return v.redirect(v.Pager.Previous + "&" + url.Values{noticeKey: v.Form[noticeKey]}.Encode())
+	}
 	all, err := v.pages()
 	if err != nil {
 		return err
@@ -136,17 +137,3 @@ func (v *visit) Back(other string) string {
 
 // Self is the page's address as the browser has it, so that a fragment after it loads nothing.
 func (v *visit) Self() string { return "." + v.r.URL.RequestURI() }
-
-// pageOf cuts one page out of a list that the API returns whole, in the order of its keys.
-func pageOf[T any](v *visit, items []T, key func(T) string) (page []T, next string) {
-	from, search := v.Form.Get("from"), strings.ToLower(v.word("q"))
-	for _, item := range items {
-		if name := key(item); name >= from && strings.Contains(strings.ToLower(name), search) {
-			if len(page) == pageRows {
-				return page, name
-			}
-			page = append(page, item)
-		}
-	}
-	return page, ""
-}

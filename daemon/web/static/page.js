@@ -1,5 +1,5 @@
 // Every page works without this file. It spends a login link, makes Back return to
-// what was typed, adds rows to a task's form, and follows a running task.
+// what was typed, offers known minions, adds rows to a task's form, and follows a running task.
 "use strict";
 
 function redeemLink() {
@@ -20,6 +20,30 @@ for (const form of document.querySelectorAll("form[data-keep]")) {
     const here = new URL(location.href);
     here.searchParams.set("typed", form.elements.once.value);
     history.replaceState(null, "", here);
+  });
+}
+
+const known = document.getElementById("known");
+document.addEventListener("input", async ({ target }) => {
+  if (!known || target.list !== known) return;
+  const typed = target.value;
+  const answer = await fetch("minions/ids?" + new URLSearchParams({ q: typed, project: known.dataset.project })).catch(() => null);
+  const ids = answer?.ok && (await answer.json());
+  if (ids && target.value === typed) known.replaceChildren(...ids.map((id) => new Option("", id)));
+});
+document.querySelector("form.fields [name=kind]")?.addEventListener("change", ({ target }) => {
+  target.form.elements.id.setAttribute("list", target.value === "minion" ? "known" : "sets");
+});
+
+const picker = document.getElementById("picker");
+if (picker) {
+  const field = picker.control;
+  picker.hidden = false;
+  field.addEventListener("change", () => {
+    const list = picker.closest("form").querySelector("[data-minions]");
+    list.value = [list.value.trim(), field.value.trim()].filter(Boolean).join("\n");
+    field.value = "";
+    field.dispatchEvent(new Event("input", { bubbles: true }));
   });
 }
 
