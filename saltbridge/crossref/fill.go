@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"pillard/saltbridge/gpg"
 	"pillard/saltbridge/value"
 )
 
@@ -309,11 +310,13 @@ func (f *filler) valueOf(r *Ref, path []string) outcome {
 	default:
 		return f.fail(r, "finds no such value, and has no default")
 	}
-	switch {
+	switch _, inFiles := LookUp(f.Files, r.Key); {
 	case o.flawed:
 		return failed
 	case !f.fits(o.value, len(path)):
 		return f.fail(r, fmt.Sprintf("makes the pillar too large: references may add %d MiB, and nest values %d deep", maxCopied>>20, value.MaxDepth))
+	case inFiles && r.Set == "" && isEncrypted(o.value):
+		return f.fail(r, "finds a value that Salt decrypts only later, by decrypt_pillar; import the GPG keys, or use the gpg renderer")
 	}
 	return o
 }
@@ -335,6 +338,17 @@ func (f *filler) target(r *Ref) (outcome, bool) {
 		return failed, true
 	}
 	return o, found
+}
+
+// isEncrypted reports whether v holds a secret that is still a GPG message. Salt would not decrypt a copy of it.
+func isEncrypted(v value.Value) bool {
+	if secret, ok := v.(value.Secret); ok {
+		text, _ := secret.Reveal().(string)
+		return strings.Contains(text, gpg.Begin)
+	}
+	d, _ := v.(*value.Dict)
+	items, _ := value.Items(v)
+	return slices.ContainsFunc(items, isEncrypted) || slices.ContainsFunc(d.Entries(), func(e value.Entry) bool { return isEncrypted(e.Value) })
 }
 
 // lookUp fills in only what lies on the path or at its end, so a key can refer to its neighbours.

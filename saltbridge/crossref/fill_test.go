@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"pillard/saltbridge/crossref"
+	"pillard/saltbridge/gpg"
 	"pillard/saltbridge/salttest"
 	"pillard/saltbridge/value"
 )
@@ -96,6 +97,9 @@ func TestErrorsLeaveOutOnlyWhatFailed(t *testing.T) {
 		}
 	}
 	f := newFile()
+	if got := f.fill(value.DictOf("a", value.Conceal(gpg.Begin), "b", f.ref("a"))); got.Pillar.Len() != 1 || !strings.Contains(fmt.Sprint(got.Errors), "decrypt_pillar") {
+		t.Errorf("got %s, %q", show(got.Pillar), got.Errors)
+	}
 	if got := f.fill(value.DictOf("a", 1, f.ref("a"), 2)); show(got.Pillar) != `{"a": 1}` || !strings.Contains(fmt.Sprint(got.Errors), "used as a key") {
 		t.Errorf("got %s, %q", show(got.Pillar), got.Errors)
 	}

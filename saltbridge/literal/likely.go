@@ -14,7 +14,10 @@ var (
 		`(secret|private|priv|api|access|auth|app|application|licen[cs]e|encrypt|encryption|signing|master|shared|session) ?key)s?( (hash|base))?$`)
 	// These are directives of nginx.
 	notSecretName = regexp.MustCompile(`(proxy|fastcgi|uwsgi|scgi|grpc|memcached) pass$`)
-	dictOfSecrets = regexp.MustCompile(`(passwords|secrets|tokens|(api|secret|private) ?keys)$`)
+	// Most keys called "key" are public or mere names, so such a one counts only if its value looks random.
+	someKey, publicKey = regexp.MustCompile(`(^| )key$`), regexp.MustCompile(`pub|ssh|gpg|pgp|apt|repo|host|site`)
+	random             = regexp.MustCompile(`^[A-Za-z0-9+/]{32,}=*$`)
+	dictOfSecrets      = regexp.MustCompile(`(passwords|secrets|tokens|(api|secret|private) ?keys)$`)
 
 	// A value of this kind is a setting or says where a secret is, whatever its key.
 	noSecret = regexp.MustCompile(`(?i)^(yes|no|on|off|true|false|none|null|auto|required|optional|[!*x]+|placeholder|(set|fill)[-_ ]?me\S*|(unix|__\w+__):\S*|` +
@@ -64,6 +67,9 @@ func (l Literal) LikelySecret() string {
 	}
 	if len(names) > 0 && secretName.MatchString(names[0]) && !notSecretName.MatchString(names[0]) || len(names) > 1 && dictOfSecrets.MatchString(names[1]) {
 		return "its key is named like one"
+	}
+	if text, _ := l.Value.Reveal().(string); len(names) > 0 && someKey.MatchString(names[0]) && random.MatchString(text) && !publicKey.MatchString(strings.Join(names, " ")) {
+		return "it is a long random key"
 	}
 	return ""
 }

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	goyaml "go.yaml.in/yaml/v3"
@@ -155,6 +156,9 @@ func typed(n *goyaml.Node) (value.Value, error) {
 	case n.Style&goyaml.TaggedStyle != 0:
 		text = n.Tag + " " + strconv.Quote(text)
 	case n.Style != 0 || strings.Contains(text, "\n"):
+		return text, nil
+	case len(text) > len("false") && unicode.IsLetter(rune(text[0])):
+		// Most values are such words, and need no parser.
 		return text, nil
 	}
 	v, err := yaml.Load("key: "+text, budget.New(context.Background(), budget.Defaults()))

@@ -90,12 +90,13 @@ sealed: |
 pass: |
   first
   {{ second }}
+consul: {key: pUqJrVyVRj5jsiYEkM0tFQYfWyJIv4s3XkvDwy7Cu5s=, public_key: pUqJrVyVRj5jsiYEkM0tFQYfWyJIv4s3XkvDwy7Cu5s=, sort_key: name}
 `
 	var got []string
 	for _, l := range literal.LikelySecrets(text) {
 		got = append(got, fmt.Sprint(l.Line, " ", l.Key(), " ", l.Encrypted()))
 	}
-	want := []string{"3 db:password false", "4 db:rootPassword false", "7 db:url false", "17 passwords:alice false", "18 api_keys:0 false", "19 tls false", "21 sealed true"}
+	want := []string{"3 db:password false", "4 db:rootPassword false", "7 db:url false", "17 passwords:alice false", "18 api_keys:0 false", "19 tls false", "21 sealed true", "26 consul:key false"}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
 	}

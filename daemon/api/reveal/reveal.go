@@ -124,6 +124,10 @@ func (s *Service) render(c *gate.Call, req ops.RevealRequest) (res pillar.Result
 	if notes := c.Mistyped(req.Minion); len(notes) > 0 {
 		return res, errs.Errorf(errs.NotFound, "%s", notes[0])
 	}
+	if known == nil && c.Peer != nil {
+		// If the caller has gone, the reply finds that too.
+		_ = c.Peer.Note(ops.Remarks{Notes: []string{"no minion of this ID has asked for its pillar yet"}})
+	}
 	minion := *cmp.Or(known, &model.Minion{ID: req.Minion})
 	minion.Env = cmp.Or(req.Env, minion.Env)
 	asked, err := pillar.RequestOf(&minion, master)

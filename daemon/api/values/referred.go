@@ -8,6 +8,7 @@ import (
 	"pillard/daemon/gate"
 	"pillard/daemon/model"
 	"pillard/daemon/store"
+	"pillard/saltbridge/crossref"
 	"pillard/saltbridge/errs"
 	"pillard/saltbridge/value"
 )
@@ -38,6 +39,15 @@ func (s *Service) checkNotReferred(c *gate.Call, at model.Address, force bool) e
 	}
 	return errs.Errorf(errs.Conflict, "%s is referred to in %s, whose minions may get errors without it", what, where).
 		WithHint("take out the reference first").WithTerminalHint("or add --force")
+}
+
+// mayNameSet keeps for admins the name of a set that files refer to already. Its values may reach any minion.
+func (s *Service) mayNameSet(c *gate.Call, name string) error {
+	if c.Admin || !slices.ContainsFunc(s.references(), func(r *crossref.Ref) bool { return r.Set == name }) {
+		return nil
+	}
+	return c.Check(errs.Errorf(errs.Denied, "%s is not an admin, and a pillar file refers to a set named %s", c.Name, name).
+		WithHint("choose another name, or have an admin create the set for your project"))
 }
 
 // StoreSecret writes a new secret into a set, which it creates if need be.

@@ -72,7 +72,7 @@ func (s *Service) registerProjects(g *gate.Gate) {
 func (s *Service) registerSets(g *gate.Gate) {
 	const writers = "whoever may write to the set"
 	attachers := gate.NewRule(writers, func(c *gate.Call, req ops.AttachRequest) error { return writesSet(c, req.Name) })
-	gate.Write(g, ops.VarsetCreate, gate.NewRule("whoever may write in the project", createsSet), createSet)
+	gate.Write(g, ops.VarsetCreate, gate.NewRule("whoever may write in the project", createsSet), s.createSet)
 	gate.Write(g, ops.VarsetUpdate, gate.NewRule(writers, func(c *gate.Call, req ops.VarsetRequest) error { return writesSet(c, req.Name) }), updateSet)
 	gate.Write(g, ops.VarsetRemove, gate.NewRule(writers, func(c *gate.Call, req ops.VarsetRemoval) error { return writesSet(c, req.Name) }), s.removeSet)
 	gate.Write(g, ops.VarsetAttach, attachers, attach)

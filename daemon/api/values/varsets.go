@@ -30,7 +30,7 @@ func putSet(c *gate.Call, set model.Set) {
 	store.Sets().Put(c.Tx, &set, set.Name)
 }
 
-func createSet(c *gate.Call, req ops.VarsetRequest) (ops.Change, error) {
+func (s *Service) createSet(c *gate.Call, req ops.VarsetRequest) (ops.Change, error) {
 	if err := model.CheckGroupName("set", req.Name); err != nil {
 		return ops.Change{}, err
 	}
@@ -39,6 +39,9 @@ func createSet(c *gate.Call, req ops.VarsetRequest) (ops.Change, error) {
 		return ops.Change{}, errs.Errorf(errs.Conflict, "the name %s is taken by another set", req.Name)
 	}
 	c.Event.Target = model.InSet(req.Name)
+	if err := s.mayNameSet(c, req.Name); err != nil {
+		return ops.Change{}, err
+	}
 	if req.Project != "" {
 		if _, err := c.FindProject(req.Project); err != nil {
 			return ops.Change{}, err
