@@ -35,6 +35,7 @@ test-long: salt
 # Older releases of Salt, and the Python of Salt 3008's own packages, which needs micromamba.
 test-releases: $(TOOLS)/salt3006/installed $(TOOLS)/salt3007/installed $(TOOLS)/salt-py314/installed
 	SALT_PYTHON=$(TOOLS)/salt3006/bin/python go test -timeout 15m ./saltbridge/... ./contrib/e2e
+	SALT_PYTHON=$(TOOLS)/salt3006/bin/python go test -tags long -timeout 15m -run NoWayOfRunningAJob ./contrib/e2e
 	SALT_PYTHON=$(TOOLS)/salt3007/bin/python go test -timeout 15m ./saltbridge/... ./contrib/e2e
 	SALT_PYTHON=$(TOOLS)/salt-py314/bin/python go test -timeout 15m ./saltbridge/...
 

@@ -3,12 +3,14 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"pillard/saltbridge/gpg/gpgtest"
 	"pillard/saltbridge/livetest"
+	"pillard/saltbridge/salttest"
 )
 
 // python runs statements beside the master's opts, and returns what they leave in result.
@@ -26,6 +28,14 @@ from salt.cluster.consensus.storage import SaltStorage
 with mock.patch("os.fsync", side_effect=lambda fd: result.append(os.path.basename(os.readlink(f"/proc/self/fd/{fd}")))):
     result = []
     SaltStorage("node", opts).save_state(7, "node")
+`
+
+// This is how salt-syndic starts, up to where it would connect.
+const startSyndic = `
+import sys, salt.cli.daemons, salt.minion
+syndic = salt.cli.daemons.Syndic()
+syndic.parse_args(["-c", sys.argv[1]])
+print(salt.minion.SyndicManager(syndic.config).mminion.returners["pillard.get_load"](sys.argv[2]))
 `
 
 const runAsyncBatch = `
@@ -47,10 +57,18 @@ func TestTheDriversBehaveAsThoseThatTheyWrap(t *testing.T) {
 	m.Eval(t, loadHooks)
 	is3008 := m.Eval(t, "salt.version.__version_info__[0] >= 3008") == true
 
-	t.Run("salt-run prints no traceback, and its job keeps its load", func(t *testing.T) {
+	t.Run("salt-run prints no traceback, and its job is masked", func(t *testing.T) {
 		says(t, m.Program(t, "salt-run", "--jid=20200101000000000001", "test.arg", secret), secret)
 		same(t, livetest.Holders(t, "Traceback", m.Root), "null")
 		says(t, m.Eval(t, `salt.loader.returners(opts, {})["pillard.get_jid"]("20200101000000000001")`), "runner.test.arg", "*******")
+	})
+
+	t.Run("a syndic reads the job cache", func(t *testing.T) {
+		livetest.Write(t, m.Etc, files{
+			"minion": "id: syndic\nenable_fqdns_grains: false\nroot_dir: " + m.Root, "master.d/syndic.conf": "syndic_master: 127.0.0.1",
+		})
+		out, _ := exec.Command(salttest.Python(t), "-c", startSyndic, m.Etc, "20200101000000000001").CombinedOutput()
+		says(t, string(out), "runner.test.arg")
 	})
 
 	t.Run("a pillar that did not come through pillard is not cached", func(t *testing.T) {
@@ -109,7 +127,7 @@ func TestWhatSaltFetchesOrDecryptsIsSecret(t *testing.T) {
 		"nacl.sls":     "#!yaml|nacl\nnacl: NACL[xob-lcan-morf]\n",
 		"fetch.sls": `role: web
 port: 3600
-url: db://app:{{ salt['sdb.get']('sdb://local/pw') }}@host
+url: db://app:{{ salt['sdb.get']('sdb://site/pw') }}@host
 vault: {{ salt.vault.read_secret('app', 'template') }}
 api: {{ salt['vault.query']('app').data.data.pw }}
 `,
@@ -120,7 +138,7 @@ api: {{ salt['vault.query']('app').data.data.pw }}
 			roots, config := options{"base": []string{livetest.Write(t, t.TempDir(), tree)}}, options{}
 			master := options{
 				"module_dirs": []string{site}, "gpg_keydir": home.Dir, "gpg_cache": true, "ext_pillar": []options{{"vault": "pillar"}},
-				"local": options{"driver": "yaml", "files": []string{filepath.Join(site, "sdb.yaml")}},
+				"site": options{"driver": "yaml", "files": []string{filepath.Join(site, "sdb.yaml")}},
 			}
 			map[string]options{"Salt": master, "pillard": config}[renderer]["pillar_roots"] = roots
 			d := livetest.StartDaemon(t, config)

@@ -30,7 +30,8 @@ func newSite(t *testing.T) *site {
 	s.Daemon = livetest.StartDaemon(t, options{
 		"log_level": "debug", "pillar_roots": options{"base": []string{s.roots}}, "refresh": options{"pause": "0s"},
 	})
-	s.m = livetest.NewMaster(t, s.Daemon, options{"log_level_logfile": "debug", "nodegroups": options{"second": "web2"}})
+	s.m = livetest.NewMaster(t, s.Daemon, options{"log_level_logfile": "debug", "nodegroups": options{"second": "web2"},
+		"site": options{"driver": "yaml", "files": []string{filepath.Join(livetest.Write(t, t.TempDir(), files{"sdb": "pw: from-sdb"}), "sdb")}}})
 	livetest.Write(t, s.m.States, files{
 		"show.sls": fmt.Sprintf(`%s/{{ grains.id }}:
   file.managed:
@@ -198,6 +199,13 @@ func borrowsSalt(t *testing.T, s *site) {
 	_, _ = s.Try("", "set", "z", "1", "--dry-run")
 	_, _ = s.Try("", "plan", "--roots", s.roots)
 	s.expectFile(t, "calls", "x\nx")
+
+	livetest.Write(t, s.roots, files{"two.sls": "two: db://{{ salt['sdb.get']('sdb://site/pw') }}@host\n"})
+	for _, shown := range []string{s.Ctl(t, "render", "web2"), s.Ctl(t, "explain", "web2", "two", "--output", "json")} {
+		if says(t, shown, "*******"); strings.Contains(shown, "from-sdb") {
+			t.Errorf("what sdb gave is shown: %s", shown)
+		}
+	}
 }
 
 func ranksParameters(t *testing.T, s *site) {

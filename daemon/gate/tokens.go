@@ -11,7 +11,7 @@ import (
 var local = []string{
 	// These would give a secret, or access that outlives the token.
 	string(ops.Reveal), string(ops.TokenCreate), string(ops.LoginLink), string(ops.LoginList), string(ops.LoginEnd),
-	string(ops.Backup), string(ops.Leaks),
+	string(ops.Backup), string(ops.Leaks), string(ops.ForgetSecrets),
 	// These read directories of the master that the caller names.
 	string(ops.PlanRoots), string(ops.Inspect),
 }

@@ -118,10 +118,8 @@ func (c *Config) warnings(o Options) []string {
 	if account, err := user.Lookup(name); err == nil && !slices.Contains([]string{"0", o.User, o.MasterUser}, account.Uid) && name != o.MasterUser {
 		warnings = append(warnings, fmt.Sprintf("the master runs as %s, so pillard's config needs: master_user: %[1]s", name))
 	}
-	for _, key := range []string{"ext_job_cache", "event_return"} {
-		if s, ok := c.settings[key]; ok && (c.Text(key, module) != module || len(s.node.Content) > 0) {
-			warnings = append(warnings, fmt.Sprintf("%s in %s stores job results that pillard does not mask", key, s.file))
-		}
+	if c.Text("ext_job_cache", "") != "" {
+		warnings = append(warnings, fmt.Sprintf("ext_job_cache in %s has the minions store their results themselves, which pillard can't mask", c.File("ext_job_cache")))
 	}
 	return warnings
 }

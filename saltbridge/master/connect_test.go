@@ -311,8 +311,8 @@ func TestBadConfigIsNamed(t *testing.T) {
 }
 
 func TestUnmaskedReturnersAreWarnedOf(t *testing.T) {
-	dir := livetest.Write(t, t.TempDir(), files{"master": "event_return: [mysql]\next_job_cache: ''\n"})
-	if warnings := connect(t, dir, false).Warnings; len(warnings) != 1 || !strings.HasPrefix(warnings[0], "event_return") {
+	dir := livetest.Write(t, t.TempDir(), files{"master": "event_return: [mysql]\next_job_cache: mysql\n"})
+	if warnings := connect(t, dir, false).Warnings; len(warnings) != 1 || !strings.HasPrefix(warnings[0], "ext_job_cache") {
 		t.Errorf("got %q", warnings)
 	}
 }

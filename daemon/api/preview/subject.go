@@ -105,5 +105,8 @@ func (s *subject) compileWithSalt(req ops.MinionRequest) error {
 	}
 	defer end.RenderSession.Close()
 	s.master.Options = end.RenderSession.Options
-	return s.compile(end.RenderSession.Salt)
+	if err := s.compile(end.RenderSession.Salt); err != nil {
+		return err
+	}
+	return s.concealFetched()
 }

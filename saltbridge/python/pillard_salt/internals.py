@@ -535,6 +535,11 @@ def unhooked(function: Any) -> Any:
     return function.func
 
 
+def opts_of(function: Any) -> Any:
+    """Return the options that a loader's function runs with."""
+    return function.loader.opts
+
+
 def ssh_targets(load: Any) -> list[str] | None:
     """Name the hosts of the job that salt-ssh is saving. It tells them only to local_cache."""
     frame: Any = sys._getframe(1) if "salt.client.ssh" in sys.modules else None

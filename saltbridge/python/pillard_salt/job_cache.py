@@ -43,9 +43,9 @@ def call(opts: Mapping[str, Any], returners: Any, function: str, args: Any, kwar
     return internals.unhooked(returners[f"{name}.{function}"])(*args, **kwargs)
 
 
-def masked_args(opts: Mapping[str, Any], function: str, args: Any) -> list[Any]:
+def masked_args(opts: Mapping[str, Any], function: str, given: Any) -> list[Any]:
     """Mask what one of WRITERS is about to store."""
-    args = list(args)
+    args = list(given)
     if function == "event_return":
         args[0] = [{**event, "data": _masked(opts, event["data"])} for event in args[0]]
     else:

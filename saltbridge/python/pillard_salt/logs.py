@@ -35,6 +35,9 @@ class LogMasker:
         except Exception:  # noqa: BLE001 - logging reports a faulty call itself
             return
         masked = self._masked(texts)
+        if record.name.startswith("salt.client.ssh") and "b64decode(" in texts[0]:
+            # The line breaks in its base64 may fall within a secret.
+            masked = ["salt-ssh's script (left out by pillard: it holds the arguments)", "", ""]
         if masked is None and _quotes_data(record):
             template = record.msg if record.args else "a message"
             masked = [f"{template} ({masking.WITHHELD})", "", ""]

@@ -18,7 +18,7 @@ from .logs import LogMasker
 
 log = logging.getLogger(__name__)
 
-_SETTINGS = ("cachedir", "pki_dir", "cluster_pki_dir", "master_job_cache", "__role")
+_SETTINGS = ("cachedir", "pki_dir", "cluster_pki_dir", "__role")
 _MODULES = os.path.dirname(os.path.dirname(__file__))
 
 
@@ -57,7 +57,7 @@ class _Hooks:
     def _hook_files(self) -> None:
         def fopen(original: Any, *args: Any, **kwargs: Any) -> Any:
             file = original(*args, **kwargs)
-            return self._files.opened(*args[:2], file) if len(args) > 1 else file
+            return self._files.opened(args[0], args[1], file) if len(args) > 1 else file
 
         internals.wrap("salt.utils.files", "fopen", "args kwargs", fopen)
 
@@ -86,17 +86,17 @@ class _Hooks:
     def _watcher(self, kind: str, name: str) -> Callable[..., Any] | None:
         module, _, function = name.partition(".")
         if kind == "returner" and function in job_cache.WRITERS:
-            # The job cache masks for itself, unless the admin has named another.
-            is_job_cache = module == self._opts["master_job_cache"] and function != "event_return"
             is_ours = module == job_cache.RETURNER
-            return None if is_job_cache or is_ours else functools.partial(self._store, function)
+            return None if is_ours else functools.partial(self._store, module, function)
         if (kind, name) == ("render", "gpg.render"):
             return self._decrypt
         if fetched.is_source(kind, name):
             return functools.partial(self._fetch, kind, name)
         return None
 
-    def _store(self, name: str, _function: Any, call: Any, args: Any, kwargs: Any) -> Any:
+    def _store(self, module: str, name: str, loaded: Any, call: Any, args: Any, kwargs: Any) -> Any:
+        if name != "event_return" and module == internals.opts_of(loaded).get("master_job_cache"):
+            return call(*args, **kwargs)  # The admin has chosen this job cache over pillard's.
         return call(*job_cache.masked_args(self._opts, name, args), **kwargs)
 
     def _fetch(self, kind: str, name: str, _: Any, call: Any, args: Any, kwargs: Any) -> Any:
@@ -128,6 +128,7 @@ _installed: list[_Hooks] = []
 
 def install(opts: Mapping[str, Any]) -> None:
     """Install the hooks, once in a process."""
-    if not _installed and "pillard.socket" in opts:
+    is_ours = "pillard.socket" in opts or opts.get("master_job_cache") == job_cache.RETURNER
+    if is_ours and not _installed:
         _installed.append(_Hooks(opts))
         _installed[0].install()
