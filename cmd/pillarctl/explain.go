@@ -85,15 +85,21 @@ func (c *cli) showExplanation(e ops.Explanation) {
 		about += ", in project " + strings.Join(e.Projects, " and ")
 	}
 	c.say("%s", about)
-	var matched [][]any
+	var matched, unmatched [][]any
 	for _, t := range e.Targets {
 		if t.Matched {
 			matched = append(matched, []any{"", t.Env, t.Target, "(" + t.Matcher + ")", strings.Join(t.SLS, ", ")})
+		} else {
+			unmatched = append(unmatched, []any{"", t.Env, t.Target, "(" + t.Matcher + ")", t.Why})
 		}
 	}
 	if len(e.Targets) > 0 {
 		c.say("top file: %d of %d targets match", len(matched), len(e.Targets))
 		c.table(matched...)
+	}
+	if len(unmatched) > 0 {
+		c.say("not matched:")
+		c.table(unmatched...)
 	}
 	for _, provenance := range e.Keys {
 		c.say("")
@@ -117,7 +123,7 @@ func (c *cli) showExplanation(e ops.Explanation) {
 	}
 	if len(e.Errors) > 0 {
 		c.say("")
-		c.say("the minion gets no pillar, only these errors:")
+		c.say("the minion gets these errors, and runs no states:")
 		for _, text := range e.Errors {
 			c.say("  %s", text)
 		}

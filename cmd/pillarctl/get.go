@@ -77,7 +77,7 @@ func (c *cli) listCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "list", Short: "List stored values", Args: takes(0, 0), Aliases: []string{"ls"},
 		Long:    "List one target's values or, without a target, all that you may see.",
-		Example: "  pillarctl list\n  pillarctl list --minion web1 --all-envs\n  pillarctl list --search password",
+		Example: "  pillarctl list\n  pillarctl list --minion web1 --all-envs\n  pillarctl list --search password\n  pillarctl list --secrets --older-than 90d",
 		RunE: func(*cobra.Command, []string) error {
 			if req.Target != (model.Target{}) && !allEnvs {
 				req.Env = cmp.Or(req.Env, model.BaseEnv)
@@ -87,11 +87,17 @@ func (c *cli) listCommand() *cobra.Command {
 				return err
 			}
 			return c.print(records, func() {
-				listing(c, records, "no values are stored here", []any{"TARGET", "ENV", "NAME", "VALUE", "VERSION", "CHANGED", "BY", "DESCRIPTION"}, recordRow)
+				none := "no values are stored here"
+				if req.Secrets || !req.WrittenBefore.IsZero() {
+					none = "no stored value matches"
+				}
+				listing(c, records, none, []any{"TARGET", "ENV", "NAME", "VALUE", "VERSION", "CHANGED", "BY", "DESCRIPTION"}, recordRow)
 			})
 		},
 	}
 	cmd.Flags().StringVar(&req.Search, "search", "", "only names that contain `TEXT`")
+	cmd.Flags().BoolVar(&req.Secrets, "secrets", false, "only secrets")
+	cmd.Flags().Func("older-than", "only what was last written before this `TIME`: an age such as 90d, or a date", timeInto(&req.WrittenBefore))
 	cmd.Flags().BoolVar(&allEnvs, "all-envs", false, "with a target, list every environment")
 	c.placeFlags(cmd, &req.Place).MarkFlagsMutuallyExclusive("env", "all-envs")
 	return cmd

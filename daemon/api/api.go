@@ -11,11 +11,13 @@ import (
 	"pillard/daemon/api/apply"
 	"pillard/daemon/api/git"
 	"pillard/daemon/api/preview"
+	"pillard/daemon/api/query"
 	"pillard/daemon/api/references"
 	"pillard/daemon/api/reveal"
 	"pillard/daemon/api/shim"
 	"pillard/daemon/api/values"
 	"pillard/daemon/audit"
+	"pillard/daemon/changes"
 	"pillard/daemon/config"
 	"pillard/daemon/engine"
 	"pillard/daemon/fleet"
@@ -48,6 +50,7 @@ type API struct {
 	engine  *engine.Hub
 	fleet   *fleet.Fleet
 	tasks   *tasks.Service
+	changes *changes.History
 
 	stop       context.CancelFunc
 	background sync.WaitGroup
@@ -79,10 +82,13 @@ func New(c *config.Config, s *store.Store, log *slog.Logger, version string) *AP
 	a.Logins.register(a.Gate)
 	tokens.Register(a.Gate)
 	apply.Register(a.Gate, c.Limits)
-	referring := &references.Service{Config: c, Secrets: a.secrets, Source: a.roots, Walk: a.roots.WalkNow, Renderer: renderer, Fleet: a.fleet}
+	referring := &references.Service{Config: c, Secrets: a.secrets, Source: a.git, Walk: a.git.Walk, Renderer: renderer, Fleet: a.fleet}
 	referring.Store = values.Register(a.Gate, c, a.secrets, referring.All).StoreSecret
 	referring.Register(a.Gate)
-	(&reveal.Service{Secrets: a.secrets, Source: a.roots, Renderer: renderer, Fleet: a.fleet}).Register(a.Gate)
+	(&reveal.Service{Secrets: a.secrets, Source: a.git, Renderer: renderer, Fleet: a.fleet}).Register(a.Gate)
+	(&query.Service{Secrets: a.secrets, Source: a.git, Renderer: renderer, Fleet: a.fleet}).Register(a.Gate)
+	a.changes = changes.New(changes.Deps{Store: s, Secrets: a.secrets, Source: a.git, Renderer: renderer, Fleet: a.fleet, Name: c.Name()})
+	a.changes.Register(a.Gate)
 	preview.Register(a.Gate, s, a.secrets, a.git, renderer, a.fleet, a.engine)
 	(&shim.Service{
 		Config: c, Log: log, Stats: a.Stats, Secrets: a.secrets, Roots: a.roots, Git: a.git,
@@ -107,6 +113,7 @@ func (a *API) Close() {
 	a.background.Wait()
 	a.flush(context.Background())
 	a.Gate.Background(context.Background(), tendFleet, a.fleet.Tend)
+	a.Gate.Background(context.Background(), tendChanges, a.changes.Tend)
 	a.secrets.Save(context.Background(), a.Gate)
 	a.secrets.Close()
 	a.roots.Close()

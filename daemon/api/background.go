@@ -11,7 +11,10 @@ import (
 	"pillard/daemon/stats"
 )
 
-const tendFleet = "note which pillars minions hold"
+const (
+	tendFleet   = "note which pillars minions hold"
+	tendChanges = "note how pillars have changed"
+)
 
 // start begins the work that goes on until Close.
 func (a *API) start(cfg *config.Config, renderer *pillar.Renderer) {
@@ -30,6 +33,8 @@ func (a *API) start(cfg *config.Config, renderer *pillar.Renderer) {
 	every(time.Second, lookAtRoots)
 	every(stats.Step, func() { a.Stats.Sample(time.Now()) })
 	every(time.Second, func() { a.Gate.Background(writes, tendFleet, a.fleet.Tend) })
+	a.background.Go(func() { a.Gate.Background(ctx, "recall the minions' last pillars", a.changes.Recall) })
+	every(2*time.Second, func() { a.Gate.Background(writes, tendChanges, a.changes.Tend) })
 	every(time.Second, func() {
 		a.Gate.Background(ctx, "end or expire tasks", func(*gate.Call) error { return a.tasks.Tend(ctx, time.Now()) })
 	})

@@ -78,7 +78,8 @@ environment 1 "declared" from declaration of environment. ` + beats + `1 (declar
 	if got := story(e); got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}
-	if got := fmt.Sprint(e.Targets); got != "[{base web* compound true [a b]} {base db* compound false [a]}]" {
+	e.Targets[1].Why = ""
+	if got := fmt.Sprint(e.Targets); got != "[{base web* compound true  [a b]} {base db* compound false  [a]}]" {
 		t.Error(got)
 	}
 	apitest.Do(r, ops.VarsetDetach, ops.AttachRequest{Name: "policy", Reach: inWeb})

@@ -1,11 +1,13 @@
 package api_test
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"pillard/daemon/api"
 	"pillard/daemon/apitest"
 	"pillard/daemon/config"
 	"pillard/daemon/model"
@@ -213,4 +215,32 @@ func TestTheReleasedShimsRequestsFromTheMasterAreToldApart(t *testing.T) {
 	if page := apitest.Do(r.Rig, ops.Minions, ops.MinionsRequest{}); len(page.Minions) != 1 {
 		t.Errorf("the minions are %s", asJSON(page))
 	}
+}
+
+// failingSalt answers every hand-back as Salt does for a file that it can't render.
+type failingSalt struct{ askCounter }
+
+func (*failingSalt) Ask(context.Context, string, value.Value) (value.Value, error) {
+	return value.DictOf("value", value.DictOf("error", "mapping values are not allowed here")), nil
+}
+
+func TestOneTrialJudgesAMistakeForAllItsMinions(t *testing.T) {
+	t.Parallel()
+	r := newFleetRig(t, numbered(3))
+	r.WriteFiles("pillar", map[string]string{"all.sls": "a: 1\nb: c: d\n"})
+	listed := make(chan ops.MinionPage)
+	go func() {
+		page, _ := apitest.Try(r.Rig, apitest.Admin(), ops.Minions, ops.MinionsRequest{})
+		listed <- page
+	}()
+	trial := r.engine.Next().Try
+	apitest.DoAs(r.Rig, api.Caller{Master: true, Peer: &failingSalt{}}, ops.Pillar, ops.PillarRequest{Minion: trial.Minion, Purpose: ops.PurposeTrial})
+	r.engine.Report(ops.Report{Compiled: map[string][]ops.Input{trial.Ticket: {ops.Input("Rendering SLS 'all' failed")}}})
+	<-listed
+	r.expectStates("errors errors errors")
+	mustHave(t, asJSON(apitest.Do(r.Rig, ops.Minions, ops.MinionsRequest{ID: "m3"})), "all.sls:2")
+
+	r.WriteFiles("pillar", map[string]string{"all.sls": "k0: 0"})
+	r.expectStates("current current current")
+	r.staysQuiet()
 }

@@ -86,6 +86,11 @@ func permits() []permit {
 		only("master", ops.Learn, ops.LearnRequest{}),
 		only(admins, ops.ForgetSecrets, ops.ForgetSecretsRequest{}),
 
+		only(admins, ops.Adopt, ops.AdoptRequest{}),
+		only(teams, ops.Query, ops.QueryRequest{Key: "a"}),
+		only(teams, ops.Where, ops.WhereRequest{Name: "a"}),
+		only(readers, ops.Changes, ops.ChangesRequest{Minion: "shop1"}),
+		only(admins, ops.Changes, ops.ChangesRequest{Minion: "stray"}),
 		only(readers, ops.Render, ops.MinionRequest{Minion: "shop1"}),
 		only(admins, ops.Render, ops.MinionRequest{Minion: "stray"}),
 		only(admins, ops.Render, ops.MinionRequest{Minion: "shop1", Grains: new("{}")}),

@@ -31,6 +31,9 @@ func (f *Fleet) Observe(view *store.View, req *ops.PillarRequest, res pillar.Res
 	} else if d.errors = made.Errors; req.Errors && len(d.errors) == 0 {
 		d.errors = []string{saltsErrors}
 	}
+	if f.OnDelivery != nil && len(d.errors) == 0 && req.Purpose != ops.PurposeTrial {
+		f.OnDelivery(req, res)
+	}
 	in := &f.inbox
 	in.mu.Lock()
 	defer in.mu.Unlock()

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"crypto/sha256"
+	"slices"
 	"time"
 
 	"pillard/daemon/model"
@@ -82,6 +83,7 @@ func (s *scan) guess(m *member) *expected {
 	}
 	if res.Base.NeedsSalt {
 		g.whySalt = pillar.HandBackPlaces(res.Base)
+		g.suspects = slices.DeleteFunc(slices.Clone(res.Base.HandBacks), func(h sls.HandBack) bool { return !h.Suspect })
 		return g
 	}
 	outcome, elsewhere := res.Merge(), pillar.KeptElsewhere(res.Stack)

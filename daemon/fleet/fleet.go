@@ -42,6 +42,9 @@ type Deps struct {
 // A Fleet is what the daemon has worked out about the known minions. Only their last requests and
 // their states are stored: the rest is made again as it is needed. It is safe for concurrent use.
 type Fleet struct {
+	// OnDelivery, if set before any call, is told of each pillar without errors that a minion is sent. It must not wait.
+	OnDelivery func(*ops.PillarRequest, pillar.Result)
+
 	config   *config.Config
 	store    *store.Store
 	log      *slog.Logger

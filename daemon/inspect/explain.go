@@ -1,6 +1,8 @@
 package inspect
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,8 +11,11 @@ import (
 	"pillard/daemon/ops"
 	"pillard/daemon/pillar"
 	"pillard/daemon/resolve"
+	"pillard/saltbridge/budget"
 	"pillard/saltbridge/errs"
+	"pillard/saltbridge/sls"
 	"pillard/saltbridge/value"
+	"pillard/saltbridge/wire"
 )
 
 // A Subject is one minion, rendered for a person to look at.
@@ -53,7 +58,7 @@ func (s *Subject) Explanation(key string, notes []string) (ops.Explanation, erro
 	}
 	for _, m := range s.Base.Matches {
 		if m.Matched || s.admin() {
-			e.Targets = append(e.Targets, ops.Target{Env: m.Env, Target: m.Target, Matcher: m.Matcher, Matched: m.Matched, SLS: m.SLS})
+			e.Targets = append(e.Targets, ops.Target{Env: m.Env, Target: m.Target, Matcher: m.Matcher, Matched: m.Matched, SLS: m.SLS, Why: s.whyNot(m)})
 		}
 	}
 	links := follower{Subject: s}
@@ -69,6 +74,20 @@ func (s *Subject) Explanation(key string, notes []string) (ops.Explanation, erro
 		return e, s.noKey(key)
 	}
 	return e, nil
+}
+
+// whyNot says why a target of the top file does not match the subject.
+func (s *Subject) whyNot(m sls.Match) string {
+	switch {
+	case m.Undecided:
+		return "only Salt can test it"
+	case m.Matched || m.Parsed == nil:
+		return ""
+	}
+	packed, _ := wire.Decode(s.Minion.Grains, value.MaxDepth) // A minion without grains has only its ID.
+	grains, _ := packed.(*value.Dict)
+	facts := m.Parsed.Why(s.Minion.ID, cmp.Or(grains, value.DictOf("id", s.Minion.ID)), budget.New(context.Background(), budget.Defaults()))
+	return strings.Join(errs.FirstFew(facts), "; ")
 }
 
 func (s *Subject) noKey(key string) error {

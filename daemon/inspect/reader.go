@@ -19,6 +19,7 @@ type Reader struct {
 // A Team is a caller who sees only some projects, and no file's name.
 type Team interface {
 	May(right model.Right, projects ...string) bool
+	Owners(target model.Target) []string
 	Sees(target model.Target) bool
 }
 

@@ -110,11 +110,13 @@ type Explanation struct {
 
 // A Target is one entry of a top file.
 type Target struct {
-	Env     string   `json:"env"`
-	Target  string   `json:"target"`
-	Matcher string   `json:"matcher"`
-	Matched bool     `json:"matched"`
-	SLS     []string `json:"sls"`
+	Env     string `json:"env"`
+	Target  string `json:"target"`
+	Matcher string `json:"matcher"`
+	Matched bool   `json:"matched"`
+	// Why says, for a target that does not match, what each of its tests finds.
+	Why string   `json:"why,omitempty"`
+	SLS []string `json:"sls"`
 }
 
 // A Provenance tells how one key got its value.

@@ -3,6 +3,7 @@ package ops
 import (
 	"cmp"
 	"strings"
+	"time"
 
 	"pillard/daemon/model"
 	"pillard/saltbridge/errs"
@@ -128,6 +129,9 @@ type Record struct {
 type ListRequest struct {
 	Place
 	Window
+	// Secrets leaves out the plain values, and WrittenBefore those that were last written at that time or later.
+	Secrets       bool      `json:"secrets,omitempty"`
+	WrittenBefore time.Time `json:"written_before,omitzero"`
 	// Deleted asks for the deleted records that have a history, in place of the present ones.
 	Deleted bool `json:"deleted,omitempty"`
 	// Search is a part of the name, in any letter case.

@@ -99,3 +99,13 @@ func (l *layer) only(keeps func(head string) bool) *layer {
 	}
 	return kept.finished()
 }
+
+// Only returns s with only the records under the first key of name, and under the declared keys.
+// It gives the same value for name as the whole stack.
+func (n *Narrower) Only(s *Stack, name string) *Stack {
+	if s.referring || slices.ContainsFunc(s.layers, func(l *layer) bool { return l.perMinion }) {
+		return s
+	}
+	first := head(name)
+	return n.only(s, wanted{s.declared, nil, first}, func(head string) bool { return head == first || s.declared.heads[head] })
+}

@@ -155,7 +155,7 @@ func (c *compile) handBackMatch(env string, t *topTarget, why error) (bool, erro
 
 // handBackFile returns the piece that Salt renders, or nil if Salt fails too.
 func (c *compile) handBackFile(j job, why *stop) (*piece, error) {
-	h := HandBack{File: why.file, Line: why.line, Reason: why.reason}
+	h := HandBack{File: why.file, Line: why.line, Reason: why.reason, Suspect: why.mistake || why.parsing}
 	if c.Salt == nil {
 		c.note(h)
 		return c.unknownFile(j, h), nil

@@ -14,6 +14,7 @@ import (
 	"pillard/saltbridge/crossref"
 	"pillard/saltbridge/gpg"
 	"pillard/saltbridge/jinja"
+	"pillard/saltbridge/target"
 	"pillard/saltbridge/value"
 	"pillard/saltbridge/wire"
 )
@@ -150,7 +151,9 @@ type HandBack struct {
 	File   string
 	Line   int
 	Reason string
-	Took   time.Duration
+	// Suspect says that Go could not parse or evaluate the file, so it probably has a mistake.
+	Suspect bool
+	Took    time.Duration
 	// Function is the execution function that was called, if that was the work.
 	Function string
 	// Reused says that an earlier call's result was used, so that Salt did nothing.
@@ -177,6 +180,8 @@ type Match struct {
 	ByGrain bool
 	// MissingNodegroups are those that it names and the master lacks.
 	MissingNodegroups []string
+	// Parsed is nil if Go can't read the target.
+	Parsed *target.Target
 }
 
 // An Output is what Jinja made of one file. It is shared between results.

@@ -46,6 +46,8 @@ type Target struct {
 	MissingNodegroups []string
 	// ByGrain says that a minion of any ID matches if it claims the right grains.
 	ByGrain bool
+
+	conditions []condition
 }
 
 type test func(Minion, *budget.Budget) (bool, error)
@@ -65,11 +67,12 @@ func Parse(matcher string, expr value.Value, o Options) (*Target, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Target{t, p.badNetwork, p.missing, p.byGrain}, nil
+	return &Target{t, p.badNetwork, p.missing, p.byGrain, p.conditions}, nil
 }
 
 type parser struct {
 	Options
+	conditions []condition
 	badNetwork bool
 	missing    []string
 	// byGrain is ByGrain for what was parsed last.
@@ -101,7 +104,16 @@ func (p *parser) parse(matcher string, expr value.Value) (test, error) {
 	return nil, fmt.Errorf("a target is a %s, not text", value.TypeName(expr))
 }
 
+// text reads a target that is written as text, and notes its simple tests for Why.
 func (p *parser) text(matcher, expr, delimiter string) (test, error) {
+	t, err := p.testOf(matcher, expr, delimiter)
+	if matcher != "compound" && matcher != "nodegroup" {
+		p.conditions = append(p.conditions, condition{matcher, expr, delimiter, t})
+	}
+	return t, err
+}
+
+func (p *parser) testOf(matcher, expr, delimiter string) (test, error) {
 	p.byGrain = matcher == "grain" || matcher == "grain_pcre" || matcher == "ipcidr"
 	// The master sets the grain id itself.
 	p.byGrain = p.byGrain && !strings.HasPrefix(expr, "id:")

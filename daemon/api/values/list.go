@@ -4,6 +4,7 @@ import (
 	"iter"
 	"slices"
 	"strings"
+	"time"
 
 	"pillard/daemon/filter"
 	"pillard/daemon/gate"
@@ -52,13 +53,14 @@ func (s *Service) list(c *gate.Call, req ops.ListRequest) (ops.RecordPage, error
 	}
 	numbered := req.Count && limit <= 100
 	// The whole table needs no counting.
-	whole := req.Count && c.Admin && !req.Deleted && req.Search == "" && req.From == nil && req.Place == ops.Place{}
+	whole := req.Count && c.Admin && !req.Deleted && req.Search == "" && !req.Secrets && req.WrittenBefore.IsZero() && req.From == nil && req.Place == ops.Place{}
 	req.Count = req.Count && !whole
 	page.Total = ops.TakePage(req.Window, rows, func(row store.Row[model.Record]) bool {
 		at := model.AddressOf(row.Key())
 		// A task's parameters are no lasting values, and are listed only on request.
 		return (at.Target.Kind != model.KindTask || req.Target.Kind != "") && (req.Env == "" || at.Env == req.Env) &&
-			(category == "" || category == ops.AddressOf(at).Category) && (c.Admin || c.May(model.Read, c.Owners(at.Target)...))
+			(category == "" || category == ops.AddressOf(at).Category) && (c.Admin || c.May(model.Read, c.Owners(at.Target)...)) &&
+			(!req.Secrets || row.Secret()) && writtenBefore(row, req.WrittenBefore)
 	}, func(row store.Row[model.Record]) bool {
 		at := model.AddressOf(row.Key())
 		// A page that is asked for by number must have its full count of rows.
@@ -73,6 +75,15 @@ func (s *Service) list(c *gate.Call, req ops.ListRequest) (ops.RecordPage, error
 		page.Total = store.Records().Stats(c.View).Rows - len(slices.Collect(store.Records().Scan(c.View, model.KindTask)))
 	}
 	return page, nil
+}
+
+// writtenBefore passes every row for the zero time, and a damaged row for any.
+func writtenBefore(row store.Row[model.Record], t time.Time) bool {
+	if t.IsZero() {
+		return true
+	}
+	r, err := row.Open()
+	return err != nil || r.Time.Before(t)
 }
 
 // deletions yields the last entry in the history of each record that no longer exists, if its name holds search.

@@ -1,0 +1,97 @@
+// Package query answers questions about the whole fleet, within each caller's rights:
+// which values a key has, what sets it, and which minions get a file. It fetches no secret.
+package query
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"pillard/daemon/fleet"
+	"pillard/daemon/gate"
+	"pillard/daemon/inspect"
+	"pillard/daemon/model"
+	"pillard/daemon/ops"
+	"pillard/daemon/pillar"
+	"pillard/daemon/secrets"
+	"pillard/daemon/store"
+	"pillard/saltbridge/errs"
+)
+
+// A Service has no state of its own.
+type Service struct {
+	Secrets  *secrets.Keeper
+	Source   pillar.Source
+	Renderer *pillar.Renderer
+	Fleet    *fleet.Fleet
+}
+
+// Register adds the package's operations to g.
+func (s *Service) Register(g *gate.Gate) {
+	gate.Read(g, ops.Query, gate.Members(), s.query)
+	gate.Read(g, ops.Where, gate.Members(), s.where)
+}
+
+func (s *Service) query(c *gate.Call, req ops.QueryRequest) (ops.QueryResult, error) {
+	survey, err := s.survey(c, req.Project)
+	if err := cmp.Or(model.CheckText("key", req.Key), err); err != nil {
+		return ops.QueryResult{}, err
+	}
+	return survey.Query(c.Ctx, req.Key)
+}
+
+// where tries a name as a key and as a file, the likelier one first.
+func (s *Service) where(c *gate.Call, req ops.WhereRequest) (ops.Whereabouts, error) {
+	survey, err := s.survey(c, req.Project)
+	if err := cmp.Or(model.CheckText("key or file", req.Name), err); err != nil {
+		return ops.Whereabouts{}, err
+	}
+	first, second := survey.WhereKey, survey.WhereFile
+	if strings.HasSuffix(req.Name, ".sls") || strings.Contains(req.Name, "/") {
+		first, second = second, first
+	}
+	found, err := first(c.Ctx, req.Name)
+	if err != nil || len(found.Files)+len(found.Setters) > 0 {
+		return found, err
+	}
+	if other, err := second(c.Ctx, req.Name); err != nil || len(other.Files)+len(other.Setters) > 0 {
+		return other, err
+	}
+	if len(found.Unknown) > 0 {
+		return found, nil
+	}
+	return found, errs.Errorf(errs.NotFound, "nothing sets the key %.200s, and no known minion gets a file of that name", req.Name)
+}
+
+// survey covers the known minions that the caller may see, or those of one project.
+func (s *Service) survey(c *gate.Call, project string) (*inspect.Survey, error) {
+	if err := s.Fleet.CatchUp(c); err != nil {
+		return nil, err
+	}
+	if project != "" {
+		if !c.May(model.Read, project) {
+			return nil, c.Check(errs.Errorf(errs.Denied, "%s may not read project %.120s", c.Name, project))
+		}
+		if _, err := c.FindProject(project); err != nil {
+			return nil, err
+		}
+	}
+	var rows []store.Row[model.Minion]
+	survey := &inspect.Survey{
+		Side:  inspect.Side{Renderer: s.Renderer.Aside(), Files: s.Source.Snapshot(), Index: c.Index},
+		Keys:  s.Secrets.Keys(c),
+		Fleet: inspect.Fleet{Open: func(i int) (*model.Minion, error) { return rows[i].Open() }, Progress: c.Progress, Contain: c.Contain},
+	}
+	if !c.Admin {
+		survey.Team = c
+	}
+	for row := range store.Minions().Scan(c.View) {
+		id := row.Last()
+		if project == "" && (c.Admin || c.May(model.Read, c.Index.ProjectsOf(id)...)) || project != "" && slices.Contains(c.Index.ProjectsOf(id), project) {
+			rows, survey.Fleet.IDs = append(rows, row), append(survey.Fleet.IDs, id)
+		}
+	}
+	var err error
+	survey.Master, err = pillar.StoredMaster(c.View)
+	return survey, err
+}
