@@ -5,7 +5,7 @@ TOOLS := $(CURDIR)/.tools
 # Any interpreter that has Salt will do: make test SALT_PYTHON=/opt/salt/bin/python
 SALT_PYTHON ?= $(TOOLS)/salt/bin/python
 export SALT_PYTHON
-export PATH := $(PATH):$(TOOLS)/conda/bin:$(TOOLS)/lint/bin
+export PATH := $(PATH):$(TOOLS)/conda/bin:$(TOOLS)/lint/bin:$(TOOLS)/schemathesis/bin
 
 # nfpm is built on its own, so that its many modules stay out of go.mod.
 NFPM ?= $(TOOLS)/nfpm/nfpm
@@ -29,7 +29,7 @@ test: salt
 # The tests with the build tag long start further masters, browsers and servers.
 LONG_FILES = $(shell grep -rl --include='*_test.go' '^//go:build long' cmd contrib daemon saltbridge)
 LONG_TESTS = $(shell sed -n 's/^func \(Test[A-Za-z0-9_]*\)(t .*/\1/p' $(LONG_FILES) | paste -sd '|')
-test-long: salt
+test-long: salt $(TOOLS)/schemathesis/installed
 	go test -tags long -timeout 20m -run '^($(LONG_TESTS))$$' $(addprefix ./,$(sort $(dir $(LONG_FILES))))
 
 # Older releases of Salt, and the Python of Salt 3008's own packages, which needs micromamba.
@@ -44,6 +44,7 @@ race: salt
 
 lint: $(TOOLS)/lint/installed
 	golangci-lint run
+	GOOS=darwin go build -o /dev/null ./cmd/pillarctl
 	ruff check
 	ruff format --check
 	mypy
@@ -74,6 +75,11 @@ $(TOOLS)/salt300%/installed:
 $(TOOLS)/salt-py314/installed:
 	micromamba create --quiet --yes --prefix $(@D) --channel conda-forge python=3.14 pip
 	$(call install_salt,3008)
+
+$(TOOLS)/schemathesis/installed:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet 'schemathesis==4.*'
+	touch $@
 
 $(TOOLS)/lint/installed:
 	$(PYTHON) -m venv $(@D)

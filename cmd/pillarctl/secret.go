@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"strconv"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -49,12 +48,7 @@ func secretFlags(cmd *cobra.Command, o *ops.SecretOptions) {
 		return nil
 	})
 	flags.BoolVar(&o.Ephemeral, "ephemeral", false, "keep the secret in the daemon's memory only")
-	flags.Func("ttl", "let an ephemeral secret expire after this `TIME`, such as 15m", func(text string) (err error) {
-		if o.TTL, err = time.ParseDuration(text); err != nil || o.TTL <= 0 {
-			return errors.New("it must be a time above zero, such as 90s, 15m or 24h")
-		}
-		return nil
-	})
+	durationFlag(cmd, &o.TTL, "ttl", "let an ephemeral secret expire after this `TIME`, such as 15m")
 }
 
 // listedValue is a record's value for one cell, with the kind of a secret that is not plainly stored.

@@ -26,7 +26,7 @@ func TestWeb(t *testing.T) {
 		"listen: '127.0.0.1:80', url: 'https://example.com/salt'" + oidc:            "under a path",
 		"listen: '443', url: 'https://salt.example.com'" + tls + oidc:               "an address and a port",
 		"listen: ':443', url: 'https://salt.example.com', tls_cert: c" + oidc:       "go together",
-		"listen: ':443', url: 'https://salt.example.com'" + tls:                     "needs oidc",
+		"listen: ':443', url: 'https://salt.example.com'" + tls:                     "url https://salt.example.com.",
 		"url: 'https://salt.example.com'" + tls + oidc:                              "listen is missing",
 		"listen: ':443'" + tls + strings.Replace(oidc, "https", "http", 1):          "issuer must begin with https://",
 		"listen: ':443'" + tls + strings.Replace(oidc, "admin_groups", "scopes", 1): "no one could log in",

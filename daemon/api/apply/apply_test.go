@@ -42,7 +42,7 @@ sets:
       dev: {values: {db:host: dev1}}
       '*': {values: {tier: any}}
   common: {attach: {all: true, minions: [bank1]}, values: {ntp: pool}}
-root: {values: {site: north}}
+root: {environments: {'*': {values: {site: north}}}}
 minions:
   shop1: {values: {port: 8080}}
 declarations:
@@ -203,7 +203,9 @@ func FuzzApply(f *testing.F) {
 	f.Add(everything)
 	f.Add("sets: {a: {attach: 1, environments: {x: {secrets: {a: {generate: {length: -1}}}}}}}")
 	r := newRig(f)
+	defer func() { r.T = f }()
 	f.Fuzz(func(t *testing.T, text string) {
+		r.T = t
 		req := pruning(text)
 		req.DryRun = true
 		if _, err := apitest.Try(r, apitest.Admin(), ops.Apply, req); err != nil && errs.From(err).Code == errs.Failed {

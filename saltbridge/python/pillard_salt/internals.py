@@ -206,6 +206,8 @@ class _Direct(_NoFiles):
 
     def __init__(self, request: Request, stage: Stage, cache: Any) -> None:
         own = {"pillarenv": request.env, "ext_pillar_first": False}
+        if request.opts.get("pillar"):
+            own["pillar"] = copy.deepcopy(request.opts["pillar"])  # A merge may change it.
         self.opts = collections.ChainMap(own, request.opts)  # type: ignore[arg-type]
         self.minion_id, self.pillar_override = request.minion_id, request.override
         self.merge_strategy = request.opts.get("pillar_source_merging_strategy") or "smart"

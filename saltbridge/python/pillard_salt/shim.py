@@ -112,8 +112,10 @@ def _direct(request: Request) -> Any:
     """Compile in one call, or return None if Salt has a share of the work."""
     opts = request.opts
     gits = [step for step, _ in git.steps(opts)]
-    if request.ext or _others(opts) > len(gits) or opts.get("pillar_opts") or opts.get("pillar"):
+    if request.ext or _others(opts) > len(gits) or opts.get("pillar_opts"):
         return None
+    if opts.get("pillar") and (request.first or gits):
+        return None  # Salt's releases differ in what then becomes of that option.
     has_roots = request.taken_over or request.daemons_roots
     if not has_roots and (not gits or request.has_top_file):
         return None
