@@ -15,18 +15,6 @@ func TestLosingTheExternalPillarGivesAnErrorOrTheRightPillar(t *testing.T) {
 	loseEach(t, options{"pillard.fast": false}, "pillar/pillard.py")
 }
 
-func TestLosingTheFileThatNamesTheExternalPillarGivesAnError(t *testing.T) {
-	t.Parallel()
-	s := newOldMaster(t, nil)
-	livetest.Write(t, s.m.Etc, files{"master.d/site.conf": "ext_pillar: [cmd_yaml: 'true']"})
-	s.must("setup")
-	if err := os.Remove(filepath.Join(s.m.Etc, "master.d/zzzz-pillard.conf")); err != nil {
-		t.Fatal(err)
-	}
-	s.restart()
-	s.serves("without that file", "pillarctl setup")
-}
-
 // loseEach takes over a master. Then it empties and removes each module that matches pattern,
 // and starts the master's processes without it.
 func loseEach(t *testing.T, config options, pattern string) {

@@ -84,10 +84,12 @@ func ordinaryCommands(t *testing.T, setup []string) (outcomes []outcome) {
 		record("the wheel's "+function, holds, m.Eval(t, fmt.Sprintf("salt.loader.wheels(opts)[%q](%s)", function, args)))
 	}
 	// A program's whole output counts, since a driver that misbehaves shows as a logged traceback.
+	// Salt's warnings about objects that it has not closed depend on the garbage collector.
+	atExit := regexp.MustCompile(`(?m)^.*unclosed .*\n`)
 	program := func(holds, name string, args ...string) {
 		t.Helper()
 		out, err := exec.Command(filepath.Join(filepath.Dir(salttest.Python(t)), name), append([]string{"-c", m.Etc}, args...)...).CombinedOutput()
-		record(fmt.Sprint(name, args), holds, fmt.Sprint(string(out), err))
+		record(fmt.Sprint(name, args), holds, fmt.Sprint(atExit.ReplaceAllString(string(out), ""), err))
 	}
 
 	record("pillar.items", `"has_top":true`, m.Reveal(t, "m1", "pillar.items"))

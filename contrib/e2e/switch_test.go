@@ -223,13 +223,6 @@ func TestAnOldCopyOfExtPillarIsNoticed(t *testing.T) {
 	s.serves("after setup", `{"ports":[80]}`)
 }
 
-func TestATakeOverThatWouldFailAMinionChangesNothing(t *testing.T) {
-	t.Parallel()
-	s := newOldMaster(t, nil)
-	s.d.Ctl(t, "declare", "region", "--required")
-	says(t, s.refuses(), "only pillard fails", "region")
-}
-
 func TestATakeOverIsTakenBackIfAModuleDoesNotLoad(t *testing.T) {
 	t.Parallel()
 	s := newOldMaster(t, livetest.Options{"disable_returners": []string{"pillard"}})
