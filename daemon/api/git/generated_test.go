@@ -32,7 +32,7 @@ func (g *generator) sls(name, from string) string {
 		"seen: {{ [grains.get('seen'), salt['grains.get']('seen')] | json }}\n",
 		"{% do grains.update({'seen': 'FROM'}) %}\n",
 		"paths: ['{{ tpldir }}', '{{ tplfile }}', {{ salt['pillar.file_exists']('m/n/a.sls') }}]\n",
-		"echo: {{ salt['test.echo']('FROM') }}\n",
+		"echo: {{ salt['test.cross_test']('test.echo', ['FROM']) }}\n",
 		"read: {{ salt['file.read'](opts.pillar_roots[saltenv][0] ~ '/data.yaml') | json }}\n",
 		"include: [{lib.init: {key: " + g.Word("shared alias") + "}}]\n",
 	}
@@ -143,7 +143,7 @@ func TestGeneratedRemotesGiveSaltsAnswer(t *testing.T) {
 	t.Parallel()
 	g, r := &generator{Dice: salttest.NewDice()}, newRig(t, apitest.New(t, apitest.WithTree))
 	roots := r.WriteFiles("pillar", map[string]string{
-		"top.sls": "base: {'*': [own], 'I@a:*': [late]}", "late.sls": "late: {{ salt['test.echo'](pillar.keys() | list | string) | json }}",
+		"top.sls": "base: {'*': [own], 'I@a:*': [late]}", "late.sls": "late: {{ salt['test.cross_test']('test.echo', [pillar.keys() | list | string]) | json }}",
 		"own.sls": "anchor: &a {own: 1}\nalias: *a\nshared: {own: 1}\nlist: [own]\nbefore: {{ pillar.keys() | list | json }}",
 	})
 	compared, fromGit := 0, 0
