@@ -18,19 +18,20 @@ import (
 
 // A Side is the files and the stored values, before or after a change.
 type Side struct {
-	Renderer *pillar.Renderer
-	Files    pillar.Snapshot
-	Index    *resolve.Index
-	Paths    Paths
+	Files pillar.Snapshot
+	Index *resolve.Index
+	Paths Paths
 }
 
 // A Planner compares minions before and after a change. It is for one plan.
 type Planner struct {
 	Reader
+	Renderer      *pillar.Renderer
 	Master        model.Master
 	Keys          sls.Keys
 	Before, After Side
 
+	renderer *pillar.Renderer
 	// requests holds what the requests for each pillarenv share.
 	requests sync.Map
 	// verdicts holds one for each pair of results, which many minions may share.
@@ -40,6 +41,7 @@ type Planner struct {
 
 // Plan compares the minions of a fleet.
 func (p *Planner) Plan(ctx context.Context, fleet Fleet) (ops.Plan, error) {
+	p.renderer = p.Renderer.Batch()
 	verdicts := make([]*verdict, len(fleet.IDs))
 	err := fleet.Each(func(i int) error {
 		m, err := fleet.Open(i)
@@ -108,14 +110,14 @@ func (p *Planner) judge(ctx context.Context, m *model.Minion) (*verdict, error) 
 		return nil, err
 	}
 	sameFiles := p.Before.Files == p.After.Files
-	was, err := p.Before.Renderer.Render(ctx, p.Before.Files, p.Before.Index, req)
+	was, err := p.renderer.Render(ctx, p.Before.Files, p.Before.Index, req)
 	if err != nil {
 		return nil, err
 	}
 	will := was
 	if sameFiles {
 		will.Stack = p.After.Index.Stack(req.Scope).For(was.Base)
-	} else if will, err = p.After.Renderer.Render(ctx, p.After.Files, p.After.Index, req); err != nil {
+	} else if will, err = p.renderer.Render(ctx, p.After.Files, p.After.Index, req); err != nil {
 		return nil, err
 	}
 	if was.Stack = was.Stack.For(was.Base); was.Base == will.Base && was.Stack.ID == will.Stack.ID && (sameFiles || !was.Base.NeedsSalt) {

@@ -11,6 +11,7 @@ import (
 	"pillard/daemon/apitest"
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
+	"pillard/daemon/store"
 	"pillard/saltbridge/gitfs/gittest"
 	"pillard/saltbridge/value"
 )
@@ -36,7 +37,7 @@ func typicalTree() map[string]string {
 }
 
 // timed runs a benchmark that also reports the CPU time of a round, which a busy machine does not change.
-func timed(b *testing.B, name string, round func(b *testing.B)) {
+func timed(b *testing.B, name string, prepare func(b *testing.B) (round func())) {
 	cpu := func() time.Duration {
 		var usage syscall.Rusage
 		check(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
@@ -44,9 +45,10 @@ func timed(b *testing.B, name string, round func(b *testing.B)) {
 	}
 	b.Run(name, func(b *testing.B) {
 		b.ReportAllocs()
+		round := prepare(b)
 		start := cpu()
 		for b.Loop() {
-			round(b)
+			round()
 		}
 		b.ReportMetric(float64((cpu()-start).Milliseconds())/float64(b.N), "cpu-ms/op")
 	})
@@ -68,41 +70,57 @@ func BenchmarkPlan(b *testing.B) {
 		flags.Items = append(flags.Items, fmt.Sprint("flag", i))
 	}
 	grains.Set("cpu_flags", flags)
-	for i := range minions {
-		id := fmt.Sprint("p", i/100, "-m", i%100)
-		grains.Set("id", id)
-		r.Ask(ops.PillarRequest{Minion: id, Grains: r.Pack(grains)})
+	write := func(change func(tx *store.Tx)) {
+		check(b, r.Store.Update(b.Context(), func(tx *store.Tx) error {
+			change(tx)
+			return nil
+		}))
 	}
+	write(func(tx *store.Tx) {
+		for i := range minions {
+			id := fmt.Sprint("p", i/100, "-m", i%100)
+			grains.Set("id", id)
+			store.Minions().Put(tx, &model.Minion{ID: id, Grains: r.Pack(grains)}, id)
+		}
+	})
 	expect := func(plan ops.Plan, err error) {
 		if check(b, err); len(plan.Changed) != 1 || len(plan.Changed[0].Minions) != minions {
 			b.Fatalf("%d groups change, and %d minions do not", len(plan.Changed), plan.Unchanged)
 		}
 	}
-	planOffline := func(fleetFile []byte) func(*testing.B) {
-		return func(b *testing.B) { expect(open(b, fleetFile, repo.Dir).Plan(b.Context(), "main~1", "main")) }
+	planOffline := func(b *testing.B) func() {
+		fleetFile := export(b, r)
+		return func() { expect(open(b, fleetFile, repo.Dir).Plan(b.Context(), "main~1", "main")) }
 	}
-	timed(b, "offline with an empty store", planOffline(export(b, r)))
+	timed(b, "offline with an empty store", planOffline)
 
-	fill := func(target model.Target, key string, count int) {
-		var text strings.Builder
-		for i := range count {
-			fmt.Fprintf(&text, "%s:key%d: value %[2]d of %s\n", key, i, target.ID)
+	write(func(tx *store.Tx) {
+		fill := func(target model.Target, key string, count int) {
+			for i := range count {
+				record := &model.Record{Address: model.Address{Target: target, Env: model.BaseEnv, Name: fmt.Sprint(key, ":key", i)}}
+				record.Value.V = fmt.Sprint("value ", i, " of ", target.ID)
+				store.Records().Put(tx, record, record.Key()...)
+			}
 		}
-		apitest.Do(r, ops.Import, ops.ImportRequest{Place: ops.Place{Target: target}, Format: "yaml", Text: ops.Input(text.String())})
-	}
-	for p := range projects {
-		project := fmt.Sprint("p", p)
-		r.Team(project, project+"-*")
-		for s := range 5 {
-			fill(r.Varset(fmt.Sprint(project, "-set", s), project, false, model.Reach{Projects: []string{project}}), fmt.Sprint("shared", s), 100)
+		for p := range projects {
+			project := fmt.Sprint("p", p)
+			store.Projects().Put(tx, &model.Project{Name: project, Match: []string{project + "-*"}}, project)
+			for s := range 5 {
+				set := &model.Set{Name: fmt.Sprint(project, "-set", s), Project: project, Attached: model.Reach{Projects: []string{project}}}
+				store.Sets().Put(tx, set, set.Name)
+				fill(model.InSet(set.Name), fmt.Sprint("shared", s), 100)
+			}
+			for m := range 100 {
+				fill(model.OnMinion(fmt.Sprint(project, "-m", m)), "own", 5)
+			}
 		}
-		for m := range 100 {
-			fill(model.OnMinion(fmt.Sprint(project, "-m", m)), "own", 5)
-		}
-	}
-	timed(b, "offline", planOffline(export(b, r)))
-	timed(b, "daemon", func(*testing.B) {
-		expect(apitest.Try(r, apitest.Admin(), ops.PlanRoots, ops.PlanRequest{Roots: map[string][]string{"": {changed}}}))
+	})
+	timed(b, "offline", planOffline)
+	timed(b, "daemon", func(*testing.B) func() {
+		req := ops.PlanRequest{Roots: map[string][]string{"": {changed}}}
+		// A daemon has served its minions, and so has read their stored values.
+		expect(apitest.Try(r, apitest.Admin(), ops.PlanRoots, req))
+		return func() { expect(apitest.Try(r, apitest.Admin(), ops.PlanRoots, req)) }
 	})
 }
 
@@ -115,9 +133,11 @@ func BenchmarkLint(b *testing.B) {
 			m.ask(r, c)
 		}
 		fleetFile := export(b, r)
-		timed(b, filepath.Base(dir), func(b *testing.B) {
-			_, err := open(b, fleetFile, dir+"/pillar").Lint(b.Context())
-			check(b, err)
+		timed(b, filepath.Base(dir), func(b *testing.B) func() {
+			return func() {
+				_, err := open(b, fleetFile, dir+"/pillar").Lint(b.Context())
+				check(b, err)
+			}
 		})
 	}
 }

@@ -15,7 +15,6 @@ import (
 	"pillard/daemon/store"
 	"pillard/saltbridge/budget"
 	"pillard/saltbridge/errs"
-	"pillard/saltbridge/py/pyjson"
 	"pillard/saltbridge/sls"
 	"pillard/saltbridge/value"
 	"pillard/saltbridge/wire"
@@ -101,13 +100,9 @@ type readLine struct {
 }
 
 func readLines(data []byte) ([]readLine, error) {
-	text, err := formats.Decode(data)
-	if err != nil {
-		return nil, err
-	}
-	texts := strings.Split(text, "\n")
+	texts := strings.Split(string(formats.Text(data)), "\n")
 	lines := make([]readLine, len(texts))
-	err = inspect.Fleet{IDs: texts}.Each(func(i int) error {
+	err := inspect.Fleet{IDs: texts}.Each(func(i int) error {
 		if err := lines[i].read(strings.TrimSpace(texts[i])); err != nil {
 			return fmt.Errorf("line %d: %w", i+1, err)
 		}
@@ -134,22 +129,16 @@ func (l *readLine) read(text string) (err error) {
 	if !hasValue {
 		rest = string(l.Value) + "}"
 	}
+	if hasValue || l.Value != nil {
+		if l.Packed, err = packJSON(strings.TrimSuffix(rest, "}")); err != nil {
+			return err
+		}
+	}
 	switch {
 	case l.Secret:
 		l.value = value.Conceal(nil)
-	case l.Packed != nil:
+	case l.Packed != nil && l.Header == nil && l.Minion == "":
 		l.value, err = wire.Decode(l.Packed, value.MaxDepth)
-	case hasValue || l.Value != nil:
-		l.value, err = pyjson.Load(strings.TrimSuffix(rest, "}"), newBudget())
-	default:
-		return nil
-	}
-	if err == nil && (l.Header != nil || l.Minion != "") {
-		if _, isDict := l.value.(*value.Dict); !isDict {
-			return errors.New("its value is not a map")
-		}
-		l.Packed, err = wire.Masked(l.value)
-		l.value = nil
 	}
 	return err
 }

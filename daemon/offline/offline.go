@@ -21,7 +21,7 @@ import (
 	"pillard/saltbridge/target"
 )
 
-// A Site is a checkout, with what is known of the master that will serve it.
+// A Site is a checkout, with what is known of the master that will serve it. It is for one command.
 type Site struct {
 	// fleet is empty without a fleet file, and then has no Index.
 	fleet    *Fleet
@@ -32,7 +32,7 @@ type Site struct {
 
 // Open takes the directories of each environment, as checkout.New does. fleet may be nil.
 func Open(fleet *Fleet, dirs map[string][]string) (s *Site, err error) {
-	s = &Site{fleet: cmp.Or(fleet, &Fleet{}), renderer: pillar.New(config.Default().Limits)}
+	s = &Site{fleet: cmp.Or(fleet, &Fleet{}), renderer: pillar.New(config.Default().Limits).Batch()}
 	if s.checkout, err = checkout.New(s.fleet.Roots, dirs); err != nil {
 		return nil, err
 	}
@@ -185,12 +185,12 @@ func (s *Site) Plan(ctx context.Context, from, to string) (ops.Plan, error) {
 		if err != nil {
 			return ops.Plan{}, err
 		}
-		sides = append(sides, inspect.Side{Renderer: s.renderer, Files: pillar.SnapshotOf(tree), Index: s.fleet.Index, Paths: s.checkout.Paths})
+		sides = append(sides, inspect.Side{Files: pillar.SnapshotOf(tree), Index: s.fleet.Index, Paths: s.checkout.Paths})
 	}
 	if err := s.needTop(sides[0].Files.Tree, sides[1].Files.Tree); err != nil {
 		return ops.Plan{}, err
 	}
-	plan, err := (&inspect.Planner{Master: s.fleet.Master, Before: sides[0], After: sides[1]}).Plan(ctx, fleet)
+	plan, err := (&inspect.Planner{Renderer: s.renderer, Master: s.fleet.Master, Before: sides[0], After: sides[1]}).Plan(ctx, fleet)
 	plan.Unchanged += len(s.fleet.Minions) - len(fleet.IDs)
 	return plan, err
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -17,7 +16,7 @@ import (
 	"pillard/daemon/offline"
 	"pillard/daemon/ops"
 	"pillard/daemon/pillar"
-	"pillard/saltbridge/errs"
+	"pillard/daemon/resolve"
 	"pillard/saltbridge/py/pyjson"
 	"pillard/saltbridge/salttest"
 	"pillard/saltbridge/sls"
@@ -219,12 +218,14 @@ func FuzzReadFleet(f *testing.F) {
 {"record":{"target":{"kind":"root"},"env":"base","name":"k"},"msgpack":"AQ=="}
 {"end":true}`)
 	f.Fuzz(func(t *testing.T, text string) {
-		if fleet, err := offline.ReadFleet([]byte(text)); err != nil {
-			if fmt.Sprint(errs.From(err).Message) == "" {
-				t.Fatal("an error has no message")
+		fleet, err := offline.ReadFleet([]byte(text))
+		if err != nil {
+			return
+		}
+		for _, m := range fleet.Minions {
+			if fleet.Index.Stack(resolve.Scope{Minion: m.ID}).Resolve(resolve.Input{Base: &sls.Result{Pillar: &value.Dict{}}}).Pillar == nil {
+				t.Fatalf("%s has no pillar", m.ID)
 			}
-		} else if fleet.Index == nil {
-			t.Fatal("a fleet has no index")
 		}
 	})
 }

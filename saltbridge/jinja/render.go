@@ -63,7 +63,7 @@ func (t *Template) Render(env *Env) (out Output, err error) {
 		}
 	}()
 	r.require(t.since)
-	r.out = make([]byte, 0, 512)
+	r.out = make([]byte, 0, min(t.size, 64<<10)+256)
 	r.runTemplate(t, newContext(t, nil, nil))
 	r.write(t.newline)
 	r.flushCosts()

@@ -26,6 +26,9 @@ type Template struct {
 	// since holds what the template uses that older releases lack.
 	since release.Feature
 
+	// size is that of the source, as a guess at the output's.
+	size int
+
 	static bool
 	text   string
 	// data is what a static template reads as in YAML, once import_yaml has asked.
@@ -34,7 +37,7 @@ type Template struct {
 
 // Parse reads a file that is imported or included.
 func Parse(name, source string, with Syntax, b *budget.Budget) (*Template, error) {
-	t := &Template{name: name, syntax: with}
+	t := &Template{name: name, syntax: with, size: len(source)}
 	body, err := syntax.Parse(source, with, b)
 	if err == nil {
 		t.program, err = resolve.Resolve(body)

@@ -93,7 +93,7 @@ func spell(r *sls.Result) string {
 	return fmt.Sprint(salttest.Show(r.Pillar), r.Errors, r.Problems, r.NeedsSalt, r.Twins)
 }
 
-func TestRememberedResultsEqualFreshOnes(t *testing.T) {
+func TestCachedResultsEqualFreshOnes(t *testing.T) {
 	t.Parallel()
 	g := generator{Dice: salttest.NewDice(), pure: true}
 	repeats := 0
@@ -102,6 +102,7 @@ func TestRememberedResultsEqualFreshOnes(t *testing.T) {
 		tree, names := newLiveTree(files, "dev", "pillar"), slices.Sorted(maps.Keys(files))
 		// The least of these sizes keeps dropping what is still needed.
 		c := sls.New(sls.Config{MemoryBytes: salttest.Pick(g.Dice, 40<<10, 200<<10, 64<<20)})
+		batch := c.Batch()
 		var masters [][]byte
 		for range 3 {
 			opts, args := g.master(t)
@@ -129,6 +130,10 @@ func TestRememberedResultsEqualFreshOnes(t *testing.T) {
 			req.Trace = g.OneIn(2)
 			if want := compile(t, sls.New(sls.Config{}), req); spell(got) != spell(want) {
 				t.Fatalf("cached: %s\n     fresh: %s", spell(got), spell(want))
+			}
+			req.Estimate = g.OneIn(2)
+			if inBatch, want := compile(t, batch, req), compile(t, sls.New(sls.Config{}), req); spell(inBatch) != spell(want) {
+				t.Fatalf("in a batch: %s\n     fresh: %s", spell(inBatch), spell(want))
 			}
 			if earlier, seen := byID[got.ID]; seen && got.ID != 0 {
 				if repeats++; earlier != spell(got) {
@@ -349,5 +354,22 @@ func TestTraceWithoutSalt(t *testing.T) {
 	}
 	if want := []string{"r/b.sls under 2", "r/a.sls x 6"}; !slices.Equal(lines, want) {
 		t.Errorf("sources: %q, want %q", lines, want)
+	}
+}
+
+func TestABatchGivesEachMinionItsOwnPillar(t *testing.T) {
+	g := generator{Dice: salttest.NewDice(), pure: true}
+	for range salttest.Cases(40) {
+		req := sls.Request{Tree: newLiveTree(g.files("pillar"), "pillar"), Options: pack(t, dict(t, "nodegroups: {front: web*}")), Trace: g.OneIn(2)}
+		batch := sls.New(sls.Config{MemoryBytes: 64 << 20}).Batch()
+		for range 10 {
+			id, grains := g.minion(t)
+			grains.Set("id", id)
+			req.Minion, req.Grains = id, pack(t, grains)
+			got, want := compile(t, batch, req), compile(t, sls.New(sls.Config{}), req)
+			if spell(got) != spell(want) || fmt.Sprint(got.Matches) != fmt.Sprint(want.Matches) {
+				t.Fatalf("in a batch: %s\n     fresh: %s", spell(got), spell(want))
+			}
+		}
 	}
 }

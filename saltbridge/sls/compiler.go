@@ -32,6 +32,8 @@ type Compiler struct {
 	issuer crossref.Issuer
 	// calls lets concurrent requests share a call whose result may be reused.
 	calls singleflight.Group
+	// batch is nil unless the compiler is for one pass over a fleet.
+	batch *batch
 
 	mu sync.Mutex
 	// inFlight holds a channel for each file being rendered, closed at the end.
@@ -112,7 +114,7 @@ func (c *Compiler) Compile(ctx context.Context, req Request) (*Result, error) {
 		return job.run()
 	}
 	for began := time.Now(); ; {
-		if result, err := try(time.Since(began) < repeatFor); !errors.Is(err, errDisturbed) {
+		if result, err := try(time.Since(began) < repeatFor); !errors.Is(err, errDisturbed) && !errors.Is(err, errMoreGrains) {
 			return result, err
 		}
 	}
@@ -135,6 +137,11 @@ type compile struct {
 	files  *files
 	// mayRepeat allows errDisturbed.
 	mayRepeat bool
+
+	// batched is set in a batch. Unless decoded is nil, grains has only those, and lacksGrain says that another was read.
+	batched    *batchTree
+	decoded    *grainSet
+	lacksGrain bool
 
 	grains, soFar *value.Dict
 	// The opts of templates and of execution modules, as far as Go knows them.
@@ -166,16 +173,23 @@ func (c *compile) run() (*Result, error) {
 	if c.Tree == nil {
 		concealPaths(c.soFar, c.opts.get("so_far_secrets"))
 	}
-	c.plan = c.plan.sum(c.key.pillar).sum(c.key.options).flag(c.Tree != nil)
+	c.plan = make(inputs, 0, 1024).sum(c.key.pillar).sum(c.key.options).flag(c.Tree != nil)
 	if c.Tree == nil {
 		return c.finish(nil)
 	}
-	if c.grains, err = decodeDict("grains", c.Grains, c.config.Limits.Depth); err != nil {
-		return nil, err
+	if err := c.openTree(); err != nil {
+		return c.failed(err)
 	}
 	tops, err := c.walk()
+	if err != nil {
+		// What a file read before it was stopped is not known.
+		c.needGrain(nil, true)
+	}
+	if c.lacksGrain {
+		return nil, errMoreGrains
+	}
 	// What Salt has run for a hand-back must not run twice.
-	if c.mayRepeat && c.files != nil && !c.askedSalt && c.files.disturbed() {
+	if c.mayRepeat && !c.askedSalt && c.files.disturbed() {
 		return nil, errDisturbed
 	}
 	if err == nil && len(c.result.Errors) == 0 {
@@ -192,10 +206,6 @@ func (c *compile) run() (*Result, error) {
 
 // walk renders the files, and returns those that the top file names.
 func (c *compile) walk() (tops []*node, err error) {
-	if c.files, err = newFiles(c.Compiler, c.Tree, c.key.generation, c.opts); err != nil {
-		return nil, &fault{cause: err}
-	}
-	c.files.edit = c.Edit
 	c.begin()
 	switch {
 	case c.opts.unknown != "":
@@ -260,7 +270,9 @@ func (c *compile) finish(tops []*node) (*Result, error) {
 // answer returns a cached result as that of this request.
 func (c *compile) answer(key resultKey, shared *Result) *Result {
 	if !c.Trace {
-		c.cache.Put(c.key, key, len(c.Minion))
+		if c.batch == nil {
+			c.cache.Put(c.key, key, len(c.Minion))
+		}
 		return shared
 	}
 	// These may differ between requests that have the same pillar.

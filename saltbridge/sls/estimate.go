@@ -43,7 +43,7 @@ func (c *compile) estimateFile(j job, first *rendering) (*rendering, *piece, err
 		return first, nil, nil
 	}
 	j.estimate = true
-	r, p, err := c.shared(j, c.visible, c.budget, func() {})
+	r, p, err := c.withoutSalt(j)
 	switch {
 	case err != nil:
 		return nil, nil, err
@@ -210,6 +210,7 @@ func (c *compile) unknownFile(j job, h HandBack) *piece {
 	}
 	in := inputs(nil).text(j.env).text(j.sls).sum(j.file.sum).value(j.defaults).sum(c.files.digestOf(patterns...))
 	if c.visible.grains != c.grains {
+		c.needGrain(nil, true)
 		in = in.value(c.visible.grains)
 	}
 	id := in.digest()

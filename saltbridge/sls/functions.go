@@ -8,6 +8,7 @@ import (
 
 	"pillard/saltbridge/crossref"
 	"pillard/saltbridge/jinja"
+	"pillard/saltbridge/mistake"
 	"pillard/saltbridge/modules"
 	"pillard/saltbridge/value"
 )
@@ -114,10 +115,15 @@ func (a *attempt) filter(name string, args []value.Value, kwargs *value.Dict) (v
 
 func (a *attempt) native(f modules.Func) jinja.Func {
 	return func(args []value.Value, kwargs *value.Dict) (value.Value, error) {
-		return f(&modules.Context{
+		v, err := f(&modules.Context{
 			Budget: a.budget, Salt: a.c.opts.release, FileExists: a.fileExists,
 			Grains: a.view(fromModuleGrains), Pillar: a.view(fromModulePillar), Opts: a.view(fromModuleOpts),
 		}, args, kwargs)
+		if mistake.Is(err) {
+			// Salt's function may use another parser, or catch the error.
+			err = errors.New(err.Error())
+		}
+		return v, err
 	}
 }
 

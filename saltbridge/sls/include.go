@@ -38,7 +38,7 @@ type walker struct {
 func (c *compile) renderMatches(matches []matched) ([]*node, error) {
 	var tops []*node
 	for _, m := range matches {
-		w := walker{c, m.env, map[string]*node{}}
+		w := walker{c, m.env, make(map[string]*node, len(m.names))}
 		names, err := w.expand(m.names)
 		if err != nil {
 			return nil, err
@@ -67,7 +67,7 @@ func (w *walker) noEnv(at named) {
 
 // expand replaces each of a top file's patterns by the names that it matches.
 func (w *walker) expand(patterns []named) ([]named, error) {
-	var all []named
+	all := make([]named, 0, len(patterns))
 	for _, at := range patterns {
 		if !w.known() {
 			w.noEnv(at)
@@ -102,7 +102,7 @@ func (w *walker) visit(at named, defaults *value.Dict, depth int) (*node, error)
 	if err := w.budget.Nest(depth); err != nil {
 		return nil, &fault{at.file, at.line, err}
 	}
-	f, init, err := w.files.findSLS(w.env, at.sls)
+	f, init, err := w.findSLS(w.env, at.sls)
 	if err != nil {
 		return nil, w.unreadable(f, err)
 	}

@@ -58,6 +58,11 @@ func (m *merge) size() int {
 // files is Salt's render_pillar, once the files are rendered.
 func (m *merge) files(tops []*node) (*value.Dict, error) {
 	pillar := m.opts.override.Clone()
+	if pillar.Len() == 0 && !pillar.Ordered && m.merger.Strategy == value.Recurse && !m.literal {
+		// Most files add one key or more.
+		pillar = value.NewDict(len(tops) + len(tops)/4)
+		m.owned[pillar] = true
+	}
 	for _, n := range tops {
 		data, err := m.file(n)
 		if err == nil && data != nil {

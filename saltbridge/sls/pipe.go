@@ -137,7 +137,7 @@ func (a *attempt) output(reads []read) *Output {
 	paths := map[string]string{}
 	for _, r := range reads {
 		name, _ := r.key.(string)
-		out.ReadsMinion = out.ReadsMinion || r.source <= fromOpts
+		out.ReadsMinion = out.ReadsMinion || r.ofMinion()
 		var f *file
 		switch r.source {
 		case fromFile:

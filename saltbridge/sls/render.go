@@ -100,6 +100,9 @@ type read struct {
 	whole  bool
 }
 
+// ofMinion reports whether the input can differ between two minions of one master.
+func (r read) ofMinion() bool { return r.source <= fromOpts || r.source == fromGrainsChanged }
+
 type source int
 
 const (
@@ -273,7 +276,7 @@ func (c *compile) shared(j job, s variables, b *budget.Budget, missed func()) (*
 // render returns a file's piece, from Go or from Salt, or nil if it failed.
 func (c *compile) render(j job) (*piece, error) {
 	c.renders++
-	r, p, err := c.shared(j, c.visible, c.budget, c.startWorkers)
+	r, p, err := c.withoutSalt(j)
 	if err == nil && r.stopped != nil && c.Estimate {
 		r, p, err = c.estimateFile(j, r)
 	}

@@ -56,6 +56,9 @@ type topFile struct {
 	path string
 }
 
+// Room for this many SLS names saves most minions' lists from growing.
+const usualNames = 24
+
 // matches renders the top files and matches their targets against the minion.
 func (c *compile) matches() ([]matched, error) {
 	t, err := c.top()
@@ -69,7 +72,7 @@ func (c *compile) matches() ([]matched, error) {
 		if c.opts.pillarenv != "" && env.name != c.opts.pillarenv {
 			continue
 		}
-		m, seen := matched{env: env.name}, map[string]bool{}
+		m, seen := matched{env: env.name, names: make([]named, 0, usualNames)}, make(map[string]bool, usualNames)
 		for i := range env.targets {
 			hit, err := c.match(env.name, &env.targets[i])
 			if err != nil {
@@ -105,7 +108,9 @@ func (c *compile) match(env string, t *topTarget) (hit bool, err error) {
 	err = cmp.Or(t.unparsed, errSaltsMatcher)
 	if t.parsed != nil {
 		grains, pillar := c.matcherInputs()
+		grains, done := c.watchGrains(grains)
 		hit, err = t.parsed.Match(target.Minion{ID: c.Minion, Grains: grains, Pillar: pillar}, c.budget)
+		done()
 	}
 	undecided := err != nil && c.Salt == nil
 	if err != nil && !c.final(err) {

@@ -128,10 +128,58 @@ func writeExt(enc *msgpack.Encoder, kind int8, body []byte) error {
 // Decode reads one value that nests no deeper than maxDepth. Its errors quote
 // none of the data.
 func Decode(data []byte, maxDepth int) (value.Value, error) {
+	return decode(data, maxDepth, decoder.read)
+}
+
+// DecodeSome reads a map, and passes over all but the keys that are wanted.
+func DecodeSome(data []byte, wanted map[string]bool, maxDepth int) (*value.Dict, error) {
+	dict := &value.Dict{}
+	_, err := decode(data, maxDepth, func(d decoder, depth int) (value.Value, error) {
+		n, err := d.fits(d.DecodeMapLen())
+		for ; err == nil && n > 0; n-- {
+			var key []byte
+			if key, err = d.skip(); err == nil && key != nil && wanted[string(key)] {
+				var v value.Value
+				v, err = d.read(depth - 1)
+				dict.Set(string(key), v)
+			} else if err == nil {
+				_, err = d.skip()
+			}
+		}
+		return nil, err
+	})
+	return dict, err
+}
+
+// skip passes over a value, without recursion. If it is a string, it returns its bytes.
+func (d decoder) skip() (text []byte, err error) {
+	for count, whole := 1, true; err == nil && count > 0; count-- {
+		at, n := len(d.data)-d.rest.Len(), 0
+		switch text = nil; {
+		case at == len(d.data):
+			return nil, errShort
+		case msgpcode.IsString(d.data[at]):
+			if text, err = d.bytes(); !whole {
+				text = nil
+			}
+		case isMap(d.data[at]):
+			n, err = d.fits(d.DecodeMapLen())
+			count, whole = count+2*n, false
+		case isArray(d.data[at]):
+			n, err = d.fits(d.DecodeArrayLen())
+			count, whole = count+n, false
+		default:
+			err = d.Skip()
+		}
+	}
+	return text, err
+}
+
+func decode(data []byte, maxDepth int, read func(decoder, int) (value.Value, error)) (value.Value, error) {
 	d := decoder{Decoder: msgpack.GetDecoder(), data: data, rest: bytes.NewReader(data)}
 	defer msgpack.PutDecoder(d.Decoder)
 	d.Reset(d.rest)
-	v, err := d.read(maxDepth)
+	v, err := read(d, maxDepth)
 	if errors.Is(err, errTooDeep) {
 		return nil, fmt.Errorf("%w of %d levels", err, maxDepth)
 	}
@@ -201,12 +249,17 @@ func (d decoder) fits(n int, err error) (int, error) {
 }
 
 func (d decoder) text() (string, error) {
+	data, err := d.bytes()
+	return string(data), err
+}
+
+func (d decoder) bytes() ([]byte, error) {
 	n, err := d.fits(d.DecodeBytesLen())
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	end, err := d.rest.Seek(int64(n), io.SeekCurrent)
-	return string(d.data[int(end)-n : end]), err
+	return d.data[int(end)-n : end], err
 }
 
 // Room reserved on a header's word alone, which nested headers could multiply.

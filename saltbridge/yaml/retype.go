@@ -2,6 +2,7 @@ package yaml
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	goyaml "go.yaml.in/yaml/v3"
@@ -28,6 +29,10 @@ func Retype(s string) (value.Value, error) {
 		return scalar(&goyaml.Node{Value: s, Line: 1})
 	}
 	v, err := Load(s, budget.New(context.Background(), budget.Defaults()))
+	if bad, ok := errors.AsType[*Error](err); ok {
+		// Salt catches its own errors here, so this is no mistake.
+		err = unsupported(bad.Line, bad.Cause)
+	}
 	_, isText := v.(string)
 	_, isBytes := v.(value.Bytes)
 	if !value.Hashable(v) || strings.Contains(s, "#") && (isText || v == nil) || isBytes && !strings.Contains(s, "#") {

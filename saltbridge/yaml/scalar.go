@@ -41,10 +41,16 @@ func resolve(s string) string {
 	switch dots := strings.Count(s, "."); {
 	case dots == 0 && (s[0] != '0' && digitsOnly(s) || intForm.MatchString(s)):
 		return "!!int"
-	case dots == 1 && floatForm.MatchString(s):
+	case dots == 1 && (isDecimal(s) || floatForm.MatchString(s)):
 		return "!!float"
 	}
 	return "!!str"
+}
+
+// isDecimal recognises the usual float faster than floatForm does.
+func isDecimal(s string) bool {
+	whole, fraction, _ := strings.Cut(s, ".")
+	return whole != "" && digitsOnly(whole) && digitsOnly(fraction)
 }
 
 func digitsOnly(s string) bool {

@@ -23,6 +23,13 @@ type simpleLoader struct {
 	items   []value.Value
 	nodes   int
 	failed  bool
+	// recent holds some plain scalars that were read. Keys repeat, and each would cost an allocation.
+	recent *[64]readScalar
+}
+
+type readScalar struct {
+	text  string
+	value value.Value
 }
 
 // These have a meaning at the start of a plain scalar.
@@ -36,7 +43,7 @@ func loadSimple(text string, b *budget.Budget) (value.Value, bool) {
 	if b.File(len(text)) != nil || !printable(text) {
 		return nil, false
 	}
-	l := simpleLoader{budget: b, after: text, entries: make([]value.Entry, 0, 32)}
+	l := simpleLoader{budget: b, after: text, entries: make([]value.Entry, 0, 16), recent: new([64]readScalar)}
 	if l.nextLine(); l.rest == "---" && l.column == 0 {
 		l.nextLine()
 	}
@@ -268,11 +275,15 @@ func (l *simpleLoader) scalar(inFlow bool) value.Value {
 	}
 	l.skip(end)
 	s = strings.TrimRight(s[:end], " ")
-	v, err := construct(s, resolve(s), l.line)
-	if err != nil {
-		return l.fail()
+	slot := &l.recent[(len(s)+7*int(s[0])+13*int(s[len(s)-1]))%len(l.recent)]
+	if slot.text != s {
+		v, err := construct(s, resolve(s), l.line)
+		if err != nil {
+			return l.fail()
+		}
+		slot.text, slot.value = s, v
 	}
-	return v
+	return slot.value
 }
 
 // dict takes the entries from start on off the stack.

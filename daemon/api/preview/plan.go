@@ -26,7 +26,7 @@ func (p *Service) planWrite(c *gate.Call, attempt func(*store.Tx) error) (*ops.P
 	if err != nil {
 		return nil, err
 	}
-	before := inspect.Side{Renderer: p.renderer, Files: p.source.Snapshot(), Index: c.Index}
+	before := inspect.Side{Files: p.source.Snapshot(), Index: c.Index}
 	after := before
 	after.Index = c.After()
 	plan, err := p.plan(c, before, after, c.Index.Touched(tx))
@@ -49,8 +49,8 @@ func (p *Service) planRoots(c *gate.Call, req ops.PlanRequest) (ops.Plan, error)
 		return ops.Plan{}, errs.Errorf(errs.Failed, "no minion is known, so a plan would show no change").
 			WithHint("a minion becomes known when it asks for its pillar")
 	}
-	now := inspect.Side{Renderer: p.renderer, Files: files, Index: c.Index}
-	then.Renderer, then.Index = p.renderer.Aside(), c.Index
+	now := inspect.Side{Files: files, Index: c.Index}
+	then.Index = c.Index
 	return p.plan(c, now, then, func(string) bool { return true })
 }
 
@@ -110,7 +110,7 @@ func (p *Service) plan(c *gate.Call, before, after inspect.Side, touched func(mi
 	if err != nil {
 		return ops.Plan{}, err
 	}
-	planner := &inspect.Planner{Reader: readerOf(c), Master: master, Keys: p.secrets.Keys(c), Before: before, After: after}
+	planner := &inspect.Planner{Reader: readerOf(c), Renderer: p.renderer, Master: master, Keys: p.secrets.Keys(c), Before: before, After: after}
 	plan, err := planner.Plan(c.Ctx, fleet)
 	plan.Unchanged += untouched
 	return plan, err
