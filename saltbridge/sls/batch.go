@@ -54,6 +54,7 @@ type batchKey struct {
 	generation      uint64
 	options         digest
 	keys            Keys
+	edit            *Edit
 	trace, estimate bool
 }
 
@@ -88,30 +89,37 @@ var errMoreGrains = errors.New("a grain was not decoded")
 
 // openTree sets the files and the grains.
 func (c *compile) openTree() (err error) {
-	if c.batch != nil && c.Salt == nil {
-		key := batchKey{c.Tree, c.key.generation, c.opts.sum, c.Keys, c.Trace, c.Estimate}
-		if c.batched, _ = c.batch.trees.get(key); c.batched == nil || c.batched.files.disturbed() {
-			c.batched = &batchTree{}
-			c.batched.grains.Store(&grainSet{names: map[string]bool{"id": true}})
-			if c.batched.files, err = newFiles(c.Compiler, c.Tree, c.key.generation, c.opts); err != nil {
-				return &fault{cause: err}
-			}
-			c.batch.trees.put(key, c.batched)
+	if err := c.openFiles(); err != nil {
+		return &fault{cause: err}
+	}
+	if c.batched != nil && len(c.Grains) > 0 {
+		c.decoded = c.batched.grains.Load()
+	}
+	if c.decoded != nil && !c.decoded.all {
+		if c.grains, err = wire.DecodeSome(c.Grains, c.decoded.names, c.config.Limits.Depth); err != nil {
+			return fmt.Errorf("the request's grains: %w", err)
 		}
-		c.files = c.batched.files
-		if wanted := c.batched.grains.Load(); !wanted.all && len(c.Grains) > 0 {
-			c.decoded = wanted
-			if c.grains, err = wire.DecodeSome(c.Grains, wanted.names, c.config.Limits.Depth); err != nil {
-				return fmt.Errorf("the request's grains: %w", err)
-			}
+		return nil
+	}
+	c.grains, err = decodeDict("grains", c.Grains, c.config.Limits.Depth)
+	return err
+}
+
+func (c *compile) openFiles() (err error) {
+	inBatch, key := c.batch != nil && c.Salt == nil, batchKey{c.Tree, c.key.generation, c.opts.sum, c.Keys, c.Edit, c.Trace, c.Estimate}
+	if inBatch {
+		if c.batched, _ = c.batch.trees.get(key); c.batched != nil && !c.batched.files.disturbed() {
+			c.files = c.batched.files
 			return nil
 		}
 	}
-	if c.grains, err = decodeDict("grains", c.Grains, c.config.Limits.Depth); err != nil || c.files != nil {
+	if c.files, err = newFiles(c.Compiler, c.Tree, c.key.generation, c.opts); err != nil {
 		return err
 	}
-	if c.files, err = newFiles(c.Compiler, c.Tree, c.key.generation, c.opts); err != nil {
-		return &fault{cause: err}
+	if c.files.edit = c.Edit; inBatch {
+		c.batched = &batchTree{files: c.files}
+		c.batched.grains.Store(&grainSet{names: map[string]bool{"id": true}})
+		c.batch.trees.put(key, c.batched)
 	}
 	return nil
 }
@@ -119,7 +127,7 @@ func (c *compile) openTree() (err error) {
 // needGrain notes that a grain, or with all set every grain, was read.
 func (c *compile) needGrain(key value.Value, all bool) {
 	name, isText := key.(string)
-	if all = all || !isText; c.decoded == nil || !all && c.decoded.names[name] {
+	if all = all || !isText; c.decoded == nil || c.decoded.all || !all && c.decoded.names[name] {
 		return
 	}
 	c.lacksGrain = true
@@ -134,7 +142,7 @@ func (c *compile) needGrain(key value.Value, all bool) {
 
 // watchGrains returns grains for a matcher, and a function that notes what it read of them.
 func (c *compile) watchGrains(grains *value.Dict) (*value.Dict, func()) {
-	if c.decoded == nil {
+	if c.decoded == nil || c.decoded.all {
 		return grains, func() {}
 	}
 	view := value.NewView(grains)

@@ -1,6 +1,7 @@
 package sls_test
 
 import (
+	"fmt"
 	"maps"
 	"strings"
 	"testing"
@@ -65,6 +66,15 @@ func TestHabitsOfRealTrees(t *testing.T) {
 		if !same || i < len(inGo) && (failed || len(result.HandBacks) > 0) {
 			t.Errorf("%s: failed %v, handed back %q", text, failed, reasons(result))
 		}
+	}
+}
+
+func TestARandomChoiceFromARangeCostsOneCall(t *testing.T) {
+	t.Parallel()
+	q, _ := site(t, "", map[string]string{"pillar/a.sls": "a: {{ range(9)|random }}"})
+	got, result := newRig(t).through(t, q)
+	if a, _ := got.Get("a"); len(result.HandBacks) != 1 || !strings.HasPrefix(reasons(result), "random:") || fmt.Sprintf("%T", a) != "int" {
+		t.Errorf("got %s, handed back %q", salttest.Show(got), reasons(result))
 	}
 }
 
