@@ -22,9 +22,10 @@ import (
 type Survey struct {
 	Reader
 	Side
-	Master model.Master
-	Keys   sls.Keys
-	Fleet  Fleet
+	Renderer *pillar.Renderer
+	Master   model.Master
+	Keys     sls.Keys
+	Fleet    Fleet
 
 	narrower resolve.Narrower
 }
@@ -33,6 +34,7 @@ type Survey struct {
 // and the same stored values under key, share one finding. An empty key needs no stored values.
 func each[T any](ctx context.Context, s *Survey, key string, trace bool, look func(pillar.Result) T) ([]*finding[T], error) {
 	var shared sync.Map
+	renderer := s.Renderer.Batch()
 	requests := &Planner{Reader: s.Reader, Master: s.Master, Keys: s.Keys}
 	found := make([]*finding[T], len(s.Fleet.IDs))
 	err := s.Fleet.Each(func(i int) error {
@@ -46,7 +48,7 @@ func each[T any](ctx context.Context, s *Survey, key string, trace bool, look fu
 			return err
 		}
 		req.Trace = trace
-		res, err := s.Renderer.Render(ctx, s.Files, s.Index, req)
+		res, err := renderer.Render(ctx, s.Files, s.Index, req)
 		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return fmt.Errorf("minion %s: %w", m.ID, err)
 		}

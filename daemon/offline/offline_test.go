@@ -106,7 +106,7 @@ func (m master) ask(r *apitest.Rig, c *value.Dict) string {
 	options.Set("timelib", true)
 	options.Set("pillarenv", env)
 	grains.Set("id", id)
-	_, _ = api.Call(r.T.Context(), r.API, apitest.Master(), ops.Pillar, ops.PillarRequest{Minion: id, Env: env, Grains: r.Pack(grains), Options: r.Pack(options)})
+	_, _ = api.Call(r.T.Context(), r.API, apitest.Master(), ops.Pillar, ops.PillarRequest{Minion: id, Env: env, Purpose: ops.PurposeRefresh, Grains: r.Pack(grains), Options: r.Pack(options)})
 	return id
 }
 

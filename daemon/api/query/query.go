@@ -78,7 +78,7 @@ func (s *Service) survey(c *gate.Call, project string) (*inspect.Survey, error) 
 	}
 	var rows []store.Row[model.Minion]
 	survey := &inspect.Survey{
-		Side:  inspect.Side{Renderer: s.Renderer.Aside(), Files: s.Source.Snapshot(), Index: c.Index},
+		Side: inspect.Side{Files: s.Source.Snapshot(), Index: c.Index}, Renderer: s.Renderer,
 		Keys:  s.Secrets.Keys(c),
 		Fleet: inspect.Fleet{Open: func(i int) (*model.Minion, error) { return rows[i].Open() }, Progress: c.Progress, Contain: c.Contain},
 	}
