@@ -62,6 +62,7 @@ func (c *Call) written() []writtenRow {
 		writtenIn(c, store.Projects(), named("project"), c.projectFields),
 		writtenIn(c, store.Sets(), c.aboutSet, setFields),
 		writtenIn(c, store.Templates(), named("template"), templateFields),
+		writtenIn(c, store.Tokens(), c.aboutToken, tokenFields),
 		writtenIn(c, store.Declarations(), aboutDeclaration, declarationFields),
 		writtenIn(c, store.Records(), c.aboutRecord, recordFields),
 	)
@@ -165,6 +166,14 @@ func templateFields(t *model.Template) fields {
 	return fields{{"state", t.State}}.with("saltenv", t.Saltenv).with("projects", strings.Join(t.Projects, "\n")).
 		with("parameters", strings.Join(t.Params, "\n")).with("description", t.Description)
 }
+
+// aboutToken does not show the key, which is the hash of the token's text.
+func (c *Call) aboutToken(key []string) ops.Edit {
+	token, _ := store.Tokens().Get(c.View, key...)
+	return ops.Edit{What: "token " + cmp.Or(token, &model.Token{}).Name}
+}
+
+func tokenFields(t *model.Token) fields { return fields{{"acts as", t.Role()}, {"made by", t.Author}} }
 
 func aboutDeclaration(key []string) ops.Edit {
 	d := model.Declaration{Project: key[0]}

@@ -64,6 +64,6 @@ func (c *Call) updateIf(effect string, write func() error) error {
 }
 
 // editableSerials changes whenever one of the tables in written does.
-func editableSerials(v *store.View) [3]any {
-	return [3]any{OwnerSerials(v), store.Records().Stats(v).Serial, store.Declarations().Stats(v).Serial}
+func editableSerials(v *store.View) store.Serials {
+	return store.SerialsOf(v, store.Projects(), store.Sets(), store.Templates(), store.Tokens(), store.Declarations(), store.Records())
 }

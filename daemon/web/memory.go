@@ -59,6 +59,8 @@ type notice struct {
 	ops.Change
 	// Failed says that nothing came of it.
 	Failed bool
+	// Token is the text of a new token.
+	Token string
 	// Undo is a page where it can be taken back.
 	Undo string
 }
@@ -71,6 +73,7 @@ func (v *visit) announce(n notice, next string) error {
 	}
 	id := rand.Text()
 	v.memory.notices.Add(v.id+id, &n)
+	forgetAfter(keepTime, v.memory.notices, v.id+id)
 	return v.redirect(withQuery(to.Path, to.Query(), noticeKey, id))
 }
 

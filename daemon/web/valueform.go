@@ -246,6 +246,7 @@ func (v *visit) readSecretOptions(req *ops.SetRequest) (err error) {
 		}
 		return nil
 	case "generate":
+		req.PerMinion = v.Form.Has("per_minion")
 		if req.Text, req.Format, req.Generate = nil, "", true; v.word("length") != "" {
 			req.Recipe.Length, err = v.number("length")
 		}

@@ -3,7 +3,7 @@
 //
 // It has up to two sites: a loopback port that opens when pillarctl ui asks for
 // a link, and a team's address with OpenID Connect. No page holds a secret, not
-// even one that was just typed, and no page is kept in a cache.
+// even one that was just typed, and no page is kept in a cache. A new token is shown once.
 package web
 
 import (

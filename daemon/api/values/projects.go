@@ -115,8 +115,8 @@ func (s *Service) grant(c *gate.Call, req ops.GrantRequest) (ops.Change, error) 
 		}
 	}
 	// The group may be made later, or be known to another master.
-	if len(rights) > 0 && !s.knownGroup(req.Group) {
-		change.Notes = append(change.Notes, fmt.Sprintf("this gives nobody rights yet: %s is neither in /etc/group nor a team of single sign-on", req.Group))
+	if len(rights) > 0 && !s.knownGroup(c, req.Group) {
+		change.Notes = append(change.Notes, fmt.Sprintf("this gives nobody rights yet: %s is neither in /etc/group nor the team of a token or of single sign-on", req.Group))
 	}
 	p.Teams = teams
 	putProject(c, p)

@@ -28,13 +28,18 @@ func (s *Service) rights(c *gate.Call, req ops.RightsRequest) (ops.Allowed, erro
 		}
 	}
 	if c.Admin {
-		allowed.UnknownGroups = slices.DeleteFunc(slices.Clone(req.Groups), s.knownGroup)
+		allowed.UnknownGroups = slices.DeleteFunc(slices.Clone(req.Groups), func(name string) bool { return s.knownGroup(c, name) })
 	}
 	return allowed, nil
 }
 
-// knownGroup reports whether a caller could be in a group: a Unix group's number or name, or a team of single sign-on.
-func (s *Service) knownGroup(name string) bool {
+// knownGroup reports whether a caller could be in a group: a Unix group's number or name, or the team of a token or of single sign-on.
+func (s *Service) knownGroup(c *gate.Call, name string) bool {
+	for row := range store.Tokens().Scan(c.View) {
+		if token, err := row.Open(); err == nil && token.Team == name {
+			return true
+		}
+	}
 	if oidc := s.config.Web.OIDC; oidc != nil {
 		for _, mapping := range []map[string][]string{oidc.Teams, oidc.People} {
 			for _, teams := range mapping {
