@@ -209,16 +209,15 @@ func fail(w http.ResponseWriter, status int, err error) {
 	_ = json.NewEncoder(w).Encode(errs.From(err)) // There is no one left to tell of a failure.
 }
 
-// notes keeps for pillarctl the remarks that come before a result.
+// notes keeps for pillarctl what comes before a result: remarks, and the pieces of a file.
 type notes struct{ ops.Reply }
 
 // Note implements gate.Peer. Progress would be stale by the time that it arrived.
 func (n *notes) Note(body any) error {
-	remarks, ok := body.(ops.Remarks)
-	if !ok {
+	if _, isProgress := body.(ops.Progress); isProgress {
 		return nil
 	}
-	packed, err := wire.Marshal(remarks)
+	packed, err := wire.Marshal(body)
 	n.Notes = append(n.Notes, packed)
 	return err
 }
