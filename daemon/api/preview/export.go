@@ -17,7 +17,7 @@ const exportNoteBytes = 256 << 10
 
 func (p *Service) exportFleet(c *gate.Call, _ ops.None) (summary ops.FleetSummary, err error) {
 	if c.Peer == nil {
-		return summary, errs.Invalidf("a fleet file is sent only over the socket").WithTerminalHint("run pillarctl minions export FILE on the master")
+		return summary, errs.Invalidf("a fleet file is sent only to pillarctl").WithCommand("get it with", "pillarctl minions export FILE")
 	}
 	if err := p.fleet.CatchUp(c); err != nil {
 		return summary, err
