@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -60,11 +58,7 @@ func eventRow(e *model.Event) []any {
 
 func timeInto(t *time.Time) func(string) error {
 	return func(text string) (err error) {
-		if days, err := strconv.Atoi(strings.TrimSuffix(text, "d")); err == nil && strings.HasSuffix(text, "d") {
-			*t = time.Now().AddDate(0, 0, -days)
-			return nil
-		}
-		if ago, err := time.ParseDuration(text); err == nil {
+		if ago, err := parseDuration(text); err == nil {
 			*t = time.Now().Add(-ago)
 			return nil
 		}

@@ -42,7 +42,7 @@ must be stopped. Other masters may be running, and follow.`,
 	}, true, func(ctx context.Context, offline *store.Offline) error {
 		view, err := offline.Push(ctx, r.config, force, audit.Offline(r.config, operator(), "etcd.push", "put this master's store in etcd"))
 		if err == nil {
-			say("etcd has this master's store now: %s, sealed with key %s", records(view), view.KeyID())
+			say("etcd has this master's store now: %s, encrypted with key %s", records(view), view.KeyID())
 			say("each other master needs a copy of %s, and the same etcd in its config", r.config.KeyFile)
 		}
 		return err

@@ -8,7 +8,7 @@ import (
 
 // paceCollector lets the heap grow by half, and by 32 MiB, between two collections,
 // unless $GOGC says otherwise. Go would let it double, though most of a large heap
-// is the store and what is remembered, and would collect a small one all the time.
+// is the store and what is cached, and would collect a small one all the time.
 // The pace holds until release is called.
 func paceCollector() (release func()) {
 	if os.Getenv("GOGC") != "" {

@@ -105,7 +105,7 @@ func (r *rescue) saveKeys() error {
 }
 
 // takeOffline locks the daemon out. Root then becomes the owner of state_dir or, if that
-// is lost too, of the key's folder, so that the daemon can open what is written.
+// is lost too, of the key's directory, so that the daemon can open what is written.
 func (r *rescue) takeOffline() (*store.Offline, error) {
 	info, err := os.Stat(r.config.StateDir)
 	lost := errors.Is(err, fs.ErrNotExist)

@@ -84,7 +84,7 @@ func (r *rescue) restore(ctx context.Context, configFile, path string) error {
 	if err != nil {
 		return err
 	}
-	say("restored it to %s, sealed with key %s", r.config.StateDir, backup.View.KeyID())
+	say("restored it to %s, encrypted with key %s", r.config.StateDir, backup.View.KeyID())
 	if r.config.Etcd != nil {
 		say("etcd has it too, so it is what every master serves now")
 	}

@@ -82,16 +82,16 @@ func (r *Rig) Stop() {
 	r.API = nil
 }
 
-// WriteFiles writes files into a folder under Dir, and returns the folder. WithTree's is "pillar".
-func (r *Rig) WriteFiles(folder string, files map[string]string) string {
+// WriteFiles writes files into a directory under Dir, and returns the directory. WithTree's is "pillar".
+func (r *Rig) WriteFiles(directory string, files map[string]string) string {
 	r.T.Helper()
 	for name, text := range files {
-		path := filepath.Join(r.Dir, folder, name)
+		path := filepath.Join(r.Dir, directory, name)
 		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600)); err != nil {
 			r.T.Fatal(err)
 		}
 	}
-	return filepath.Join(r.Dir, folder)
+	return filepath.Join(r.Dir, directory)
 }
 
 // Try runs an operation as a caller.

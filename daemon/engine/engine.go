@@ -39,17 +39,18 @@ type Hub struct {
 
 // A Link is one connection of an engine.
 type Link struct {
-	// Others is the Others of the engine's report. It is set before Current or Await returns the link.
+	// Others says that the master has other external pillars, or decrypts the pillar.
+	// It is set before Current or Await returns the link.
 	Others bool
 
 	note func(body any) error
 	ctx  context.Context
 	end  context.CancelFunc
-	// reported is set, under the line's lock, once the minions are known.
+	// reported is set, under the hub's lock, once the minions are known.
 	reported bool
 }
 
-// NewHub takes whether the daemon has had a master before this start.
+// NewHub returns a hub without an engine. If the daemon had a master before this start, it expects one soon.
 func NewHub(hadMaster bool, renderTime time.Duration) *Hub {
 	e := &Hub{compileLimit: 2 * renderTime, left: time.Now(), pending: map[string]chan Outcome{}}
 	e.draining, e.drain = context.WithCancel(context.Background())
@@ -125,7 +126,7 @@ func (e *Hub) Connected() bool {
 	return l.Alive()
 }
 
-// Absence is for how long there has been no engine.
+// Absence returns how long there has been no engine.
 func (e *Hub) Absence(now time.Time) time.Duration {
 	e.mu.Lock()
 	defer e.mu.Unlock()

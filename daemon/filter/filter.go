@@ -34,7 +34,7 @@ type Tag struct{ Kind, Name string }
 type Tagging struct {
 	Of func(key []string, add func(Tag))
 	// Serials are those of the other tables that Of reads.
-	Serials [3]uint64
+	Serials store.Serials
 }
 
 // A Query says what a row must have. The zero Query passes all.
@@ -63,7 +63,7 @@ const (
 type blocks struct {
 	// serial is the table's, and tagging the Tagging's.
 	serial  uint64
-	tagging [3]uint64
+	tagging store.Serials
 	starts  [][]string
 	grams   []gramSet
 	tagged  map[Tag][]int

@@ -46,8 +46,8 @@ func (c *Call) taskOwners(target model.Target) []string {
 }
 
 // OwnerSerials changes whenever the result of Owners may.
-func OwnerSerials(v *store.View) [3]uint64 {
-	return [3]uint64{store.Projects().Stats(v).Serial, store.Sets().Stats(v).Serial, store.Templates().Stats(v).Serial}
+func OwnerSerials(v *store.View) store.Serials {
+	return store.SerialsOf(v, store.Projects(), store.Sets(), store.Templates())
 }
 
 // Sees reports whether the caller may be shown a target's values where they

@@ -18,8 +18,8 @@ import (
 	"pillard/saltbridge/value"
 )
 
-// A Survey answers one question about many minions.
-type Survey struct {
+// A Scan answers one question about many minions.
+type Scan struct {
 	Reader
 	Side
 	Renderer *pillar.Renderer
@@ -32,7 +32,7 @@ type Survey struct {
 
 // each renders every minion, and returns what look finds in each result. Minions with the same files,
 // and the same stored values under key, share one finding. An empty key needs no stored values.
-func each[T any](ctx context.Context, s *Survey, key string, trace bool, look func(pillar.Result) T) ([]*finding[T], error) {
+func each[T any](ctx context.Context, s *Scan, key string, trace bool, look func(pillar.Result) T) ([]*finding[T], error) {
 	var shared sync.Map
 	renderer := s.Renderer.Batch()
 	requests := &Planner{Reader: s.Reader, Master: s.Master, Keys: s.Keys}
@@ -76,7 +76,7 @@ type finding[T any] struct {
 }
 
 // doubt says why the real pillar may differ from res at key, or anywhere for an empty key.
-func (s *Survey) doubt(res pillar.Result, key string) string {
+func (s *Scan) doubt(res pillar.Result, key string) string {
 	for r := range res.Stack.Records {
 		if key != "" && !r.Secret() && resolve.Replaces(r.Name, r.Value.V, key) {
 			return "" // No file can change it.
@@ -115,7 +115,7 @@ func unknowns[T any](ids []string, found []*finding[T]) []ops.Unplanned {
 }
 
 // Query groups the minions by the value that they have for key.
-func (s *Survey) Query(ctx context.Context, key string) (ops.QueryResult, error) {
+func (s *Scan) Query(ctx context.Context, key string) (ops.QueryResult, error) {
 	// text is the value as it is shown, or empty for none. Secrets are all shown alike, so the groups tell nothing of them.
 	type answer struct {
 		value ops.Value

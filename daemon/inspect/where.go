@@ -17,7 +17,7 @@ import (
 )
 
 // WhereKey lists each place that sets key for some minion, and the keys that are made from it.
-func (s *Survey) WhereKey(ctx context.Context, key string) (ops.Whereabouts, error) {
+func (s *Scan) WhereKey(ctx context.Context, key string) (ops.Whereabouts, error) {
 	type answer struct {
 		setters    []ops.Setter
 		dependents []ops.Dependent
@@ -70,7 +70,7 @@ func (s *Survey) WhereKey(ctx context.Context, key string) (ops.Whereabouts, err
 }
 
 // withIdleRecords adds the stored records that set key, and reach none of the minions.
-func (s *Survey) withIdleRecords(setters []ops.Setter, key string) []ops.Setter {
+func (s *Scan) withIdleRecords(setters []ops.Setter, key string) []ops.Setter {
 	listed := map[ops.Address]bool{}
 	for _, one := range setters {
 		if one.Record != nil {
@@ -97,7 +97,7 @@ func (s *Survey) withIdleRecords(setters []ops.Setter, key string) []ops.Setter 
 
 // WhereFile lists the minions whose pillar is rendered from a file: as a top file, an SLS file or an import.
 // name is the end of the file's path, or an SLS name.
-func (s *Survey) WhereFile(ctx context.Context, name string) (ops.Whereabouts, error) {
+func (s *Scan) WhereFile(ctx context.Context, name string) (ops.Whereabouts, error) {
 	name = path.Clean(name)
 	found, err := each(ctx, s, "", true, func(res pillar.Result) (files []string) {
 		add := func(file string) {

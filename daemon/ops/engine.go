@@ -41,7 +41,7 @@ type CompileRequest struct {
 	Env    string `json:"env"`
 }
 
-// A RenderSession puts Salt at the daemon's disposal for one compile.
+// A RenderSession is a call in which the engine answers the hand-backs of one compile.
 type RenderSession struct {
 	Ticket  string `json:"ticket"`
 	Options Input  `json:"options"`
@@ -61,7 +61,7 @@ type Report struct {
 	Grains map[string]Input `json:"grains,omitempty"`
 	// Ready says that options, minions and grains have all been sent on this connection.
 	Ready bool `json:"ready,omitempty"`
-	// Others, with Ready, says that Salt has more to do to a pillar than to ask pillard, which may fail too.
+	// Others, with Ready, says that the master has other external pillars or decrypts the pillar, which may fail too.
 	Others bool `json:"others,omitempty"`
 	// Started names minions that have just started, and so fetched their pillar.
 	Started []string `json:"started,omitempty"`

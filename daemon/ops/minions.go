@@ -13,7 +13,7 @@ const (
 	// MinionCurrent holds the pillar that it would get now.
 	MinionCurrent = "current"
 	MinionBehind  = "behind"
-	// MinionErrors would get errors in place of a pillar.
+	// MinionErrors would get _errors.
 	MinionErrors = "errors"
 	// MinionUnknown has not been seen to take a pillar, or only Salt can tell what it would get.
 	MinionUnknown = "unknown"

@@ -33,7 +33,7 @@ type PillarRequest struct {
 	Purpose string `json:"purpose,omitempty"`
 	// Steps are what to do, in a row, over Pillar. Without any, they are the roots and then the stored values.
 	Steps []Step `json:"steps,omitempty"`
-	// SaltRoots are the folders of the master's own pillar_roots. Renders says that it counts on the daemon having some.
+	// SaltRoots are the directories of the master's own pillar_roots. Renders says that it counts on the daemon having some.
 	SaltRoots []string `json:"salt_roots,omitempty"`
 	Renders   bool     `json:"renders,omitempty"`
 	// TakenOver says that the master wants its own Roots rendered, and no others.
@@ -103,7 +103,7 @@ type Explanation struct {
 	Projects []string     `json:"projects"`
 	Targets  []Target     `json:"top"`
 	Keys     []Provenance `json:"keys"`
-	// Errors are what the minion would get in place of a pillar.
+	// Errors are what the minion would get in _errors.
 	Errors []string `json:"errors,omitempty"`
 	Notes  []string `json:"notes,omitempty"`
 }
@@ -147,7 +147,7 @@ type Candidate struct {
 	Lost string `json:"lost,omitempty"`
 }
 
-// A PlanRequest names folders to try in place of the configured ones.
+// A PlanRequest names directories to try in place of the configured ones.
 type PlanRequest struct {
 	// Roots maps an environment to absolute paths. The empty name is base, or the only environment.
 	Roots map[string][]string `json:"roots"`
@@ -169,7 +169,7 @@ type Plan struct {
 type Effect struct {
 	Minions []string     `json:"minions"`
 	Keys    []Difference `json:"keys,omitempty"`
-	// Errors are what they would get in place of a pillar, and Fixed what they no longer would.
+	// Errors are what they would get in _errors, and Fixed what they no longer would.
 	Errors []string `json:"errors,omitempty"`
 	Fixed  []string `json:"mended,omitempty"`
 }

@@ -15,8 +15,8 @@ import (
 	"pillard/saltbridge/py/pyre"
 )
 
-// Minions choose their environment, so what is remembered by it is bounded.
-const remembered = 1 << 16
+// Minions choose their environment, so what is cached by it is bounded.
+const maxCached = 1 << 16
 
 // An Index answers questions about one state of the store. It is safe for concurrent use.
 type Index struct {
@@ -33,7 +33,7 @@ type Index struct {
 
 // groups is the part of an index that a write to a record leaves as it was.
 type groups struct {
-	serials      [3]uint64
+	serials      store.Serials
 	projects     map[string]*model.Project
 	globs        []glob
 	sets         map[string]*model.Set
@@ -51,7 +51,7 @@ type groups struct {
 type glob struct{ project, pattern, prefix string }
 
 func newCache[K comparable, V any]() *lru.Cache[K, V] {
-	cache, _ := lru.New[K, V](remembered) // fails only for a size below one
+	cache, _ := lru.New[K, V](maxCached) // fails only for a size below one
 	return cache
 }
 
@@ -74,8 +74,8 @@ func NewIndex(view *store.View, prev *Index) *Index {
 	return x
 }
 
-func groupSerials(view *store.View) [3]uint64 {
-	return [3]uint64{store.Projects().Stats(view).Serial, store.Sets().Stats(view).Serial, store.Declarations().Stats(view).Serial}
+func groupSerials(view *store.View) store.Serials {
+	return store.SerialsOf(view, store.Projects(), store.Sets(), store.Declarations())
 }
 
 // View returns the view that x is the index of.

@@ -27,19 +27,19 @@ func Check(envs []sls.Env) error {
 			case errors.Is(err, fs.ErrNotExist):
 				missing = append(missing, path)
 			case err != nil:
-				return errs.Invalidf("pillard can't read a folder of pillar_roots: %v", err).WithHint(hint)
+				return errs.Invalidf("pillard can't read a directory of pillar_roots: %v", err).WithHint(hint)
 			default:
 				found = true
 			}
 		}
 	}
 	if !found && len(missing) > 0 {
-		return errs.Invalidf("pillard finds no folder of pillar_roots: %s", strings.Join(missing, ", ")).WithHint(hint)
+		return errs.Invalidf("pillard finds no directory of pillar_roots: %s", strings.Join(missing, ", ")).WithHint(hint)
 	}
 	return nil
 }
 
-// fixedPart returns the folder that holds all that a root with __env__ can stand for.
+// fixedPart returns the directory that holds all that a root with __env__ can stand for.
 func fixedPart(root string) string {
 	if before, _, dynamic := strings.Cut(root, sls.DynamicEnv); dynamic {
 		return before[:strings.LastIndex(before, "/")+1]
@@ -64,6 +64,6 @@ func ReadingFix(envs []sls.Env) string {
 	if len(paths) == 0 {
 		return hidden
 	}
-	return fmt.Sprintf("setfacl -R -m u:%[1]s:rX,d:u:%[1]s:rX %s  # the folders above must let it pass, and %s",
+	return fmt.Sprintf("setfacl -R -m u:%[1]s:rX,d:u:%[1]s:rX %s  # the directories above must let it pass, and %s",
 		cmp.Or(account, &user.User{Username: name}).Username, errs.ShellWords(paths), hidden)
 }

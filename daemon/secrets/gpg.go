@@ -3,7 +3,6 @@ package secrets
 import (
 	"fmt"
 	"strings"
-	"sync"
 
 	"pillard/daemon/gate"
 	"pillard/daemon/model"
@@ -65,38 +64,33 @@ func listKeys(c *gate.Call, _ ops.None) ([]ops.GPGKey, error) {
 	return keys, err
 }
 
-// keyCache holds the keyring of one state of the store.
-type keyCache struct {
-	mu     sync.Mutex
-	serial uint64
-	keys   sls.Keys
-}
-
 // Keys returns the imported keys, or nil. Without them, Salt decrypts.
 func (k *Keeper) Keys(c *gate.Call) sls.Keys {
-	cache, serial := &k.keyCache, store.GPGKeys().Stats(c.View).Serial
-	cache.mu.Lock()
-	defer cache.mu.Unlock()
-	if serial == cache.serial {
-		return cache.keys
-	}
-	cache.serial, cache.keys = serial, nil
-	stored, err := store.GPGKeys().All(c.View)
+	return k.keyCache.Get(store.Serials{store.GPGKeys().Stats(c.View).Serial}, func() sls.Keys {
+		keys, err := k.readKeys(c.View)
+		if err != nil {
+			k.log.Warn("the imported GPG keys can't be used", "error", err)
+		}
+		return keys
+	})
+}
+
+// readKeys returns the keys that can be used, if any, even with an error.
+func (k *Keeper) readKeys(view *store.View) (sls.Keys, error) {
+	stored, damage := store.GPGKeys().All(view)
 	var exports []byte
 	for _, key := range stored {
 		export, _ := value.Revealed(key.Export.V).(value.Bytes)
 		exports = append(exports, export...)
 	}
-	if len(exports) > 0 {
-		var ring *gpg.Keyring
-		if ring, err = gpg.NewKeyring(exports); err == nil {
-			cache.keys = &notingKeys{ring, k.masker}
-		}
+	if len(exports) == 0 {
+		return nil, damage
 	}
+	ring, err := gpg.NewKeyring(exports)
 	if err != nil {
-		k.log.Warn("the imported GPG keys can't be used", "error", err)
+		return nil, err
 	}
-	return cache.keys
+	return &notingKeys{ring, k.masker}, damage
 }
 
 // notingKeys learn each plaintext, since a pillar may hold it only inside a longer string.

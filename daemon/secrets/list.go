@@ -2,7 +2,6 @@ package secrets
 
 import (
 	"slices"
-	"sync"
 
 	"pillard/daemon/gate"
 	"pillard/daemon/model"
@@ -11,17 +10,9 @@ import (
 	"pillard/saltbridge/errs"
 )
 
-// A secretList remembers which records are secrets, until a record or its owners change.
-type secretList struct {
-	mu   sync.Mutex
-	made *listedSecrets
-}
-
 // listedSecrets holds no value. It leaves out references, which are rotated at
 // their source, and tasks' secrets, which end with them.
 type listedSecrets struct {
-	records uint64
-	owners  [3]uint64
 	// byAge has the oldest first, and byProject gives places in it.
 	byAge     []model.Address
 	byProject map[string][]int
@@ -29,17 +20,16 @@ type listedSecrets struct {
 }
 
 func (k *Keeper) listedSecrets(c *gate.Call) *listedSecrets {
-	s := &k.secretList
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	serial, owners := store.Records().Stats(c.View).Serial, gate.OwnerSerials(c.View)
-	if s.made != nil && s.made.records == serial && s.made.owners == owners {
-		return s.made
-	}
+	// The list holds until a record or its owners change.
+	serials := store.SerialsOf(c.View, store.Records(), store.Projects(), store.Sets(), store.Templates())
+	return k.secretList.Get(serials, func() *listedSecrets { return listSecrets(c) })
+}
+
+func listSecrets(c *gate.Call) *listedSecrets {
 	records, _ := secretRecords(c.View)
 	records = slices.DeleteFunc(records, func(r *model.Record) bool { return r.Ref != "" || r.Target.Kind == model.KindTask })
 	slices.SortFunc(records, func(a, b *model.Record) int { return a.Time.Compare(b.Time) })
-	list := &listedSecrets{records: serial, owners: owners, byAge: make([]model.Address, len(records)), byProject: map[string][]int{}}
+	list := &listedSecrets{byAge: make([]model.Address, len(records)), byProject: map[string][]int{}}
 	for i, r := range records {
 		if list.byAge[i] = r.Address; r.Ephemeral != nil {
 			list.ephemeral = append(list.ephemeral, r)
@@ -48,7 +38,6 @@ func (k *Keeper) listedSecrets(c *gate.Call) *listedSecrets {
 			list.byProject[project] = append(list.byProject[project], i)
 		}
 	}
-	s.made = list
 	return list
 }
 

@@ -19,6 +19,7 @@ import (
 	"pillard/daemon/resolve"
 	"pillard/daemon/store"
 	"pillard/saltbridge/errs"
+	"pillard/saltbridge/sls"
 	"pillard/saltbridge/value"
 )
 
@@ -35,8 +36,8 @@ type Keeper struct {
 	refs       *refs.Resolver
 	ephemerals ephemerals
 	masker     *masker
-	keyCache   keyCache
-	secretList secretList
+	keyCache   store.Cached[sls.Keys]
+	secretList store.Cached[*listedSecrets]
 	// recalled is closed once the references and the pillar files have been read for secrets.
 	recalled chan struct{}
 }

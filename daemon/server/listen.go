@@ -16,7 +16,7 @@ import (
 // connect: the daemon decides by who they are.
 func Listen(path string) (*net.UnixListener, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return nil, fmt.Errorf("can't make the socket's folder: %w", err)
+		return nil, fmt.Errorf("can't make the socket's directory: %w", err)
 	}
 	if info, err := os.Lstat(path); err == nil {
 		if info.Mode().Type() != fs.ModeSocket {

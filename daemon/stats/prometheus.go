@@ -24,7 +24,7 @@ func newRegistry(r *Recorder) *prometheus.Registry {
 
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(
-		// With the prefix, the text can lie beside other programs' in a node exporter's folder.
+		// With the prefix, the text can lie beside other programs' in a node exporter's directory.
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{Namespace: prefix}),
 		prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
 			t := r.Totals()

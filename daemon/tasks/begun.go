@@ -7,7 +7,7 @@ import (
 	"pillard/daemon/model"
 )
 
-// begun remembers which minions have fetched a task's pillar, which is the first thing that a state run does.
+// begun records which minions have fetched a task's pillar, which is the first thing that a state run does.
 type begun struct {
 	// since is when this daemon began to keep track.
 	since time.Time

@@ -109,7 +109,7 @@ func takes(t *model.Template, name string, v value.Value) bool {
 	})
 }
 
-// putParam seals p for one target.
+// putParam stores p for one target.
 func (s *Service) putParam(c *gate.Call, p param, target model.Target, reach model.Reach, version int) error {
 	r := &model.Record{Address: paramAddress(target, p.name), Stamp: c.Stamp(), Value: model.Held{V: p.value}, Version: version}
 	err := cmp.Or(s.limits.Admit(c, r), c.Index.AdmitFor(r, reach))

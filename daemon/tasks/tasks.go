@@ -95,7 +95,7 @@ func (s *Service) removeTask(c *gate.Call, req ops.TaskRemoval) (ops.Change, err
 	change := ops.Change{Summary: "removed task " + req.Name}
 	switch task, err := findTask(c, req.Name); {
 	case err != nil && errs.From(err).Code == errs.Damaged:
-		// Removal is how a damaged task is mended.
+		// Removal is how a damaged task is fixed.
 	case err != nil:
 		return ops.Change{}, err
 	case task.Open() && !req.Force:

@@ -35,7 +35,7 @@ func (a *Service) diagnose(c *gate.Call, _ ops.None) ([]ops.Finding, error) {
 	c.LookLast()
 	found = append(found, fleet.LeftSecrets(c.View)...)
 	for _, warning := range a.secrets.Warnings(c) {
-		found.add(ops.CheckSecrets, "set the secret again, or mend the source that it refers to", "%s", warning)
+		found.add(ops.CheckSecrets, "set the secret again, or fix the source that it refers to", "%s", warning)
 	}
 	return found, nil
 }
@@ -43,7 +43,7 @@ func (a *Service) diagnose(c *gate.Call, _ ops.None) ([]ops.Finding, error) {
 func (a *Service) diagnoseConfig(found *findings) {
 	next, err := LoadConfig(a.config.File)
 	if err != nil {
-		found.add(ops.CheckConfig, "mend it, then run: pillarctl reload", "the daemon would not start with its config as it is now: %v", err)
+		found.add(ops.CheckConfig, "fix it, then run: pillarctl reload", "the daemon would not start with its config as it is now: %v", err)
 		return
 	}
 	if live, _ := a.Config().Changes(next); len(live) > 0 {
@@ -87,12 +87,12 @@ func (a *Service) diagnoseModes(found *findings) {
 	// systemd grants a credential by an ACL, which shows as the group's bits.
 	if a.config.KeyCredential == "" {
 		loose(a.config.KeyFile, 0o077, "600", "use the key file")
-		loose(filepath.Dir(a.config.KeyFile), 0o022, "go-w", "write to the key's folder")
+		loose(filepath.Dir(a.config.KeyFile), 0o022, "go-w", "write to the key's directory")
 	}
-	loose(a.config.StateDir, 0o022, "700", "write to the store's folder")
+	loose(a.config.StateDir, 0o022, "700", "write to the store's directory")
 	loose(filepath.Join(a.config.StateDir, store.FileName), 0o077, "600", "use the store")
 	loose(a.config.File, 0o022, "go-w", "change the config")
-	loose(filepath.Dir(a.config.Socket), 0o002, "o-w", "write to the socket's folder")
+	loose(filepath.Dir(a.config.Socket), 0o002, "o-w", "write to the socket's directory")
 }
 
 func (a *Service) diagnoseRoots(found *findings) {

@@ -17,7 +17,7 @@ func (a *Service) addGauges() {
 	a.stats.Gauge("config_reload_failed", "1 if the config was refused at the last reload.", func() float64 { return float64(a.reloadFailed.Load()) })
 	a.stats.Gauge("damaged_rows", "Rows that did not open at the start, or at the last check or backup.", func() float64 { return float64(a.damaged.Load()) })
 	a.stats.Version(a.version)
-	a.stats.Gauge("render_memory_bytes", "Estimated size of the rendered files that are remembered.", func() float64 { return float64(a.renderer.MemoryBytes()) })
+	a.stats.Gauge("render_memory_bytes", "Estimated size of the rendered files that are cached.", func() float64 { return float64(a.renderer.MemoryBytes()) })
 	a.stats.Gauge("polled_paths", "Paths that each request checks, for want of a watch.", func() float64 { return float64(a.roots.Status().Polled) })
 	a.stats.Gauge("disk_free_bytes", "Space left on the store's disk.", func() float64 { return float64(a.freeSpace()) })
 	a.stats.Gauge("records", "Stored values.", a.measure(func(v *store.View) int { return store.Records().Stats(v).Rows }))
@@ -38,7 +38,7 @@ func (a *Service) measure(of func(*store.View) int) func() float64 {
 
 func (a *Service) freeSpace() uint64 {
 	var disk unix.Statfs_t
-	_ = unix.Statfs(a.config.StateDir, &disk) // A folder that has gone has no space.
+	_ = unix.Statfs(a.config.StateDir, &disk) // A directory that has gone has no space.
 	return disk.Bavail * uint64(disk.Bsize)
 }
 

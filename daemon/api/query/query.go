@@ -33,20 +33,20 @@ func (s *Service) Register(g *gate.Gate) {
 }
 
 func (s *Service) query(c *gate.Call, req ops.QueryRequest) (ops.QueryResult, error) {
-	survey, err := s.survey(c, req.Project)
+	scan, err := s.scan(c, req.Project)
 	if err := cmp.Or(model.CheckText("key", req.Key), err); err != nil {
 		return ops.QueryResult{}, err
 	}
-	return survey.Query(c.Ctx, req.Key)
+	return scan.Query(c.Ctx, req.Key)
 }
 
 // where tries a name as a key and as a file, the likelier one first.
 func (s *Service) where(c *gate.Call, req ops.WhereRequest) (ops.Whereabouts, error) {
-	survey, err := s.survey(c, req.Project)
+	scan, err := s.scan(c, req.Project)
 	if err := cmp.Or(model.CheckText("key or file", req.Name), err); err != nil {
 		return ops.Whereabouts{}, err
 	}
-	first, second := survey.WhereKey, survey.WhereFile
+	first, second := scan.WhereKey, scan.WhereFile
 	if strings.HasSuffix(req.Name, ".sls") || strings.Contains(req.Name, "/") {
 		first, second = second, first
 	}
@@ -63,8 +63,8 @@ func (s *Service) where(c *gate.Call, req ops.WhereRequest) (ops.Whereabouts, er
 	return found, errs.Errorf(errs.NotFound, "nothing sets the key %.200s, and no known minion gets a file of that name", req.Name)
 }
 
-// survey covers the known minions that the caller may see, or those of one project.
-func (s *Service) survey(c *gate.Call, project string) (*inspect.Survey, error) {
+// scan covers the known minions that the caller may see, or those of one project.
+func (s *Service) scan(c *gate.Call, project string) (*inspect.Scan, error) {
 	if err := s.Fleet.CatchUp(c); err != nil {
 		return nil, err
 	}
@@ -77,21 +77,21 @@ func (s *Service) survey(c *gate.Call, project string) (*inspect.Survey, error) 
 		}
 	}
 	var rows []store.Row[model.Minion]
-	survey := &inspect.Survey{
+	scan := &inspect.Scan{
 		Side: inspect.Side{Files: s.Source.Snapshot(), Index: c.Index}, Renderer: s.Renderer,
 		Keys:  s.Secrets.Keys(c),
 		Fleet: inspect.Fleet{Open: func(i int) (*model.Minion, error) { return rows[i].Open() }, Progress: c.Progress, Contain: c.Contain},
 	}
 	if !c.Admin {
-		survey.Team = c
+		scan.Team = c
 	}
 	for row := range store.Minions().Scan(c.View) {
 		id := row.Last()
 		if project == "" && (c.Admin || c.May(model.Read, c.Index.ProjectsOf(id)...)) || project != "" && slices.Contains(c.Index.ProjectsOf(id), project) {
-			rows, survey.Fleet.IDs = append(rows, row), append(survey.Fleet.IDs, id)
+			rows, scan.Fleet.IDs = append(rows, row), append(scan.Fleet.IDs, id)
 		}
 	}
 	var err error
-	survey.Master, err = pillar.StoredMaster(c.View)
-	return survey, err
+	scan.Master, err = pillar.StoredMaster(c.View)
+	return scan, err
 }

@@ -116,7 +116,7 @@ func (s *Service) remove(c *gate.Call, req ops.RecordRequest) (ops.Change, error
 	at, old, err := current(c, req)
 	switch {
 	case err != nil && errs.From(err).Code == errs.Damaged:
-		// Removal is how a damaged record is mended.
+		// Removal is how a damaged record is fixed.
 	case err != nil:
 		return ops.Change{}, err
 	case old == nil:
