@@ -27,7 +27,7 @@ func TestTakingOverGitPillar(t *testing.T) {
 		"git_pillar_provider": "gitpython", "git_pillar_update_interval": 3600,
 		"ext_pillar": []any{livetest.Options{"git": []string{"master " + repo.URL()}}},
 	})
-	livetest.Write(t, m.Root, map[string]string{"etc/salt/pki/master/minions/web1": "a key"})
+	livetest.Write(t, m.Root, map[string]string{"etc/salt/pki/master/minions/web1": "a key", "var/cache/salt/master/proc/.keep": ""})
 	has := func(what, got string, wants ...string) {
 		t.Helper()
 		for _, want := range wants {
