@@ -37,7 +37,7 @@ def of(remote: Any) -> dict[str, Any]:
     url = remote.url
     if url == without_login(url):
         url = _run(["git", "ls-remote", "--get-url", "--", url]).strip() or url
-    access = {"url": without_login(remote.url), "fetch_url": without_login(url)}
+    access: dict[str, Any] = {"url": without_login(remote.url), "fetch_url": without_login(url)}
     if scp := _SCP_STYLE.match(url):
         url = f"ssh://{scp[1]}"
     parts = urlsplit(url)
