@@ -64,6 +64,8 @@ type Step struct {
 	Kind string `json:"kind"`
 	// Entry is the ID of a git step's entry in ext_pillar.
 	Entry string `json:"entry,omitempty"`
+	// Pin is equal for the git steps of one compile that takes several calls. They all get the same commits.
+	Pin string `json:"pin,omitempty"`
 }
 
 // The kinds of Step, in the order in which they may come. With ext_pillar_first, git is compiled before the roots all the same.

@@ -17,6 +17,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"pillard/saltbridge/gitfs"
 	"pillard/saltbridge/gitpillar"
 )
@@ -25,8 +27,9 @@ import (
 type Source struct {
 	dir string
 	log *slog.Logger
-	// current is all that a request touches.
+	// These two are all that a request touches.
 	current atomic.Pointer[served]
+	pinned  *lru.Cache[string, *served]
 
 	ctx        context.Context
 	stop       context.CancelFunc
@@ -39,6 +42,9 @@ type Source struct {
 	mirrors     map[string]*mirror
 	stopTimer   context.CancelFunc
 }
+
+// A pin is forgotten once this many later compiles have begun.
+const maxPins = 1024
 
 // served is the entries whose repositories have all been fetched.
 type served struct {
@@ -54,6 +60,7 @@ func New(dir string, log *slog.Logger) *Source {
 	s := &Source{dir: dir, log: log, mirrors: map[string]*mirror{}, stopTimer: func() {}}
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	s.current.Store(&served{})
+	s.pinned, _ = lru.New[string, *served](maxPins) // It fails only for a size below one.
 	return s
 }
 
@@ -186,8 +193,14 @@ func (s *Source) unfetched(entry gitpillar.Entry) *mirror {
 func (s *Source) All() *gitpillar.Snapshot { return s.current.Load().all }
 
 // Entries returns the entries with those IDs, or nil unless all of them are served.
-func (s *Source) Entries(ids []string) *gitpillar.Snapshot {
+// Calls with the same pin, unless that is empty, get the same commits.
+func (s *Source) Entries(ids []string, pin string) *gitpillar.Snapshot {
 	now := s.current.Load()
+	if pin != "" {
+		if earlier, found, _ := s.pinned.PeekOrAdd(pin, now); found {
+			now = earlier
+		}
+	}
 	if now.all == nil {
 		return nil
 	}

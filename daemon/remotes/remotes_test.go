@@ -78,7 +78,7 @@ func (s source) fetch() []remotes.Remote {
 
 func (s source) compile(pillarenv string) *sls.Result {
 	options, _ := wire.Masked(value.DictOf("pillarenv", pillarenv))
-	result, err := s.compiler.Compile(s.t.Context(), sls.Request{Minion: "m", Options: options, Git: s.Entries([]string{"entry"})})
+	result, err := s.compiler.Compile(s.t.Context(), sls.Request{Minion: "m", Options: options, Git: s.Entries([]string{"entry"}, "")})
 	if err != nil || len(result.Errors) > 0 {
 		s.t.Errorf("compiling: %v %v", err, result)
 		return &sls.Result{}
@@ -153,7 +153,7 @@ func TestARemoteThatIsAwayStaysInService(t *testing.T) {
 	if got := s.fetch()[0]; got.Fetched.IsZero() || got.Error == "" {
 		t.Errorf("after a restart: %+v", got)
 	}
-	if never := start(t, t.TempDir(), config); never.Entries([]string{"entry"}) != nil || len(never.Status().Left) != 1 {
+	if never := start(t, t.TempDir(), config); never.Entries([]string{"entry"}, "") != nil || len(never.Status().Left) != 1 {
 		t.Error("a remote that was never fetched is served")
 	}
 	check(t, os.Rename(r.Dir+".away", r.Dir))
@@ -240,5 +240,16 @@ func TestANewCommitRendersOnlyWhatChanged(t *testing.T) {
 	}
 	if fmt.Sprint(renders) != "map[a.sls:2 b.sls:1 top.sls:1]" {
 		t.Errorf("renders: %v", renders)
+	}
+}
+
+func TestTheCallsOfOneCompileGetTheSameCommits(t *testing.T) {
+	r, ids := gittest.New(t), []string{"entry"}
+	r.Commit("master", pillar("1"))
+	s := start(t, t.TempDir(), configOf(r.URL(), "master"))
+	first := s.Entries(ids, "a compile")
+	r.Commit("master", pillar("2"))
+	if s.fetch(); s.Entries(ids, "a compile") != first || s.Entries(ids, "another") == first {
+		t.Error("a pin does not hold its commits, or holds another compile's")
 	}
 }

@@ -77,7 +77,7 @@ func (g *gitTrial) entries(ids []string) sls.Git {
 	if g == nil {
 		return nil
 	}
-	if commits := g.Entries(ids); commits != nil {
+	if commits := g.Entries(ids, ""); commits != nil {
 		return commits
 	}
 	return nil

@@ -96,7 +96,7 @@ func (s *Service) configure(c *gate.Call, req ops.GitConfigureRequest) (none ops
 		return none, err
 	}
 	old, _ := store.GitConfigs().Get(c.View, s.key) // A damaged row is replaced.
-	if old == nil && len(req.Config.Entries)+len(req.Config.Left) == 0 || old != nil && (req.Read < old.Read && old.Read <= time.Now().UnixNano() || packedIn(old) == value.Bytes(packed)) {
+	if !supersedes(req, packed, old) {
 		return none, nil
 	}
 	if err := s.Configure(req.Config); err != nil {
@@ -109,6 +109,15 @@ func (s *Service) configure(c *gate.Call, req ops.GitConfigureRequest) (none ops
 		c.Audit(c.Tx, summary(req.Config))
 		return nil
 	})
+}
+
+// supersedes reports whether a request, with its config packed, is newer than a row and says something else.
+func supersedes(req ops.GitConfigureRequest, packed []byte, old *model.GitConfig) bool {
+	if old == nil {
+		return len(req.Config.Entries)+len(req.Config.Left) > 0
+	}
+	clockWentBack := old.Read > time.Now().UnixNano()
+	return (req.Read >= old.Read || clockWentBack) && packedIn(old) != value.Bytes(packed)
 }
 
 func summary(c remotes.Config) string {

@@ -27,15 +27,16 @@ func (s *Service) Walk(visit func(root fs.FS, name, place string)) {
 // For returns the commits for the git steps of a master's request, or nil if it has none.
 func (s *Service) For(req *ops.PillarRequest) (*gitpillar.Snapshot, error) {
 	var ids []string
+	var pin string
 	for _, step := range req.Steps {
 		if step.Kind == ops.StepGit {
-			ids = append(ids, step.Entry)
+			ids, pin = append(ids, step.Entry), step.Pin
 		}
 	}
 	if len(ids) == 0 {
 		return nil, nil
 	}
-	if commits := s.Entries(ids); commits != nil {
+	if commits := s.Entries(ids, pin); commits != nil {
 		return commits, nil
 	}
 	return nil, errs.Errorf(errs.NotServed, "pillard does not serve a git entry of the master's ext_pillar")

@@ -7,6 +7,7 @@ does not have exactly as it is written now is compiled by Salt.
 from __future__ import annotations
 
 import hashlib
+import os
 import time
 from collections.abc import Mapping
 from typing import Any
@@ -74,6 +75,11 @@ def steps(opts: Mapping[str, Any]) -> list[tuple[dict[str, str], list[Any]]]:
         for entry, remotes in _last[2]
         if _declined.get(entry, 0) <= time.monotonic()
     ]
+
+
+def new_pin() -> str:
+    """Return a name for one compile, under which the daemon gives its calls the same commits."""
+    return os.urandom(8).hex()
 
 
 def decline(step: Mapping[str, str]) -> None:

@@ -40,7 +40,11 @@ def of(remote: Any) -> dict[str, Any]:
     access: dict[str, Any] = {"url": without_login(remote.url), "fetch_url": without_login(url)}
     if scp := _SCP_STYLE.match(url):
         url = f"ssh://{scp[1]}"
-    parts = urlsplit(url)
+    try:
+        parts = urlsplit(url)
+        _ = parts.port
+    except ValueError:
+        raise Unsupported("its URL has a malformed host or port") from None
     if parts.scheme in ("http", "https"):
         access.update(_http(remote, parts, access["fetch_url"]))
     elif "ssh" in parts.scheme:

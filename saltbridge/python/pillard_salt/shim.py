@@ -155,7 +155,7 @@ def _flow(request: Request, ext: bool) -> Any:
 
     entries: dict[str, Any] = {NAME: entry}
     if git.steps(request.opts):
-        entries[git.NAME] = functools.partial(_run_git, request)
+        entries[git.NAME] = functools.partial(_run_git, request, git.new_pin())
     job = internals.flow(
         request, entries, None if request.taken_over else roots, render if roots else None
     )
@@ -166,14 +166,15 @@ def _flow(request: Request, ext: bool) -> Any:
         job.destroy()
 
 
-def _run_git(request: Request, job: Any, pillar: Any, errors: list[str], *remotes: Any) -> Any:
+def _run_git(request: Request, pin: str, job: Any, pillar: Any, errors: Any, *remotes: Any) -> Any:
     """Have the daemon compile one of the git entries in ext_pillar, or else Salt."""
     salts, grains = internals.externals(job)
     step = next((s for s, own in git.steps(request.opts) if own == git.plain(remotes)), None)
     try:
         if step and not request.failure:
             # Whatever follows may read the pillar and the grains, so they must be as in Salt.
-            result = request.ask([step], pillar, errors, neighbours=(0, 1), job=job, grains=grains)
+            steps = [{**step, "pin": pin}]
+            result = request.ask(steps, pillar, errors, neighbours=(0, 1), job=job, grains=grains)
             internals.place(job, pillar, result)
     except client.Failure as failure:
         if step and failure.code == git.NOT_SERVED:
