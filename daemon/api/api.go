@@ -89,7 +89,7 @@ func New(c *config.Config, s *store.Store, log *slog.Logger, version string) *AP
 	(&query.Service{Secrets: a.secrets, Source: a.git, Renderer: renderer, Fleet: a.fleet}).Register(a.Gate)
 	a.changes = changes.New(changes.Deps{Store: s, Secrets: a.secrets, Source: a.git, Renderer: renderer, Fleet: a.fleet, Name: c.Name()})
 	a.changes.Register(a.Gate)
-	preview.Register(a.Gate, s, a.secrets, a.git, renderer, a.fleet, a.engine)
+	preview.Register(a.Gate, s, a.secrets, a.git, renderer, a.fleet, a.engine, referring.All)
 	(&shim.Service{
 		Config: c, Log: log, Stats: a.Stats, Secrets: a.secrets, Roots: a.roots, Git: a.git,
 		Renderer: renderer, Fleet: a.fleet, Tasks: a.tasks, Engine: a.engine,

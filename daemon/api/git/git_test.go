@@ -150,7 +150,9 @@ func TestAnEarlierReadingDoesNotReverseAnUndo(t *testing.T) {
 func TestGPGValuesInGitAreSecrets(t *testing.T) {
 	const secret = "correct horse battery"
 	keys := gpgtest.New(t, "future-default")
-	block := func(text string) string { return strings.ReplaceAll("\n"+keys.Encrypt(text, "future-default"), "\n", "\n  ") }
+	block := func(text string) string {
+		return strings.ReplaceAll("\n"+keys.Encrypt(text, "future-default"), "\n", "\n  ")
+	}
 	r, repo, _ := served(t, gittest.Files{"pillar/top.sls": site["pillar/top.sls"], "pillar/web.sls": "#!yaml|gpg\npassword: |" + block(secret)})
 	repo.Commit("dev", gittest.Files{"pillar/web.sls": "#!yaml|gpg\npassword: |" + block("only on a branch")})
 	apitest.Do(r, ops.GitFetch, remotes.Filter{})

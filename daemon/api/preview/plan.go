@@ -12,6 +12,7 @@ import (
 	"pillard/daemon/ops"
 	"pillard/daemon/pillar"
 	"pillard/daemon/store"
+	"pillard/saltbridge/crossref"
 	"pillard/saltbridge/errs"
 	"pillard/saltbridge/sls"
 )
@@ -29,8 +30,22 @@ func (p *Service) planWrite(c *gate.Call, attempt func(*store.Tx) error) (*ops.P
 	before := inspect.Side{Files: p.source.Snapshot(), Index: c.Index}
 	after := before
 	after.Index = c.After()
-	plan, err := p.plan(c, before, after, c.Index.Touched(tx))
+	plan, err := p.plan(c, before, after, p.touched(c, tx))
 	return &plan, err
+}
+
+// touched returns a test for the minions that a write may change. A file can refer to a set for any minion.
+func (p *Service) touched(c *gate.Call, tx *store.Tx) func(minion string) bool {
+	sets := map[string]bool{}
+	for key := range store.Records().Written(tx) {
+		if target := model.AddressOf(key).Target; target.Kind == model.KindSet {
+			sets[target.ID] = true
+		}
+	}
+	if len(sets) > 0 && slices.ContainsFunc(p.references(), func(r *crossref.Ref) bool { return sets[r.Set] || r.Key == "" }) {
+		return func(string) bool { return true }
+	}
+	return c.Index.Touched(tx)
 }
 
 func (p *Service) planRoots(c *gate.Call, req ops.PlanRequest) (ops.Plan, error) {

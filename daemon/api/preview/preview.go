@@ -12,6 +12,7 @@ import (
 	"pillard/daemon/pillar"
 	"pillard/daemon/secrets"
 	"pillard/daemon/store"
+	"pillard/saltbridge/crossref"
 	"pillard/saltbridge/errs"
 )
 
@@ -23,11 +24,13 @@ type Service struct {
 	fleet    *fleet.Fleet
 	store    *store.Store
 	engine   *engine.Hub
+	// references lists the calls of salt['pillard.ref'] in the files.
+	references func() []*crossref.Ref
 }
 
 // Register adds the package's operations to g, and plans the dry runs of its writes.
-func Register(g *gate.Gate, s *store.Store, keeper *secrets.Keeper, source pillar.Source, r *pillar.Renderer, f *fleet.Fleet, e *engine.Hub) {
-	p := &Service{store: s, secrets: keeper, source: source, renderer: r, fleet: f, engine: e}
+func Register(g *gate.Gate, s *store.Store, keeper *secrets.Keeper, source pillar.Source, r *pillar.Renderer, f *fleet.Fleet, e *engine.Hub, references func() []*crossref.Ref) {
+	p := &Service{store: s, secrets: keeper, source: source, renderer: r, fleet: f, engine: e, references: references}
 	const readers = "whoever may read the minion; only admins with other grains"
 	gate.Read(g, ops.Render, gate.NewRule(readers, readsMinion), p.render)
 	gate.Read(g, ops.Explain, gate.NewRule(readers, func(c *gate.Call, req ops.ExplainRequest) error { return readsMinion(c, req.MinionRequest) }), p.explain)
