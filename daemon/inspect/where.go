@@ -35,8 +35,18 @@ func (s *Scan) WhereKey(ctx context.Context, key string) (ops.Whereabouts, error
 				a.setters = append(a.setters, setter)
 			}
 		}
-		for _, use := range crossref.Dependents(outcome.Uses, "", key) {
-			a.dependents = append(a.dependents, ops.Dependent{Key: use.Key(), File: s.Paths.one(use.File), Line: use.Line})
+		// A set reaches a minion through a reference too.
+		for _, r := range res.Stack.Referred() {
+			candidate := resolve.Candidate{Origin: resolve.Origin{Rank: s.Index.Rank(r.Target), Record: r}}
+			c := subject.shownCandidate(candidate, candidate)
+			if model.Overlap(r.Name, key) && !slices.ContainsFunc(a.setters, func(one ops.Setter) bool { return one.Source == c.Source }) {
+				a.setters = append(a.setters, ops.Setter{Key: r.Name, Layer: c.Layer, Source: c.Source, Record: c.Record, Wins: 1})
+			}
+		}
+		for _, set := range append(res.Stack.ReferredSets(), "") {
+			for _, use := range crossref.Dependents(outcome.Uses, set, key) {
+				a.dependents = append(a.dependents, ops.Dependent{Key: use.Key(), File: s.Paths.one(use.File), Line: use.Line})
+			}
 		}
 		return a
 	})

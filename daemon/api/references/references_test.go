@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"pillard/daemon/apitest"
@@ -190,6 +191,12 @@ func TestASetsValueFromElsewhere(t *testing.T) {
 	}
 }
 
+func cpuTime() int64 {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // It fails only for other arguments.
+	return usage.Utime.Nano() + usage.Stime.Nano()
+}
+
 // BenchmarkWarmRequest compares one pillar with its 100 values written out, and as references.
 func BenchmarkWarmRequest(b *testing.B) {
 	for name, line := range map[string]string{
@@ -210,11 +217,13 @@ func BenchmarkWarmRequest(b *testing.B) {
 				b.Fatalf("got %+v", got)
 			}
 			b.ReportAllocs()
+			began := cpuTime()
 			for b.Loop() {
 				if _, err := apitest.Try(r, apitest.Master(), ops.Pillar, req); err != nil {
 					b.Fatal(err)
 				}
 			}
+			b.ReportMetric(float64(cpuTime()-began)/float64(b.N), "cpu-ns/op")
 		})
 	}
 }
@@ -222,8 +231,9 @@ func BenchmarkWarmRequest(b *testing.B) {
 func TestWhereKnowsWhatDependsOnAValue(t *testing.T) {
 	r, _ := shop(t)
 	for _, key := range []string{"db:host", "db:password"} {
-		if got := fmt.Sprint(apitest.Do(r, ops.Where, ops.WhereRequest{Name: key}).Dependents); !strings.Contains(got, "app:dsn") {
-			t.Errorf("these depend on %s: %s", key, got)
+		got := apitest.Do(r, ops.Where, ops.WhereRequest{Name: key})
+		if !strings.Contains(fmt.Sprint(got.Dependents), "app:dsn") || len(got.Setters) != 1 || got.Setters[0].Reaches != 1 {
+			t.Errorf("%s gives %+v", key, got)
 		}
 	}
 }
