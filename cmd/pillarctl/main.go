@@ -30,7 +30,7 @@ var version string
 
 func main() { os.Exit(run(os.Args[1:])) }
 
-// The exit codes, which docs/commands.md lists.
+// The exit codes, which exitCodesTopic describes.
 const (
 	exitFailed      = 1
 	exitUsage       = 2
@@ -98,6 +98,7 @@ func run(args []string) int {
 
 func (c *cli) root() *cobra.Command {
 	root := parent("pillarctl", "Manage the values and secrets that pillard serves to Salt")
+	root.Long = rootHelp
 	root.Version, root.SilenceErrors, root.SilenceUsage = release.Of(version), true, true
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		if !slices.Contains(outputs(), c.output) && c.output != cmp.Or(cmd.Annotations[extraOutput], "table") {
@@ -174,7 +175,7 @@ func (c *cli) root() *cobra.Command {
 		c.gpgCommand(),
 		c.gitCommand(),
 	)
-	root.AddCommand(manual.Command(1, manualEnd))
+	root.AddCommand(exitCodesTopic(), environmentTopic(), manual.Command(1, manualEnd))
 	return root
 }
 

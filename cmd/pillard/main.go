@@ -19,6 +19,13 @@ import (
 var version string
 
 func main() {
+	if err := rootCommand().ExecuteContext(context.Background()); err != nil {
+		fmt.Fprint(os.Stderr, errs.From(err).Report("pillard"))
+		os.Exit(1)
+	}
+}
+
+func rootCommand() *cobra.Command {
 	var configFile string
 	root := &cobra.Command{
 		Use:   "pillard",
@@ -34,11 +41,7 @@ read its config again.`,
 	root.PersistentFlags().StringVar(&configFile, "config", config.DefaultFile, "the config `FILE`")
 	root.AddCommand(initCommand(&configFile), restoreCommand(&configFile), recoverCommand(&configFile), salvageCommand(&configFile),
 		etcdCommand(&configFile), manual.Command(8, manualEnd))
-
-	if err := root.ExecuteContext(context.Background()); err != nil {
-		fmt.Fprint(os.Stderr, errs.From(err).Report("pillard"))
-		os.Exit(1)
-	}
+	return root
 }
 
 const manualEnd = `.SH FILES
