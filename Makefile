@@ -12,7 +12,7 @@ NFPM ?= $(TOOLS)/nfpm/nfpm
 ARCHES ?= amd64 arm64
 DIST ?= dist
 
-.PHONY: build packages test test-long test-releases race lint demo bench salt clean
+.PHONY: build packages test test-long test-releases race lint reference demo bench salt clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/ ./cmd/...
@@ -48,6 +48,10 @@ lint: $(TOOLS)/lint/installed
 	ruff check
 	ruff format --check
 	mypy
+
+# Rewrites the pages of docs/reference that come from the commands' help and the config's comments.
+reference:
+	PILLARD_UPDATE=1 go test -count 1 -run ReferenceIsCurrent ./cmd/...
 
 demo: build salt
 	@$(SALT_PYTHON) contrib/demo/demo.py bin

@@ -1,4 +1,4 @@
-# The one description of the deb and the rpm. packaging/build runs nfpm on it, in a folder
+# The one description of the deb and the rpm. packaging/build runs nfpm on it, in a directory
 # where it has laid out the files.
 name: pillard
 arch: ${ARCH}

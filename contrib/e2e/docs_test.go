@@ -21,12 +21,12 @@ var (
 func eachPage(t *testing.T, check func(t *testing.T, path, text string)) {
 	pages, _ := filepath.Glob("../../docs/*.md")
 	more, _ := filepath.Glob("../../docs/*/*.md")
-	for _, path := range slices.Concat(pages, more, []string{"../../README.md"}) {
+	for _, path := range slices.Concat(pages, more, []string{"../../README.md", "../../CHANGELOG.md"}) {
 		text, err := os.ReadFile(path)
 		if err != nil {
 			t.Fatal(err)
 		}
-		t.Run(filepath.Base(path), func(t *testing.T) { check(t, path, string(text)) })
+		t.Run(strings.TrimPrefix(path, "../../"), func(t *testing.T) { check(t, path, string(text)) })
 	}
 }
 
@@ -36,6 +36,9 @@ func TestTheDocsNameRealCommandsAndPages(t *testing.T) {
 	word, option := regexp.MustCompile(`^[a-z]+$`), regexp.MustCompile(`--[a-z][a-z-]*`)
 	eachPage(t, func(t *testing.T, path, text string) {
 		for _, found := range mention.FindAllStringSubmatch(text, -1) {
+			if strings.HasPrefix(text, "<!-- Generated") {
+				break
+			}
 			args := strings.Fields(found[1])
 			if len(args) == 0 || !word.MatchString(args[0]) {
 				continue

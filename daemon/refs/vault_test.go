@@ -43,7 +43,7 @@ func withLeases(t *testing.T, server *vaulttest.Server, lease string) *leasingVa
 	v.Write("mq/config/connection", `{"connection_uri": "`+broker.URL+`", "username": "u", "password": "p", "verify_connection": false}`)
 	v.Write("mq/config/lease", lease)
 	v.Write("mq/roles/app", `{"tags": "management"}`)
-	// This is the policy in docs/secrets.md.
+	// This is the policy in docs/reference/sources.md.
 	policy, _ := json.Marshal(map[string]string{"policy": `
 		path "secret/*" { capabilities = ["read"] }
 		path "mq/creds/app" { capabilities = ["read"] }

@@ -146,7 +146,7 @@ def roots(): return list(__opts__['pillar_roots']['base'])
 	t.Run("a template changes the master's pillar option", func(t *testing.T) {
 		for _, more := range []string{"", "ext_pillar_first: true\npillar_source_merging_strategy: list"} {
 			if more != "" && r.oracle.Version == 3007 {
-				continue // A known difference, in docs/rendering.md.
+				continue // A known difference, in docs/reference/rendering.md.
 			}
 			q, _ := site(t, "pillar: {x: 0}\n"+more, map[string]string{"pillar/a.sls": wholeTree + "a: 1"})
 			r.compare(t, q)

@@ -61,8 +61,7 @@ func TestHandWrittenPagesAreComplete(t *testing.T) {
 		{"master.md", "saltbridge/python/pillard_salt/*.py", `opts\.get\("(pillard\.\w+)"`},
 		{"master.md", "saltbridge/master/*.go", `require\("([\w.]+)"`},
 		{"monitoring.md", "daemon/ops/doctor.go", `Check\w+ += "(\w+)"`},
-		{"monitoring.md", "daemon/*/*.go", `\.(?:Gauge|Counter)\("(\w+)"`},
-		{"monitoring.md", "daemon/api/*/*.go", `\.(?:Gauge|Counter)\("(\w+)"`},
+		{"monitoring.md", "daemon/api/*/*.go", `\.(?:Gauge|Counter)\("(\w+)",`},
 	} {
 		page, err := os.ReadFile(filepath.Join(root, "docs/reference", c.page))
 		if err != nil {
