@@ -20,7 +20,7 @@ import (
 
 func (c *cli) backupCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "backup FILE", Short: "Write a sealed copy of the store", Args: takes(1, 1),
+		Use: "backup FILE", Short: "Write an encrypted copy of the store", Args: takes(1, 1),
 		Long: fmt.Sprintf(`Write the whole store, as it is at one moment, to a file, or with - to standard output.
 Requests go on meanwhile. The file shows neither names nor values without the key file,
 which it does not hold: keep a copy of that in another place.
@@ -47,7 +47,7 @@ func (c *cli) backup(path string) (err error) {
 		return err
 	}
 	err = c.print(summary, func() {
-		c.say("wrote %s (%s) to %s, sealed with key %s", english.Plural(summary.Records, "record", ""), humanize.IBytes(uint64(summary.Bytes)), path, summary.Key)
+		c.say("wrote %s (%s) to %s, encrypted with key %s", english.Plural(summary.Records, "record", ""), humanize.IBytes(uint64(summary.Bytes)), path, summary.Key)
 		c.noteSome("damaged in the store, and so in the backup", summary.Damaged)
 	})
 	return verdict(err, len(summary.Damaged) > 0, false)

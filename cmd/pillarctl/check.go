@@ -14,8 +14,8 @@ func (c *cli) checkCommand() *cobra.Command {
 		write  ops.Write
 	)
 	cmd := writer(&cobra.Command{
-		Use: "check", Short: "Open everything in the store, and name what is damaged", Args: takes(0, 0),
-		Long: fmt.Sprintf(`Open every record and every other row of the store, and compare the file on disk with
+		Use: "check", Short: "Decrypt everything in the store, and name what is damaged", Args: takes(0, 0),
+		Long: fmt.Sprintf(`Decrypt every value and every other row of the store, and compare the file on disk with
 what the daemon serves. The exit code is %d if anything is damaged, or was repaired at the start.`, exitFound),
 		Example: "  pillarctl check\n  pillarctl check --remove --dry-run",
 		RunE: func(*cobra.Command, []string) error {

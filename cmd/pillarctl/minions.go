@@ -12,7 +12,7 @@ import (
 func (c *cli) minionsCommand() *cobra.Command {
 	var req ops.MinionsRequest
 	cmd := &cobra.Command{
-		Use: "minions", Short: "Show who holds current pillar, who is behind and who has errors", Args: takes(0, 0),
+		Use: "minions", Short: "Show which minions are current, which are behind and which have errors", Args: takes(0, 0),
 		Example: "  pillarctl minions --state behind --state errors",
 		RunE: func(*cobra.Command, []string) (err error) {
 			var page ops.MinionPage

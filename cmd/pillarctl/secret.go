@@ -13,7 +13,7 @@ import (
 // secretFlags adds the options that choose the kind of a secret.
 func secretFlags(cmd *cobra.Command, o *ops.SecretOptions) {
 	flags := cmd.Flags()
-	flags.BoolVar(&o.Generate, "generate", false, "make a random secret that nobody sees; rotate repeats its recipe")
+	flags.BoolVar(&o.Generate, "generate", false, "make a random secret that nobody sees; rotate uses the same options again")
 	flags.BoolVar(&o.PerMinion, "per-minion", false, "with --generate: give every minion a value of its own")
 	count := func(part **int, name, usage string) {
 		flags.Func(name, "with --generate: "+usage, func(text string) error {
@@ -24,7 +24,7 @@ func secretFlags(cmd *cobra.Command, o *ops.SecretOptions) {
 			return nil
 		})
 	}
-	count(&o.Recipe.Length, "length", "`N` characters (at first "+strconv.Itoa(generate.DefaultLength)+")")
+	count(&o.Recipe.Length, "length", "`N` characters (default "+strconv.Itoa(generate.DefaultLength)+" for a new secret)")
 	count(&o.Recipe.MinLower, "min-lower", "at least `N` lower-case letters")
 	count(&o.Recipe.MinUpper, "min-upper", "at least `N` upper-case letters")
 	count(&o.Recipe.MinDigits, "min-digits", "at least `N` digits")

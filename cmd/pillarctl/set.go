@@ -124,7 +124,7 @@ func (c *cli) removeCommand() *cobra.Command {
 	var req ops.RecordRequest
 	cmd := c.recordFlags(&cobra.Command{
 		Use: "rm NAME", Short: "Remove a value or a secret", Args: takes(1, 1), SuggestFor: removeWords(),
-		Long:    "Remove a record. A plain value can be brought back with rollback. A secret is erased.",
+		Long:    "Remove a value. A plain value can be brought back with rollback. A secret is erased.",
 		Example: "  pillarctl rm db:password --minion web1",
 		RunE:    func(*cobra.Command, []string) error { return change(c, ops.Remove, req) },
 	}, &req)

@@ -45,9 +45,9 @@ With --undo, the master gets its own config back.`,
 		},
 	}
 	masterFlags(cmd, &salt)
-	cmd.Flags().StringVar(&modules, "modules", "", "the `DIR` for the Python modules, at first pillard_modules beside the config")
+	cmd.Flags().StringVar(&modules, "modules", "", "the `DIR` for the Python modules (default the last one used, or pillard_modules beside the config)")
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "make the changes without asking")
-	cmd.Flags().BoolVar(&takeOver, "take-over", false, "verify, then move the master's pillar_roots and GPG keys to pillard")
+	cmd.Flags().BoolVar(&takeOver, "take-over", false, "verify, then have pillard render the master's pillar_roots and git remotes, with its GPG keys")
 	cmd.Flags().BoolVar(&undo, "undo", false, "disconnect the master, and list the stored values that minions lose")
 	cmd.MarkFlagsMutuallyExclusive("take-over", "undo")
 	return cmd

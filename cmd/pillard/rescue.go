@@ -30,12 +30,12 @@ type rescue struct {
 }
 
 func (r *rescue) flags(cmd *cobra.Command) *cobra.Command {
-	cmd.Flags().StringVar(&r.recoveryKey, "recovery-key", "", "the secret half of recovery_key, as age-keygen wrote it (`FILE`)")
+	cmd.Flags().StringVar(&r.recoveryKey, "recovery-key", "", "the `FILE` with the secret half of recovery_key, as age-keygen wrote it")
 	return r.keyFileFlag(cmd)
 }
 
 func (r *rescue) keyFileFlag(cmd *cobra.Command) *cobra.Command {
-	cmd.Flags().StringVar(&r.keyFile, "key-file", "", "use this key file in place of the config's (`FILE`)")
+	cmd.Flags().StringVar(&r.keyFile, "key-file", "", "use this key `FILE` in place of the config's")
 	return cmd
 }
 

@@ -30,7 +30,7 @@ func TestReload(t *testing.T) {
 	r.start()
 	for config, want := range map[string]string{
 		"pillar_roots: {base: [new]}\ncolour: red": `unknown key "colour"`,
-		"pillar_roots: {base: [mistyped]}":         "finds no folder",
+		"pillar_roots: {base: [mistyped]}":         "finds no directory",
 		"recovery_key: AGE-SECRET-KEY-1":           "must be a public key",
 	} {
 		r.write("config", leastConfig+config)

@@ -1,6 +1,6 @@
 """Show a real Salt minion getting a secret from pillard, on loopback and without root.
 
-Run it with a Python that has Salt, and the folder of the programs: demo.py bin
+Run it with a Python that has Salt, and the directory of the programs: demo.py bin
 """
 
 from __future__ import annotations
@@ -25,22 +25,22 @@ SECRET = "correct-horse-battery-staple"
 PATIENCE = 180
 
 
-def configure(folder: Path) -> None:
+def configure(directory: Path) -> None:
     """Write the config files of the daemon, the master and the minion."""
-    shutil.copytree(Path(__file__).parent / "pillar", folder / "pillar")
+    shutil.copytree(Path(__file__).parent / "pillar", directory / "pillar")
     with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
         publish, reply = a.getsockname()[1], b.getsockname()[1]
     salt = {"user": getpass.getuser(), "publish_port": publish, "enable_fqdns_grains": False}
     configs = {
         "pillard.yaml": {
-            "socket": folder / "pillard.sock",
-            "state_dir": folder / "pillard/state",
-            "key_file": folder / "pillard/kek",
-            "pillar_roots": {"base": [folder / "pillar"]},
+            "socket": directory / "pillard.sock",
+            "state_dir": directory / "pillard/state",
+            "key_file": directory / "pillard/kek",
+            "pillar_roots": {"base": [directory / "pillar"]},
         },
         "salt/master": {
             **salt,
-            "root_dir": folder / "master",
+            "root_dir": directory / "master",
             "interface": "127.0.0.1",
             "ret_port": reply,
             "auto_accept": True,
@@ -50,16 +50,16 @@ def configure(folder: Path) -> None:
         },
         "salt/minion": {
             **salt,
-            "root_dir": folder / "minion",
+            "root_dir": directory / "minion",
             "id": MINION,
             "master": "127.0.0.1",
             "master_port": reply,
             "acceptance_wait_time": 1,
         },
     }
-    (folder / "salt").mkdir()
+    (directory / "salt").mkdir()
     for name, config in configs.items():
-        (folder / name).write_text(json.dumps(config, default=str))
+        (directory / name).write_text(json.dumps(config, default=str))
 
 
 @contextlib.contextmanager
@@ -119,15 +119,15 @@ def demonstrate() -> None:
 
 
 def main() -> None:
-    """Run the demo in a folder that is removed afterwards."""
+    """Run the demo in a directory that is removed afterwards."""
     programs = [Path(sys.argv[1]).resolve(), Path(sys.executable).absolute().parent]
     os.environ["PATH"] = os.pathsep.join([*map(str, programs), os.environ["PATH"]])
     for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, lambda *_: sys.exit("demo: interrupted"))
-    with tempfile.TemporaryDirectory(prefix="pillard-demo-") as folder:
-        configure(Path(folder))
-        os.environ["PILLARD_SOCKET"] = os.path.join(folder, "pillard.sock")
-        os.chdir(folder)
+    with tempfile.TemporaryDirectory(prefix="pillard-demo-") as directory:
+        configure(Path(directory))
+        os.environ["PILLARD_SOCKET"] = os.path.join(directory, "pillard.sock")
+        os.chdir(directory)
         demonstrate()
 
 

@@ -64,7 +64,7 @@ func (a *Service) diagnoseStore(found *findings) {
 		found.add(ops.CheckStore, w.Fix, "%s", w.Problem)
 	}
 	if err := a.store.CheckKeyFile(); err != nil {
-		found.add(ops.CheckStore, "put it back from your copy, and don't stop the daemon before; or have it written anew with: pillarctl key rotate",
+		found.add(ops.CheckStore, "put it back from your copy, and don't stop the daemon before; or have it written again with: pillarctl key rotate",
 			"the daemon would not start with its key file as it is now: %v", err)
 	}
 	if free := a.freeSpace(); free < little {

@@ -15,10 +15,10 @@ import (
 func (a *Service) addGauges() {
 	a.stats.Gauge("start_time_seconds", "When the daemon started, in Unix time.", func() float64 { return float64(a.started.Unix()) })
 	a.stats.Gauge("config_reload_failed", "1 if the config was refused at the last reload.", func() float64 { return float64(a.reloadFailed.Load()) })
-	a.stats.Gauge("damaged_rows", "Rows that did not open at the start, or at the last check or backup.", func() float64 { return float64(a.damaged.Load()) })
+	a.stats.Gauge("damaged_rows", "Rows that could not be decrypted at the start, or at the last check or backup.", func() float64 { return float64(a.damaged.Load()) })
 	a.stats.Version(a.version)
 	a.stats.Gauge("render_memory_bytes", "Estimated size of the rendered files that are cached.", func() float64 { return float64(a.renderer.MemoryBytes()) })
-	a.stats.Gauge("polled_paths", "Paths that each request checks, for want of a watch.", func() float64 { return float64(a.roots.Status().Polled) })
+	a.stats.Gauge("polled_paths", "Paths that each request checks, because they can't be watched.", func() float64 { return float64(a.roots.Status().Polled) })
 	a.stats.Gauge("disk_free_bytes", "Space left on the store's disk.", func() float64 { return float64(a.freeSpace()) })
 	a.stats.Gauge("records", "Stored values.", a.measure(func(v *store.View) int { return store.Records().Stats(v).Rows }))
 	a.stats.Gauge("minions", "Minions that have asked for a pillar.", a.measure(func(v *store.View) int { return store.Minions().Stats(v).Rows }))
