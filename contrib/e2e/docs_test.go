@@ -15,7 +15,7 @@ import (
 var (
 	// A command in a block of code, or in backticks, up to its first comment, pipe or redirection.
 	mention = regexp.MustCompile("(?m)(?:^|`|\\$ |\\| |sudo )pillarctl ([^`#|<>\n]*)")
-	link    = regexp.MustCompile(`\]\(([^):#]*)(#[^)]*)?\)`)
+	link    = regexp.MustCompile(`\]\(([^):# ]*)(#[^)]*)?\)`)
 )
 
 func eachPage(t *testing.T, check func(t *testing.T, path, text string)) {
