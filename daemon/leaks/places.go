@@ -56,11 +56,14 @@ func PlacesOf(configDir string) (Places, error) {
 	return p, nil
 }
 
-// Existing expands patterns as it would pillar roots, and leaves out what lies within another result.
+// Existing expands patterns with globs or __env__, and leaves out what lies within another result.
 func Existing(patterns []string) (paths []string) {
 	var all []string
 	for _, pattern := range patterns {
-		matches, _ := filepath.Glob(sls.RootGlob(pattern)) // The pattern is well formed.
+		matches, _ := filepath.Glob(strings.ReplaceAll(pattern, sls.DynamicEnv, "*")) // A malformed one is a plain name.
+		if _, err := os.Stat(pattern); err == nil {
+			matches = []string{pattern}
+		}
 		all = append(all, matches...)
 	}
 	slices.SortFunc(all, func(a, b string) int { return cmp.Compare(a+"/", b+"/") })
