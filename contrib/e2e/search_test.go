@@ -198,7 +198,7 @@ func (s *search) throughSSH(t *testing.T) {
 
 func (s *search) throughSyndic(t *testing.T) {
 	if s.is3008 {
-		t.Skip("Salt 3008.4's syndic stalls for minutes as it starts, without pillard too")
+		t.Skip("Salt 3008.4's syndic stalls as it sends its start event, without pillard too")
 	}
 	s.top.Start(t)
 	s.m.Service(t, "salt-syndic")

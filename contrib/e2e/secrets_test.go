@@ -162,7 +162,7 @@ func TestGPGKeys(t *testing.T) {
 	_, err := d.Try("", "leaks", roots)
 	says(t, err.Error(), "exit status 11", "no imported key decrypts 2")
 	_, err = d.Try("", "gpg", "import", "--homedir", t.TempDir()+"/absent")
-	says(t, err.Error(), "can't read the key folder")
+	says(t, err.Error(), "can't read the key directory")
 
 	d.Ctl(t, "gpg", "import", "--homedir", home.Dir)
 	d.Stop()
