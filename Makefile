@@ -5,6 +5,8 @@ TOOLS := $(CURDIR)/.tools
 # Any interpreter that has Salt will do: make test SALT_PYTHON=/opt/salt/bin/python
 SALT_PYTHON ?= $(TOOLS)/salt/bin/python
 export SALT_PYTHON
+# So the tests share what the build has compiled.
+export GOFLAGS += -trimpath
 export PATH := $(PATH):$(TOOLS)/conda/bin:$(TOOLS)/lint/bin:$(TOOLS)/schemathesis/bin
 
 # nfpm is built on its own, so that its many modules stay out of go.mod.

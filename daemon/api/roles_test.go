@@ -38,7 +38,7 @@ const (
 	teams   = "admin reader writer runner rival"
 )
 
-const notForTokens = "reveal token.create login.link login.list login.end backup leaks plan inspect"
+const notForTokens = "reveal token.create login.link login.list login.end backup leaks secrets.forget plan inspect"
 
 func permits() []permit {
 	table := []permit{
