@@ -135,11 +135,12 @@ func (f *Fingerprint) addEscaped(text string) {
 	quoted := url.QueryEscape(text)
 	percent := strings.ReplaceAll(quoted, "+", "%20")
 	forms := []string{quoted, percent, strings.ReplaceAll(percent, "%2F", "/"), strings.ReplaceAll(text, "'", "''"), strings.ReplaceAll(text, "'", `'"'"'`)}
-	// Most lines of a key are plain ASCII, and need none of the slow encoders.
-	if strings.ContainsFunc(text, func(c rune) bool { return c < ' ' || c > '~' || strings.ContainsRune(`\'"<>&`, c) }) {
+	// A key is lines of plain ASCII, and needs none of the slow encoders.
+	if strings.ContainsFunc(text, func(c rune) bool { return c < ' ' && c != '\n' || c > '~' || strings.ContainsRune(`\'"<>&`, c) }) {
 		forms = append(forms, quotedForms(text)...)
 	} else {
-		forms = append(forms, strings.ReplaceAll(text, "/", `\/`))
+		oneLine := strings.ReplaceAll(text, "\n", `\n`)
+		forms = append(forms, oneLine, strings.ReplaceAll(oneLine, "/", `\/`))
 	}
 	slices.Sort(forms)
 	for _, form := range slices.Compact(forms) {

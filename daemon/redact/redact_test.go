@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"encoding/hex"
+	pemformat "encoding/pem"
 	"fmt"
 	"slices"
 	"strings"
@@ -200,4 +201,13 @@ func BenchmarkMaskHighstate(b *testing.B) {
 func (s *Set) maskString(text string) string {
 	masked, _ := s.Mask([]byte(text))
 	return string(masked)
+}
+
+func BenchmarkFingerprintOfAKey(b *testing.B) {
+	der := make([]byte, 1218)
+	_, _ = rand.Read(der)
+	key := value.Conceal(string(pemformat.EncodeToMemory(&pemformat.Block{Type: "PRIVATE KEY", Bytes: der})))
+	for b.Loop() {
+		FingerprintOf(key)
+	}
 }
