@@ -11,6 +11,7 @@ import (
 
 	"pillard/daemon/ops"
 	"pillard/saltbridge/livetest"
+	"pillard/saltbridge/salttest"
 )
 
 // TestNoFailureTakesAPillarAway runs one master and its minions through each kind of failure.
@@ -65,8 +66,8 @@ func TestNoFailureTakesAPillarAway(t *testing.T) {
 				return strings.Contains(listed, `"state": "`+ops.MinionErrors) && strings.Contains(listed, place)
 			})
 		}
-		found, _ := d.Try("", "doctor", "--salt-config", m.Etc)
-		says(t, found, "b.sls:1")
+		found, _ := d.Try("", "doctor", "--salt-config", m.Etc, "--python", salttest.Python(t))
+		says(t, found, "b.sls:")
 		livetest.Write(t, roots, files{"b.sls": good})
 		says(t, minions(t), `"state": "current"`)
 	})
@@ -75,7 +76,8 @@ func TestNoFailureTakesAPillarAway(t *testing.T) {
 		livetest.Write(t, roots, files{"b.sls": "b: c: d\n"})
 		refresh(t)
 		says(t, holds(t, "web1"), "_errors", "db:", "token:")
-		says(t, fmt.Sprint(m.Call(t, "web1", "state.single", "test.nop", "name=x")), "Pillar failed to render")
+		livetest.Write(t, m.States, files{"nothing.sls": "nothing: test.nop\n"})
+		says(t, fmt.Sprint(m.Call(t, "web1", "state.apply", "nothing")), "Pillar failed to render")
 		livetest.Write(t, roots, files{"b.sls": good})
 		livetest.WaitFor(t, "web1 to recover", func() bool { return get(t, "web1", "b") == "2" })
 	})

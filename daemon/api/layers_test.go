@@ -78,8 +78,7 @@ environment 1 "declared" from declaration of environment. ` + beats + `1 (declar
 	if got := story(e); got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}
-	e.Targets[1].Why = ""
-	if got := fmt.Sprint(e.Targets); got != "[{base web* compound true  [a b]} {base db* compound false  [a]}]" {
+	if got := fmt.Sprint(e.Targets); got != "[{base web* compound true  [a b]} {base db* compound false db* does not match the ID web1 [a]}]" {
 		t.Error(got)
 	}
 	apitest.Do(r, ops.VarsetDetach, ops.AttachRequest{Name: "policy", Reach: inWeb})

@@ -212,3 +212,15 @@ func BenchmarkQuery(b *testing.B) {
 		}
 	}
 }
+
+func TestExplainSaysWhyATargetDidNotMatch(t *testing.T) {
+	t.Parallel()
+	var whys []string
+	for _, target := range apitest.Do(querySite(t), ops.Explain, about("db1", "")).Targets {
+		whys = append(whys, target.Why)
+	}
+	want := []string{"", "web* does not match the ID db1", "os:Debian does not match: the grain os is RedHat; db* matches the ID db1"}
+	if !slices.Equal(whys, want) {
+		t.Errorf("got %q, want %q", whys, want)
+	}
+}

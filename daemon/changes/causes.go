@@ -1,7 +1,6 @@
 package changes
 
 import (
-	"crypto/sha256"
 	"slices"
 	"strings"
 	"time"
@@ -55,8 +54,7 @@ func (c *causes) between(d delivery, before, now baseline, since time.Time) (sig
 
 func signatureOf(change *model.PillarChange) digest {
 	packed, _ := wire.Marshal(change) // It holds only text and times.
-	sum := sha256.Sum256(packed)
-	return digest(sum[:len(digest{})])
+	return digestOf(packed)
 }
 
 // writesSince is all that can be told when the pillar before is not known, as after a restart.

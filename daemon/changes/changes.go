@@ -116,6 +116,7 @@ func (h *History) observe(req *ops.PillarRequest, res pillar.Result) {
 func (h *History) Tend(c *gate.Call) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	defer clear(h.forest.made)
 	// While the store is away, the queue waits.
 	if err := h.deps.Store.Unconfirmed(); err != nil {
 		return err
@@ -130,12 +131,17 @@ func (h *History) Tend(c *gate.Call) error {
 		return nil
 	}
 	b := batch{causes: h.newCauses(c), baselines: map[string]baseline{}, lasts: map[string]*model.LastPillar{}, changes: map[digest]*model.PillarChange{}}
+	trees := map[pillar.Key]*tree{}
 	for id, deliveries := range queue {
 		// A damaged row is replaced.
 		last, _ := store.LastPillars().Get(c.View, id)
 		before := h.baselines[id]
 		for _, d := range deliveries {
-			before, last = b.add(d, h.baselineOf(d.res), before, last)
+			key, repeatable := d.res.Key()
+			if trees[key] == nil || !repeatable {
+				trees[key] = h.baselineOf(d.res).tree
+			}
+			before, last = b.add(d, baseline{trees[key], d.res.Files, d.res.Stack}, before, last)
 		}
 		b.baselines[id] = before
 	}
@@ -255,6 +261,7 @@ func (h *History) Recall(c *gate.Call) error {
 			if now := h.baselineOf(d.res); h.baselines[row.Last()].tree == nil && bytes.Equal(now.tree.digest[:], last.Digest) {
 				h.baselines[row.Last()] = now
 			}
+			clear(h.forest.made)
 			h.mu.Unlock()
 		}
 	}

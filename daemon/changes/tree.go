@@ -3,8 +3,8 @@ package changes
 import (
 	"cmp"
 	"crypto/sha256"
+	"encoding/binary"
 	"slices"
-	"strconv"
 	"strings"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -31,31 +31,49 @@ type branch struct {
 }
 
 // A forest makes trees, and finds the parts that they share.
-type forest struct{ known *lru.Cache[digest, *tree] }
+type forest struct {
+	known *lru.Cache[digest, *tree]
+	// made holds the trees of dicts and lists by address, since minions' pillars share many of those.
+	// It keeps them in memory, so it is cleared after each piece of work.
+	made map[value.Value]*tree
+}
 
 func newForest() forest {
 	known, _ := lru.New[digest, *tree](1 << 16) // fails only for a size below one
-	return forest{known}
+	return forest{known, map[value.Value]*tree{}}
 }
 
 // treeOf ignores the order of keys. A secret counts as one value, since its keys are secret too.
 func (f forest) treeOf(v value.Value) *tree {
-	t := &tree{}
-	var text []byte
-	if d, _ := v.(*value.Dict); d.Len() > 0 {
-		t.branches = make([]branch, 0, d.Len())
-		for key, item := range d.All() {
-			t.branches = append(t.branches, branch{resolve.KeyText(key), f.treeOf(item)})
+	switch v := v.(type) {
+	case string:
+		// No msgpack value begins with this byte.
+		return &tree{digest: digestOf(append([]byte{0xc1}, v...))}
+	case *value.Dict, *value.List:
+		if f.made[v] == nil {
+			f.made[v] = f.build(v)
 		}
-		slices.SortStableFunc(t.branches, func(a, b branch) int { return strings.Compare(a.key, b.key) })
-		for _, b := range t.branches {
-			text = append(strconv.AppendQuote(text, b.key), b.digest[:]...)
-		}
-	} else {
-		text, _, _ = wire.Revealed(v) // It has been encoded once, to be sent.
+		return f.made[v]
 	}
-	sum := sha256.Sum256(text)
-	t.digest = digest(sum[:len(t.digest)])
+	return f.build(v)
+}
+
+func (f forest) build(v value.Value) *tree {
+	d, _ := v.(*value.Dict)
+	if d.Len() == 0 {
+		packed, _, _ := wire.Revealed(v) // It has been encoded once, to be sent.
+		return &tree{digest: digestOf(packed)}
+	}
+	t := &tree{branches: make([]branch, 0, d.Len())}
+	for key, item := range d.All() {
+		t.branches = append(t.branches, branch{resolve.KeyText(key), f.treeOf(item)})
+	}
+	slices.SortStableFunc(t.branches, func(a, b branch) int { return strings.Compare(a.key, b.key) })
+	text := make([]byte, 0, 32*d.Len())
+	for _, b := range t.branches {
+		text = append(append(binary.AppendUvarint(text, uint64(len(b.key))), b.key...), b.digest[:]...)
+	}
+	t.digest = digestOf(text)
 	if known, ok := f.known.Get(t.digest); ok {
 		return known
 	}
@@ -63,8 +81,13 @@ func (f forest) treeOf(v value.Value) *tree {
 	return t
 }
 
+func digestOf(data []byte) digest {
+	sum := sha256.Sum256(data)
+	return digest(sum[:len(digest{})])
+}
+
 // diff visits each key that differs between two trees, either of which may be nil for a missing key.
-// It goes down to the values, so that each key has one source.
+// It goes down to the new values, so that each key has one source.
 func diff(path []string, was, now *tree, visit func(path []string, how string)) {
 	var old, next []branch
 	if was != nil {

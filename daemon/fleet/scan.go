@@ -24,6 +24,8 @@ type scan struct {
 	files  pillar.Snapshot
 	master model.Master
 	keys   sls.Keys
+	// batch is made for the first render.
+	batch *pillar.Renderer
 	// err is why the scan's results can't be used.
 	err error
 }
@@ -73,7 +75,10 @@ func (s *scan) render(m *member) (res pillar.Result, hasGrains bool, err error) 
 		return res, false, err
 	}
 	req.Keys = s.keys
-	res, err = s.fleet.renderer.Render(s.Ctx, files, s.Index, req)
+	if s.batch == nil {
+		s.batch = s.fleet.renderer.Batch()
+	}
+	res, err = s.batch.Render(s.Ctx, files, s.Index, req)
 	return res, len(minion.Grains) > 0, err
 }
 

@@ -118,7 +118,7 @@ func (c *compile) match(env string, t *topTarget) (hit bool, err error) {
 	}
 	if c.Trace {
 		expr, _ := value.Str(t.expr)
-		m := Match{Env: env, Target: expr, Matcher: t.matcher, Matched: hit, File: t.file, Line: t.line, Undecided: undecided}
+		m := Match{Env: env, Target: expr, Matcher: t.matcher, Matched: hit, File: t.file, Line: t.line, Undecided: undecided, Parsed: t.parsed}
 		if t.parsed != nil {
 			m.MissingNodegroups, m.ByGrain = t.parsed.MissingNodegroups, t.parsed.ByGrain
 		}
