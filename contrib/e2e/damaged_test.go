@@ -32,7 +32,8 @@ func loseEach(t *testing.T, config options, pattern string) {
 		t.Helper()
 		for _, process := range []string{"worker", "command"} {
 			got, err := salt.Ask(process)
-			if err != nil || got != right && !(mayFail && strings.Contains(got.(string), `"_errors"`)) {
+			text, _ := got.(string)
+			if fine := text == right || mayFail && strings.Contains(text, `"_errors"`); !fine {
 				t.Errorf("%s, a %s gets %v (%v)", when, process, got, err)
 			}
 		}

@@ -101,7 +101,8 @@ def _judge(want: dict[Any, Any], got: dict[Any, Any]) -> dict[str, str]:
     # The errors' wording may differ. With pillar_opts, "master" holds the options that setup sets.
     dumped = isinstance(want.get("master"), dict) and "saltversion" in want["master"]
     skipped = ("_errors", "master") if dumped else ("_errors",)
-    return dict(differences(*({k: p[k] for k in p if k not in skipped} for p in (want, got))))
+    want, got = ({key: p[key] for key in p if key not in skipped} for p in (want, got))
+    return dict(differences(want, got))
 
 
 def _verify(minion: str, grains: Any, env: str | None, before: Any, after: Any) -> dict[str, Any]:
