@@ -40,16 +40,16 @@ func (p *Planner) compare(was, will pillar.Result) (*verdict, error) {
 	old, now := was.Merge(), will.Merge()
 	oldErrors, newErrors := p.errors(was.Base, old), p.errors(will.Base, now)
 	v := &verdict{}
-	unsure := p.compareUnknown(v, was.Base, will.Base)
+	missing := p.compareUnknown(v, was.Base, will.Base)
 	switch {
 	case hasMore(errorKeys(will.Base, now), errorKeys(was.Base, old)):
 		v.effect.Errors = p.After.Paths.all(newErrors)
 	case len(oldErrors) > 0 && len(newErrors) == 0 && v.unplanned == "":
 		v.effect.Fixed = p.Before.Paths.all(oldErrors)
-	case len(oldErrors) > 0 && len(newErrors) == 0, unsure.whole:
+	case len(oldErrors) > 0 && len(newErrors) == 0, missing.whole:
 	default:
 		for _, d := range resolve.Diff(old.Pillar, now.Pillar, was.Base != will.Base) {
-			if !unsure.hides(d) {
+			if !missing.hides(d) {
 				v.effect.Keys = append(v.effect.Keys, shownDifference(d))
 			}
 		}
@@ -86,8 +86,8 @@ func hasMore(some, others []string) bool {
 	return slices.ContainsFunc(some, func(s string) bool { return !slices.Contains(others, s) })
 }
 
-// A doubt says which differences may come only from a part that one side lacks.
-type doubt struct {
+// gaps say which differences may come only from a part that one side lacks.
+type gaps struct {
 	// whole is set if a top file or the whole tree has become, or was, unknown.
 	whole bool
 	// added and removed are set if a file was unknown before, or is after.
@@ -95,13 +95,13 @@ type doubt struct {
 	keys           []string
 }
 
-func (d doubt) hides(diff resolve.Difference) bool {
+func (d gaps) hides(diff resolve.Difference) bool {
 	key := strings.Join(diff.Path, model.Separator)
 	return diff.Added && d.added || diff.Removed && d.removed || slices.ContainsFunc(d.keys, func(unknown string) bool { return model.Within(key, unknown) })
 }
 
 // compareUnknown sorts the parts that only Salt can compute into those that the change touches and the rest.
-func (p *Planner) compareUnknown(v *verdict, was, will *sls.Result) (d doubt) {
+func (p *Planner) compareUnknown(v *verdict, was, will *sls.Result) (d gaps) {
 	moved := !slices.Equal(common(was.Order, will.Order), common(will.Order, was.Order))
 	var touched []string
 	for _, side := range []struct {
@@ -128,7 +128,7 @@ func (p *Planner) compareUnknown(v *verdict, was, will *sls.Result) (d doubt) {
 			case len(side.own.Order) == 0:
 				d.whole = true
 			default:
-				*side.lacking = *side.lacking || slices.Contains(side.other.Order, u.Source)
+				*side.lacking = *side.lacking || side.other.Order == nil || slices.Contains(side.other.Order, u.Source)
 			}
 		}
 	}

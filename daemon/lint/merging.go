@@ -13,42 +13,42 @@ import (
 
 // These rules compare the files that one minion gets.
 
-// An offer is what one file has at some key.
-type offer struct {
+// A candidate is what one file has at some key.
+type candidate struct {
 	source *sls.Source
 	line   int
 	value  value.Value
 }
 
-func (o offer) String() string { return errs.FileAndLine(o.source.File, o.line) }
+func (o candidate) String() string { return errs.FileAndLine(o.source.File, o.line) }
 
 func (l *Linter) checkOverrides(sources []sls.Source) {
-	offers := make([]offer, len(sources))
+	candidates := make([]candidate, len(sources))
 	for i := range sources {
-		offers[i] = offer{source: &sources[i], value: sources[i].Data}
+		candidates[i] = candidate{source: &sources[i], value: sources[i].Data}
 	}
-	l.checkKeys(nil, offers)
+	l.checkKeys(nil, candidates)
 }
 
 // checkKeys takes the dicts that merge at path, and enters only the keys that several of them have.
-func (l *Linter) checkKeys(path []string, dicts []offer) {
-	byKey := map[string][]offer{}
+func (l *Linter) checkKeys(path []string, dicts []candidate) {
+	byKey := map[string][]candidate{}
 	for _, d := range dicts {
 		for _, e := range d.value.(*value.Dict).Entries() {
 			name := resolve.KeyText(e.Key)
-			byKey[name] = append(byKey[name], offer{d.source, max(e.Line, d.line), e.Value})
+			byKey[name] = append(byKey[name], candidate{d.source, max(e.Line, d.line), e.Value})
 		}
 	}
-	for name, offers := range byKey {
-		if len(offers) < 2 {
+	for name, candidates := range byKey {
+		if len(candidates) < 2 {
 			continue
 		}
 		key := append(slices.Clip(path), name)
-		var merging []offer
-		for i, o := range offers {
+		var merging []candidate
+		for i, o := range candidates {
 			_, isDict := o.value.(*value.Dict)
 			if i > 0 && !(isDict && len(merging) > 0 && l.options.MergesDicts) {
-				l.checkReplacement(strings.Join(key, ":"), offers[i-1], o)
+				l.checkReplacement(strings.Join(key, ":"), candidates[i-1], o)
 				merging = nil
 			}
 			if isDict {
@@ -61,7 +61,7 @@ func (l *Linter) checkKeys(path []string, dicts []offer) {
 	}
 }
 
-func (l *Linter) checkReplacement(key string, old, now offer) {
+func (l *Linter) checkReplacement(key string, old, now candidate) {
 	if old.source.File == now.source.File || resolve.Same(old.value, now.value) {
 		return
 	}

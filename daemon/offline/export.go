@@ -42,7 +42,7 @@ func (e *Exporter) Export(w io.Writer, view *store.View, master model.Master, en
 	external := false
 	each(e, view, store.Minions(), func(m *model.Minion) {
 		e.Minions, external = e.Minions+1, external || len(m.Skeleton) > 0
-		e.write(line{Minion: m.ID, Env: m.Env}, "the grains of "+m.ID, m.Grains)
+		e.write(line{Minion: m.ID, Env: m.Env, External: len(m.Skeleton) > 0}, "the grains of "+m.ID, m.Grains)
 	})
 	each(e, view, store.Projects(), func(p *model.Project) {
 		e.write(line{Project: &model.Project{Name: p.Name, Match: p.Match}}, "", nil)

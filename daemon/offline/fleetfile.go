@@ -36,6 +36,8 @@ type line struct {
 
 	// Env is a minion's pillarenv.
 	Env string `json:"env,omitempty"`
+	// External says that the minion also gets keys from Salt, such as another external pillar's.
+	External bool `json:"external,omitempty"`
 	// Value is a minion's grains, a record's value or a declaration's default. Packed, which
 	// is msgpack, takes its place if JSON would change it. A secret has neither.
 	Value  json.RawMessage `json:"value,omitempty"`
@@ -164,8 +166,8 @@ func (f *Fleet) add(tx *store.Tx, l readLine) {
 		}
 	case l.Minion != "":
 		m := &model.Minion{ID: l.Minion, Env: l.Env, Grains: l.Packed}
-		if f.Master.FilesLast {
-			// Other external pillars come first, and not even their keys are known.
+		if l.External {
+			// Not even its keys are known.
 			m.Skeleton, _ = wire.Masked(&value.Dict{})
 		}
 		f.Minions = append(f.Minions, m)

@@ -143,7 +143,9 @@ func (s *Site) minion(req ops.MinionRequest) (m model.Minion, notes []string, er
 	i, known := slices.BinarySearchFunc(s.fleet.Minions, m.ID, func(m *model.Minion, id string) int { return strings.Compare(m.ID, id) })
 	switch {
 	case known:
-		m = *s.fleet.Minions[i]
+		if m = *s.fleet.Minions[i]; m.Skeleton != nil {
+			notes = append(notes, "this minion also gets keys from Salt, which the fleet file does not hold")
+		}
 	case !s.hasFleet():
 		notes = append(notes, "without --fleet, there are no stored values, and the master is taken to have Salt's default options")
 	}

@@ -16,7 +16,7 @@ import (
 // looked at once, a file that is the same for all minions is found without a digest, and
 // only the grains that the tree has been seen to read are decoded.
 type batch struct {
-	trees shelf[batchKey, *batchTree]
+	trees syncMap[batchKey, *batchTree]
 }
 
 // Batch returns a compiler for one pass over many minions, which costs much less for each.
@@ -27,20 +27,20 @@ func (c *Compiler) Batch() *Compiler {
 	return b
 }
 
-// A shelf is a map for concurrent use that is read far more often than written. The zero shelf is empty.
-type shelf[K comparable, V any] struct {
+// A syncMap is a map for concurrent use that is read far more often than written. The zero syncMap is empty.
+type syncMap[K comparable, V any] struct {
 	mu    sync.RWMutex
 	items map[K]V
 }
 
-func (s *shelf[K, V]) get(key K) (V, bool) {
+func (s *syncMap[K, V]) get(key K) (V, bool) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	v, ok := s.items[key]
 	return v, ok
 }
 
-func (s *shelf[K, V]) put(key K, v V) {
+func (s *syncMap[K, V]) put(key K, v V) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.items == nil {
@@ -61,8 +61,8 @@ type batchKey struct {
 // A batchTree is for the requests that differ only in their minion and its grains.
 type batchTree struct {
 	files    *files
-	names    shelf[[2]string, foundSLS]
-	constant shelf[job, constantRendering]
+	names    syncMap[[2]string, foundSLS]
+	constant syncMap[job, constantRendering]
 	grains   atomic.Pointer[grainSet]
 }
 

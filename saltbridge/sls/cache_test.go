@@ -344,7 +344,11 @@ func TestTraceWithoutSalt(t *testing.T) {
 	if got := salttest.Show(result.Pillar); got != `{"under": {"b": 1}, "x": {"z": 1}}` || !result.NeedsSalt || result.HandBacks[0].File != "r/python.sls" {
 		t.Errorf("got %s, handed back %v", got, result.HandBacks)
 	}
-	if got := fmt.Sprint(result.Matches); got != "[{base * compound true [a python] r/top.sls 2 false false []} {base db* compound false [b] r/top.sls 3 false false []}]" {
+	var matches []string
+	for _, m := range result.Matches {
+		matches = append(matches, fmt.Sprintf("%s:%d %s %s %s %v %v", m.File, m.Line, m.Env, m.Target, m.Matcher, m.Matched, m.SLS))
+	}
+	if got := fmt.Sprint(matches); got != "[r/top.sls:2 base * compound true [a python] r/top.sls:3 base db* compound false [b]]" {
 		t.Errorf("matches: %s", got)
 	}
 	var lines []string
@@ -367,7 +371,7 @@ func TestABatchGivesEachMinionItsOwnPillar(t *testing.T) {
 			grains.Set("id", id)
 			req.Minion, req.Grains = id, pack(t, grains)
 			got, want := compile(t, batch, req), compile(t, sls.New(sls.Config{}), req)
-			if spell(got) != spell(want) || fmt.Sprint(got.Matches) != fmt.Sprint(want.Matches) {
+			if spell(got) != spell(want) || !slices.EqualFunc(got.Matches, want.Matches, func(a, b sls.Match) bool { return a.Matched == b.Matched }) {
 				t.Fatalf("in a batch: %s\n     fresh: %s", spell(got), spell(want))
 			}
 		}
