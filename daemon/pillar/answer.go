@@ -75,14 +75,14 @@ func (res Result) newAnswer(outcome resolve.Outcome, packed wire.Raw, secrets []
 		Pillar     wire.Raw   `json:"pillar"`
 		Secrets    wire.Raw   `json:"secrets"`
 		Errors     []string   `json:"errors"`
-		Twins      []wire.Raw `json:"twins,omitempty"`
+		Aliases    []wire.Raw `json:"twins,omitempty"`
 		References wire.Raw   `json:"references,omitempty"`
 	}{Pillar: packed, Secrets: packPaths(secrets), Errors: append([]string{}, outcome.Errors...)}
-	for _, twins := range base.Twins {
+	for _, paths := range base.Aliases {
 		// A stored value changes only the place that it names, which is then no alias of the others.
-		twins = slices.DeleteFunc(slices.Clone(twins), func(path wire.Path) bool { return path.In(outcome.Pillar) != path.In(base.Pillar) })
-		if len(twins) > 1 {
-			result.Twins = append(result.Twins, packPaths(twins))
+		paths = slices.DeleteFunc(slices.Clone(paths), func(path wire.Path) bool { return path.In(outcome.Pillar) != path.In(base.Pillar) })
+		if len(paths) > 1 {
+			result.Aliases = append(result.Aliases, packPaths(paths))
 		}
 	}
 	if res.unfinished && len(base.References) > 0 {

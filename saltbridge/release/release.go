@@ -69,7 +69,7 @@ func (v Version) features() (present, absent Feature) {
 	case v.Major == 3007 && v.Minor <= 1:
 		return EntryFilters, patches | WholeMatch | TrimsSLSName
 	case v.Major == 3007 && v.Minor == 16:
-		return EntryFilters, TrimsSLSName
+		return patches | EntryFilters | WholeMatch, TrimsSLSName
 	case v.Major >= 3007:
 		return EntryFilters, 0
 	case v.Major == 3006 && v.Minor == 29:

@@ -90,7 +90,7 @@ func compile(t testing.TB, c *sls.Compiler, req sls.Request) *sls.Result {
 }
 
 func spell(r *sls.Result) string {
-	return fmt.Sprint(salttest.Show(r.Pillar), r.Errors, r.Problems, r.NeedsSalt, r.Twins)
+	return fmt.Sprint(salttest.Show(r.Pillar), r.Errors, r.Problems, r.NeedsSalt, r.Aliases)
 }
 
 func TestCachedResultsEqualFreshOnes(t *testing.T) {

@@ -219,7 +219,7 @@ func (g *gitCompile) combined(parts [][]part, combine func(*merge) (*value.Dict,
 	o := g.opts
 	if result.Pillar = pillar; m.aliased && (o.after > 0 || o.first || o.on("decrypt_pillar") || o.override.Len() > 0) {
 		containers(pillar, m.owned)
-		result.Twins = twins(pillar, m.owned)
+		result.Aliases = aliases(pillar, m.owned)
 	}
 	if shared {
 		result.ID = g.lastID.Add(1)
@@ -318,7 +318,7 @@ func (m *merge) asSaltHolds(r *Result) *value.Dict {
 		}
 		return at
 	}
-	for _, paths := range r.Twins {
+	for _, paths := range r.Aliases {
 		m.aliased = true
 		for _, path := range paths[1:] {
 			*place(path) = *place(paths[0])

@@ -119,11 +119,11 @@ def roots(): return list(__opts__['pillar_roots']['base'])
 		}
 	})
 
-	t.Run("a later ext_pillar changes twins together", func(t *testing.T) {
+	t.Run("a later ext_pillar changes aliases together", func(t *testing.T) {
 		q, _ := site(t, `ext_pillar: [{cmd_yaml: "echo 'x: {n: 2}'"}]`, map[string]string{"pillar/a.sls": "x: &x {n: 1}\nl: [*x]"})
 		for _, q.mode = range []string{"", "store only"} {
-			if result, _, _ := r.compare(t, q); len(result.Twins) != 1 {
-				t.Errorf("mode %q: twins %v", q.mode, result.Twins)
+			if result, _, _ := r.compare(t, q); len(result.Aliases) != 1 {
+				t.Errorf("mode %q: aliases %v", q.mode, result.Aliases)
 			}
 		}
 	})

@@ -253,7 +253,7 @@ func (m *merge) complete(rendered, under *value.Dict) (err error) {
 	}
 	m.result.Pillar = m.decryptPillar(pillar)
 	if m.aliased && (o.after > 0 || o.on("merged_later") || o.on("decrypt_pillar") || (o.first || o.on("files_only")) && o.override.Len() > 0) {
-		m.result.Twins = twins(m.result.Pillar, m.owned)
+		m.result.Aliases = aliases(m.result.Pillar, m.owned)
 	}
 	return nil
 }

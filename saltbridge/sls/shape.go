@@ -90,8 +90,8 @@ func reshape(v, shape value.Value) {
 	}
 }
 
-// twins groups the paths to each of the candidates that v holds more than once.
-func twins(v value.Value, candidates map[value.Value]bool) [][]wire.Path {
+// aliases groups the paths to each of the candidates that v holds more than once.
+func aliases(v value.Value, candidates map[value.Value]bool) [][]wire.Path {
 	var groups [][]wire.Path
 	var path wire.Path
 	groupOf := map[value.Value]int{}

@@ -95,9 +95,9 @@ type Result struct {
 	// Pillar is all that Salt would hold by now, the pillar so far included.
 	// With Errors it has the keys of the other files, which Salt sends along with _errors.
 	Pillar *value.Dict
-	// Twins lists the places in Pillar that hold one object, through a YAML alias,
+	// Aliases lists the places in Pillar that hold one object, through a YAML alias,
 	// if Salt has yet to change Pillar in place.
-	Twins [][]wire.Path
+	Aliases [][]wire.Path
 	// References are those whose placeholders Pillar holds, for crossref.Fill.
 	References []*crossref.Ref
 	// Errors are for the minion, and Problems say the same in full for admins.

@@ -49,7 +49,7 @@ func (s *Server) pillar(ctx context.Context, salt shim, raw wire.Raw) (wire.Raw,
 		}
 		pillar = get[*value.Dict](stored, "pillar")
 	}
-	twins := listOf(result.Twins, func(paths []wire.Path) value.Value {
+	twins := listOf(result.Aliases, func(paths []wire.Path) value.Value {
 		// A place that a stored value has changed no longer shares its object.
 		paths = slices.DeleteFunc(slices.Clone(paths), func(path wire.Path) bool { return !value.Equal(path.In(pillar), path.In(result.Pillar)) })
 		return listOf(paths, func(path wire.Path) value.Value { return value.NewList(path...) })
