@@ -200,3 +200,24 @@ func TestHandBacksRunOnTheRequestsCommit(t *testing.T) {
 		t.Errorf("an entry that stays with Salt gives %s", salttest.Show(pillar))
 	}
 }
+
+// Each of these once differed from Salt.
+func TestChangedGrainsAndOverrides(t *testing.T) {
+	t.Parallel()
+	r, repo := newRig(t, apitest.New(t, apitest.WithTree)), gittest.New(t)
+	const reads = "{{ [grains.get('seen'), salt['grains.get']('seen')] | json }}"
+	repo.Commit("master", gittest.Files{
+		"a/top.sls": "base: {'*': [writes, reads]}", "a/reads.sls": "same_remote: " + reads,
+		"a/writes.sls": "{% do grains.update({'seen': salt['grains.get']('roles')}) %}",
+		"b/top.sls":    "base: {'G@seen:web': [later]}", "b/later.sls": "later_remote: " + reads,
+	})
+	roots := r.WriteFiles("pillar", map[string]string{"top.sls": "base: {'*': [own]}", "own.sls": "list: [own]"})
+	git := fmt.Sprintf("{git: [{'master %s': [{name: a}, {root: a}]}, {'master %[1]s': [{name: b}, {root: b}]}]}", repo.URL())
+	r.ours = value.DictOf("pillard.renders", "master")
+	r.configure(dict(t, fmt.Sprintf("{ext_pillar: [%s, {other: {}}], pillar_roots: {base: [%s]}}", git, roots)))
+	pillar, _ := r.compare(value.DictOf("saltenv", "base"))
+	contains(t, salttest.Show(pillar), `"later_remote": [["web"], ["web"]]`)
+
+	r.configure(dict(t, fmt.Sprintf("{ext_pillar: [%s], pillar_roots: {base: [%s]}, ext_pillar_first: true, pillar_source_merging_strategy: list}", git, roots)))
+	r.compare(value.DictOf("saltenv", "base", "pillar_override", dict(t, "list: [1]")))
+}
