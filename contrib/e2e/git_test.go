@@ -18,7 +18,8 @@ func TestTakingOverGitPillar(t *testing.T) {
 	repo := gittest.New(t)
 	push := func(port int) string {
 		return repo.Commit("master", gittest.Files{
-			"top.sls": "base: {'*': [web]}", "web.sls": fmt.Sprintf("port: %d\necho: {{ salt['test.cross_test']('test.echo', ['by Salt']) }}\n", port),
+			"top.sls": "base: {'*': [web, os]}", "os.sls": "os: {{ grains.os }}",
+			"web.sls": fmt.Sprintf("port: %d\necho: {{ salt['test.cross_test']('test.echo', ['by Salt']) }}\n", port),
 		})[:10]
 	}
 	push(1)
@@ -37,13 +38,13 @@ func TestTakingOverGitPillar(t *testing.T) {
 		}
 	}
 	pillar := func() string {
-		return fmt.Sprint(m.Compile(t, "web1", livetest.Options{"grains": livetest.Options{"id": "web1"}, "clean_cache": true}, nil))
+		return fmt.Sprint(m.Compile(t, "web1", livetest.Options{"grains": livetest.Options{"id": "web1", "os": "Debian"}, "clean_cache": true}, nil))
 	}
-	has("Salt's own pillar", pillar(), "port:1")
+	has("Salt's own pillar", fmt.Sprint(m.Compile(t, "web1", nil, livetest.Options{"minion_data_cache": false})), "port:1")
 
-	// Salt's copy is now behind, which must not fail the proof.
+	// Salt's copy is now behind, and os.sls fails for want of cached grains. Neither may stop the take-over.
 	commit := push(2)
-	has("setup", d.Ctl(t, "setup", "--take-over", "--python", salttest.Python(t), "--salt-config", m.Etc, "--yes"), "1 of 1 minions", "test.cross_test")
+	has("setup", d.Ctl(t, "setup", "--take-over", "--python", salttest.Python(t), "--salt-config", m.Etc, "--yes"), "no grains cached", "test.cross_test")
 	has("git status", d.Ctl(t, "git", "status"), commit)
 	m.Reread()
 	has("git_pillar.update", fmt.Sprint(m.Runner(t, "git_pillar.update")), repo.URL()+":<nil>")

@@ -112,7 +112,7 @@ func (t *takeOver) prove(ctx context.Context, plan *master.Plan, watcher Watcher
 		switch {
 		case report.Differing() > 0:
 			return ErrDiffers
-		case !report.Compared() && comparison.Env == "":
+		case !report.Compared() && !report.ComparedWithoutGrains() && comparison.Env == "":
 			return ErrUnproven
 		}
 	}

@@ -31,7 +31,9 @@ type Minion struct {
 	// HasGrains is false if the master has none cached, so that only the ID was given.
 	HasGrains bool `json:"has_grains"`
 	// Fails says that Salt and pillard both give errors.
-	Fails       bool         `json:"fails"`
+	Fails bool `json:"fails"`
+	// Keys counts the top-level keys that were compared. A pillar with errors has those of its other files.
+	Keys        int          `json:"keys"`
 	Differences []Difference `json:"differences"`
 	// Varying lists the keys that differ between two runs of Salt alone, too.
 	Varying []string `json:"varying"`
@@ -92,6 +94,12 @@ func (r *Report) Differing() (n int) {
 // Compared reports whether any minion's pillar was free of errors, and so could be compared whole.
 func (r *Report) Compared() bool {
 	return slices.ContainsFunc(r.Minions, func(m Minion) bool { return !m.Fails })
+}
+
+// ComparedWithoutGrains reports whether a minion whose grains are unknown had keys to compare.
+// A file that needs the grains fails for such a minion, which says nothing against the tree.
+func (r *Report) ComparedWithoutGrains() bool {
+	return slices.ContainsFunc(r.Minions, func(m Minion) bool { return !m.HasGrains && m.Keys > 0 })
 }
 
 // add records a minion, with the work that its compile handed back.

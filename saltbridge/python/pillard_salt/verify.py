@@ -129,6 +129,7 @@ def _verify(minion: str, grains: Any, env: str | None, before: Any, after: Any) 
     return {
         "id": minion,
         "has_grains": bool(grains),
+        "keys": len(want.pillar.keys() - {"_errors"}),
         "fails": bool(want.pillar.get("_errors") and got.pillar.get("_errors")),
         "differences": [{"key": k, "how": how} for k, how in found.items() if k not in varying],
         "varying": [key for key in found if key in varying],
