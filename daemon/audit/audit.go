@@ -28,6 +28,9 @@ type Log struct {
 	maxBytes int
 	indexes  map[string]*filter.Events
 
+	// created caches the results of creationOf.
+	created sync.Map
+
 	buffer buffer
 	// flushing is held for a whole Flush, and is taken before the buffer's lock.
 	flushing sync.Mutex

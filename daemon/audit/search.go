@@ -24,7 +24,7 @@ const (
 type Reader struct {
 	Name  string
 	Admin bool
-	// Projects gives the time at which each was created. An older event is about an earlier project of that name.
+	// Projects gives the time at which each was created, or zero. An older event is about an earlier project of that name.
 	Projects map[string]time.Time
 }
 
@@ -56,6 +56,11 @@ func (l *Log) Search(view *store.View, reader Reader, req ops.AuditRequest) ([]*
 			return nil, errs.Invalidf("%.40q is not a kind of event: they are change, refusal and delivery", req.Kind)
 		}
 	}
+	for project, created := range reader.Projects {
+		if created.IsZero() && !reader.Admin {
+			reader.Projects[project] = l.creationOf(view, project)
+		}
+	}
 	limit := min(cmp.Or(max(req.Limit, 0), defaultEvents), maxEvents)
 	found := []*model.Event{}
 	for _, kind := range kinds {
@@ -77,6 +82,21 @@ func (l *Log) Search(view *store.View, reader Reader, req ops.AuditRequest) ([]*
 	}
 	slices.SortStableFunc(found, func(a, b *model.Event) int { return b.Time.Compare(a.Time) })
 	return found[:min(len(found), limit)], nil
+}
+
+// creationOf finds in the trail when a project was created, for one that does not say so itself.
+func (l *Log) creationOf(view *store.View, project string) (created time.Time) {
+	if known, ok := l.created.Load(project); ok {
+		return known.(time.Time)
+	}
+	for row := range l.indexes[model.EventChange].Backward(view, store.Events(model.EventChange), []filter.Tag{filter.Project(project)}, "~") {
+		if e, err := row.Open(); err == nil && e.Op == string(ops.ProjectCreate) {
+			created = e.Time
+			break
+		}
+	}
+	l.created.Store(project, created)
+	return created
 }
 
 // rows yields, newest first, the events of a kind that the reader may

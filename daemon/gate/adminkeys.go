@@ -2,6 +2,7 @@ package gate
 
 import (
 	"slices"
+	"strings"
 
 	"pillard/daemon/model"
 	"pillard/daemon/resolve"
@@ -9,6 +10,10 @@ import (
 	"pillard/saltbridge/errs"
 	"pillard/saltbridge/value"
 )
+
+func runsFunctions(key string) bool {
+	return key == "schedule" || key == "beacons" || key == "mine_functions"
+}
 
 // adminKey returns the key in r from which a minion runs functions by itself, or "". With such
 // a key, the right to write would be a root shell, and show each of the minion's secrets.
@@ -32,7 +37,7 @@ func adminKey(r *model.Record) string {
 			}
 		}
 	}
-	if i := slices.IndexFunc(keys, func(key string) bool { return key == "schedule" || key == "beacons" || key == "mine_functions" }); i >= 0 {
+	if i := slices.IndexFunc(keys, runsFunctions); i >= 0 {
 		return keys[i]
 	}
 	return ""
@@ -52,6 +57,10 @@ func (c *Call) AdminOnly(target model.Target) (found []model.Address) {
 		return nil
 	}
 	for row := range store.Records().Scan(c.View, target.Kind, target.ID) {
+		// Only these names need opening.
+		if first, _, _ := strings.Cut(row.Last(), model.Separator); first != "master" && !runsFunctions(first) {
+			continue
+		}
 		if r, err := row.Open(); err == nil && adminKey(r) != "" {
 			found = append(found, r.Address)
 		}

@@ -21,7 +21,7 @@ const (
 	Unused = "unused"
 )
 
-// Past this many logins of one person, the one least lately used ends.
+// Past this many logins of one person, the least recently used one ends.
 const maxLogins = 32
 
 // A Login is one browser's, or an unused link.
@@ -43,7 +43,7 @@ type Table struct {
 
 func (l *Login) over(now time.Time) bool { return now.After(l.Expires) || now.Sub(l.Used) > l.idle }
 
-// live needs t.mu.
+// live drops the logins that are over, and returns the rest. The caller holds t.mu.
 func (t *Table) live() map[key]*Login {
 	if t.all == nil {
 		t.all = map[key]*Login{}

@@ -86,7 +86,7 @@ func ticked(on bool) string {
 	return ""
 }
 
-// number reads a field that a page wrote, or a browser checked.
+// number reads a field that holds a whole number.
 func (v *visit) number(key string) (*int, error) {
 	n, err := strconv.Atoi(v.word(key))
 	if err != nil {

@@ -25,6 +25,9 @@ func TestWithTheProgramsAndSalt(t *testing.T) {
 	}
 	m.Compile(t, "db1", nil, nil)
 	c.get("health").expect(t, http.StatusOK, "Minions with errors", "broken.sls:3", "Work handed back to Salt", "app.sls")
+	livetest.Write(t, roots, map[string]string{"broken.sls": "c: 3\n"})
+	m.Compile(t, "db1", nil, nil)
+	c.get("health").expect(t, http.StatusOK, "!Minions with errors", "!broken.sls:3")
 
 	expectTexts(t, "ui list", d.Ctl(t, "ui", "list"), []string{"link"})
 	expectTexts(t, "ui end", d.Ctl(t, "ui", "end"), []string{"ended 1 login of"})

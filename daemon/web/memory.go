@@ -27,7 +27,7 @@ const (
 	// keepTime is how long a review, and the form before it, are kept.
 	keepTime = 15 * time.Minute
 	// noticeTime is how long a notice outlasts its first showing, since a double click loads a page twice.
-	noticeTime     = 3 * time.Second
+	noticeTime     = 10 * time.Second
 	maxKept        = 128
 	maxSubmissions = 4096
 )

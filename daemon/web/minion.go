@@ -16,7 +16,7 @@ import (
 // A node is one key of a minion's pillar.
 type node struct {
 	Name, Key string
-	// Provenance is nil for a dict that is only the sum of its keys.
+	// Provenance is nil for a dict that has no source beside those of its keys.
 	Provenance *ops.Provenance
 	Children   []*node
 	// Leaves counts the values within, Total the children, and Omitted those that the page has no room for.

@@ -20,7 +20,7 @@ type site struct {
 	// programs is the HTTP API. The loopback site has none.
 	programs http.Handler
 	provider *sso.Provider
-	// public needs no login, and private serves whatever public lacks.
+	// public has the pages that need no login, and passes all other requests on to private.
 	public, private *http.ServeMux
 }
 

@@ -16,7 +16,7 @@ import (
 	"pillard/saltbridge/yaml"
 )
 
-// The fields that tell a form which has come back what it has lost.
+// These fields mark a form that is shown again without its secret text, or without its file.
 const (
 	lostText = "lost_text"
 	lostFile = "lost_file"
@@ -137,7 +137,7 @@ func editable(text string) bool {
 	return strings.ToValidUTF8(text, "") == text && !strings.ContainsAny(lf, "\r\x00") && restoreBreaks(lf, text) == text
 }
 
-// restoreBreaks gives typed text CRLF if the old text had it. A browser tells nothing of what was typed.
+// restoreBreaks gives typed text CRLF if the old text had it. A browser sends every line break alike.
 func restoreBreaks(typed, old string) string {
 	if strings.Contains(old, "\r\n") {
 		return strings.ReplaceAll(typed, "\n", "\r\n")
