@@ -7,6 +7,7 @@ package stats
 import (
 	"cmp"
 	"maps"
+	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -36,14 +37,34 @@ type Recorder struct {
 	mu      sync.Mutex
 	sampled Totals
 	series  []ops.Point
-	reasons map[place]*ops.HandedBack
+	reasons map[place]*reason
 }
 
 type place struct{ file, reason string }
 
+// A reason is the work that was handed back for one place.
+type reason struct {
+	ops.HandedBack
+	// For a mistake in a file, seen is when it last came up, and modified the file's time then.
+	seen, modified time.Time
+}
+
+// fixed reports whether r is a mistake whose file has changed. One in a file from git, which
+// has no time, counts as fixed after an hour in which it has not come up.
+func (r *reason) fixed() bool {
+	return !r.seen.IsZero() && (time.Since(r.seen) > time.Hour || !modTime(r.File).Equal(r.modified))
+}
+
+func modTime(file string) time.Time {
+	if info, err := os.Stat(file); err == nil {
+		return info.ModTime()
+	}
+	return time.Time{}
+}
+
 // New returns a Recorder with nothing counted.
 func New() *Recorder {
-	r := &Recorder{reasons: map[place]*ops.HandedBack{}}
+	r := &Recorder{reasons: map[place]*reason{}}
 	r.registry = newRegistry(r)
 	return r
 }
@@ -87,19 +108,23 @@ func (r *Recorder) HandedBack(work []sls.HandBack) {
 			if len(r.reasons) == maxReasons {
 				clear(r.reasons)
 			}
-			r.reasons[key] = &ops.HandedBack{File: h.File, Reason: h.Reason, Function: h.Function}
+			r.reasons[key] = &reason{HandedBack: ops.HandedBack{File: h.File, Reason: h.Reason, Function: h.Function}}
 		}
 		sum := r.reasons[key]
 		sum.Line, sum.Count, sum.Seconds = h.Line, sum.Count+1, sum.Seconds+h.Took.Seconds()
+		if h.Suspect {
+			sum.seen, sum.modified = time.Now(), modTime(h.File)
+		}
 	}
 }
 
-// HandBacks lists the reasons for which Salt had to work, the costliest first.
+// HandBacks lists the reasons for which Salt had to work, the costliest first. It leaves out mistakes that have been fixed.
 func (r *Recorder) HandBacks() []ops.HandedBack {
 	r.mu.Lock()
+	maps.DeleteFunc(r.reasons, func(_ place, sum *reason) bool { return sum.fixed() })
 	all := make([]ops.HandedBack, 0, len(r.reasons))
 	for sum := range maps.Values(r.reasons) {
-		all = append(all, *sum)
+		all = append(all, sum.HandedBack)
 	}
 	r.mu.Unlock()
 	slices.SortFunc(all, func(a, b ops.HandedBack) int {

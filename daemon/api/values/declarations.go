@@ -29,7 +29,7 @@ func (s *Service) declare(c *gate.Call, req ops.DeclareRequest) (ops.Change, err
 		_, err = c.FindProject(req.Project)
 	}
 	d := *cmp.Or(old, &model.Declaration{Name: req.Name, Project: req.Project})
-	err = cmp.Or(err, req.Expect.Check("the declaration of "+req.Name, d.Stamp))
+	err = cmp.Or(err, req.Check("the declaration of "+req.Name, d.Stamp))
 	d.Stamp, d.Required = c.Stamp(), *cmp.Or(req.Required, &d.Required)
 	if err := cmp.Or(err, model.CheckKey(req.Name), model.Describe(&d.Description, req.Description), s.readSchema(&d, req.Schema)); err != nil {
 		return ops.Change{}, err

@@ -33,7 +33,7 @@ func createProject(c *gate.Call, req ops.ProjectRequest) (ops.Change, error) {
 
 func updateProject(c *gate.Call, req ops.ProjectRequest) (ops.Change, error) {
 	p, err := c.FindProject(req.Name)
-	if err := cmp.Or(err, req.Expect.Check("project "+req.Name, p.Stamp)); err != nil {
+	if err := cmp.Or(err, req.Check("project "+req.Name, p.Stamp)); err != nil {
 		return ops.Change{}, err
 	}
 	return saveProject(c, p, req, "updated")

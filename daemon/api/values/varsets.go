@@ -53,7 +53,7 @@ func (s *Service) createSet(c *gate.Call, req ops.VarsetRequest) (ops.Change, er
 
 func updateSet(c *gate.Call, req ops.VarsetRequest) (ops.Change, error) {
 	set, err := c.FindSet(req.Name)
-	if err := cmp.Or(err, req.Expect.Check("set "+req.Name, set.Stamp)); err != nil {
+	if err := cmp.Or(err, req.Check("set "+req.Name, set.Stamp)); err != nil {
 		return ops.Change{}, err
 	}
 	if req.Project != "" && req.Project != set.Project {
