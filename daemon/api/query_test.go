@@ -98,6 +98,7 @@ func TestWhereFindsWhatSetsAKey(t *testing.T) {
 	if got, want := setters(apitest.Member("shop")), "app/web.sls:2 1/3; another project 1/1; ntp on minion web1 1/1; all.sls:1 0/3; "; got != want {
 		t.Errorf("a team got %s\nwant %s", got, want)
 	}
+	mustHave(t, asJSON(apitest.Do(r, ops.Where, ops.WhereRequest{Name: "ports"}).Setters), `all.sls","line":2,"reaches":4,"wins":4`)
 	mustHave(t, asJSON(apitest.Do(r, ops.Where, ops.WhereRequest{Name: "ntp"}).Dependents), `"key":"url"`, `"line":3`)
 
 	for name, want := range map[string]string{

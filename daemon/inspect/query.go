@@ -62,11 +62,37 @@ func each[T any](ctx context.Context, s *Scan, key string, trace bool, look func
 			found[i] = known.(*finding[T])
 			return nil
 		}
+		if key != "" {
+			res.Base = only(res.Base, model.Path(key)[0])
+		}
 		found[i] = &finding[T]{look(res), s.doubt(res, key)}
 		shared.Store(id, found[i])
 		return nil
 	})
 	return found, err
+}
+
+// only returns base with one top-level key, so that no other is merged for each minion.
+func only(base *sls.Result, head string) *sls.Result {
+	if len(base.References) > 0 {
+		return base // A reference can read any key.
+	}
+	keep := func(d *value.Dict) *value.Dict {
+		kept := &value.Dict{}
+		for _, e := range d.Entries() {
+			if text, isText := e.Key.(string); text == head || !isText && resolve.KeyText(e.Key) == head {
+				kept.Set(e.Key, e.Value)
+				kept.Entries()[kept.Len()-1].Line = e.Line
+			}
+		}
+		return kept
+	}
+	narrow := *base
+	narrow.Pillar, narrow.Sources = keep(base.Pillar), slices.Clone(base.Sources)
+	for i := range narrow.Sources {
+		narrow.Sources[i].Data = keep(narrow.Sources[i].Data)
+	}
+	return &narrow
 }
 
 // A finding is what one pillar says to a question. unknown says why that may be wrong, if it may.
