@@ -41,11 +41,11 @@ func TestRotationKeepsTheKindOfValue(t *testing.T) {
 	r := apitest.New(t)
 	apitest.Do(r, ops.Set, apitest.Plain(root, "pw", "typed-as-yaml"))
 	apitest.Do(r, ops.Seal, ops.RecordRequest{Address: apitest.At(root, "pw")})
-	file := yamlFile("login: {user: a}")
+	file := yamlFile("login: [{user: a}]")
 	file.Secret = true
 	apitest.Do(r, ops.Import, file)
 	apitest.Do(r, ops.Rotate, apitest.Secret(root, "pw", "0123 #4"))
-	apitest.Do(r, ops.Rotate, apitest.Secret(root, "login", "user: b"))
+	apitest.Do(r, ops.Rotate, apitest.Secret(root, "login", "- user: b"))
 	apitest.Refused(r, ops.Rotate, apitest.Secret(model.Target{}, "pw", "for one minion"), errs.Invalid, "must name its target")
-	r.Expect("web1", `{"login": {"user": "b"}, "pw": "0123 #4"}`)
+	r.Expect("web1", `{"login": [{"user": "b"}], "pw": "0123 #4"}`)
 }

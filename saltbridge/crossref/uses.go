@@ -29,8 +29,9 @@ func Dependents(uses []Use, set, key string) (found []Use) {
 		})
 	}
 	take(set, key)
-	for i := 0; i < len(found); i++ {
-		take("", found[i].Key())
+	// Each round may add to found.
+	for done := 0; done < len(found) && len(rest) > 0; done++ {
+		take("", found[done].Key())
 	}
 	return found
 }

@@ -112,13 +112,10 @@ def _locals(frames: list[FrameType], function: str) -> dict[str, Any]:
 
 def _owners(frames: list[FrameType]) -> list[Made]:
     """Find the compiles that the call is for. Salt's git_pillar runs one within another."""
-    owners = []
     ours = [frame for frame in frames if frame.f_globals.get("__name__") == "salt.pillar"]
-    if (handed_back := _handed_back.get()) is not None:
-        owners.append(handed_back)
-    else:
-        jobs = {id(job): job for frame in ours if (job := frame.f_locals.get("self"))}
-        owners = [made for job in jobs.values() if (made := _made_by(job)) is not None]
+    jobs = {id(job): job for frame in ours if (job := frame.f_locals.get("self"))}
+    candidates = [_handed_back.get(), *map(_made_by, jobs.values())]
+    owners = [made for made in candidates if made is not None]
     if not owners:
         raise SaltInvocationError(
             "pillard.ref works only in a pillar file, on a master with pillard in ext_pillar"

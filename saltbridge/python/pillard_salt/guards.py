@@ -178,7 +178,7 @@ def _check_call(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
         _allow(not holds(receiver, args, kwargs))
 
 
-class _Environment(jinja2.sandbox.SandboxedEnvironment):
+class _Environment(jinja2.sandbox.SandboxedEnvironment):  # type: ignore[misc]
     """What one of Salt's environments becomes before it compiles its first template."""
 
     intercepted_binops = frozenset("+*%")
@@ -189,7 +189,7 @@ class _Environment(jinja2.sandbox.SandboxedEnvironment):
     def getitem(self, obj: Any, argument: Any) -> Any:
         return super().getitem(_known(obj), _known(argument))
 
-    def call(self, context: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+    def call(self, context: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         if not isinstance(function, jinja2.runtime.Undefined):
             # Jinja passes a loop's and a block's variables along with each call.
             given = {k: v for k, v in kwargs.items() if k not in ("_loop_vars", "_block_vars")}
@@ -220,7 +220,7 @@ _EXAMINED: tuple[tuple[Any, str], ...] = (
 )
 
 
-class _CodeGenerator(jinja2.compiler.CodeGenerator):
+class _CodeGenerator(jinja2.compiler.CodeGenerator):  # type: ignore[misc]
     def visit_Template(self, node: nodes.Template, frame: Any = None) -> None:
         env: Any = self.environment
         if type(env) is jinja2.sandbox.SandboxedEnvironment and "salt" in env.globals:
@@ -262,7 +262,8 @@ def catch_up(env: Any, rendering: Mapping[str, Any], compiling: Mapping[str, Any
     """
     if isinstance(env, _Environment) or vars(env).get("pillard_checked"):
         return
-    if rendering.get("jinja_env") is not env or "render_pipe" not in compiling:
+    salts: Any = rendering.get("jinja_env")
+    if salts is not env or "render_pipe" not in compiling:
         raise SaltInvocationError("pillard.ref works only in SLS files")
     context = dict(rendering["decoded_context"])
     for name, value in context.items():
