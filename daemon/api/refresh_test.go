@@ -332,3 +332,14 @@ func BenchmarkMinions(b *testing.B) {
 		})
 	}
 }
+
+func TestAMinionIsRefreshedAfterAFileBeginsToReferToASet(t *testing.T) {
+	t.Parallel()
+	r := newFleetRig(t, numbered(1), func(c *config.Config) { c.Refresh.Files = true })
+	r.engine.Close()
+	r.engine = r.EngineOf(ops.Report{Others: true}, r.minions...)
+	apitest.Do(r.Rig, ops.Set, apitest.Secret(r.Varset("dbs", "", false, model.Reach{}), "pw", "first"))
+	r.WriteFiles("pillar", map[string]string{"one.sls": "one: {{ salt['pillard.ref']('pw', set='dbs') }}"})
+	r.refreshes("m1")
+	r.expectStates("current")
+}

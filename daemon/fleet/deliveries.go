@@ -172,7 +172,7 @@ func (u *update) apply(m *member, purpose string, d delivery) {
 
 func (u *update) expectedOf(d delivery) *expected {
 	e := &expected{
-		inputs: inputs{d.Files, d.Stack.ID, d.env}, settings: settingsOf(u.call.View),
+		inputs: inputs{d.Files, d.Stack.ID, d.env}, sets: d.Stack.ReferredSets(), settings: settingsOf(u.call.View),
 		digest: broken, errors: d.errors, inFull: d.errors, at: d.at,
 	}
 	switch {

@@ -8,6 +8,7 @@ import (
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
 	"pillard/daemon/pillar"
+	"pillard/daemon/resolve"
 	"pillard/daemon/store"
 	"pillard/saltbridge/sls"
 )
@@ -23,6 +24,8 @@ const (
 // An expected is the pillar that a minion would get from some inputs. It never changes.
 type expected struct {
 	inputs
+	// sets are those that the files referred to. The minion may hold a pillar that refers to others.
+	sets []string
 	// settings stands for the master's options and the GPG keys, and row for the minion's grains.
 	settings store.Serials
 	row      uint64
@@ -52,9 +55,15 @@ func (s *scan) inputsOf(m *member) inputs {
 	return inputs{s.snapshot(), stackOf(s.Call, m).ID, m.env()}
 }
 
+// seenIsFresh reports whether what the master last got for m was made from today's inputs.
+func (s *scan) seenIsFresh(m *member) bool {
+	stack := s.Index.Stack(resolve.Scope{Minion: m.id, Env: m.env()}).Referring(m.seen.sets)
+	return m.seen.inputs == inputs{s.snapshot(), stack.ID, m.env()}
+}
+
 // want is the best knowledge of what m would get now: what the master last got for it, or else a guess.
 func (s *scan) want(m *member) *expected {
-	fresh := m.seen.inputs == s.inputsOf(m)
+	fresh := s.seenIsFresh(m)
 	if fresh && m.seen.settings == s.settings {
 		return m.seen
 	}

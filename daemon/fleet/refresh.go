@@ -110,7 +110,7 @@ func (f *Fleet) try(c *gate.Call, l *engine.Link, minion *model.Minion) ([]strin
 func (s *scan) afterTrial(m *member, began time.Time, problems []string) *expected {
 	reached := m.seen.at.After(began)
 	switch {
-	case reached && m.seen.inputs != s.inputsOf(m):
+	case reached && !s.seenIsFresh(m):
 		return nil
 	case reached && (len(problems) == 0 || m.seen.digest == broken && !slices.Contains(m.seen.errors, saltsErrors)):
 		return m.seen
@@ -118,7 +118,7 @@ func (s *scan) afterTrial(m *member, began time.Time, problems []string) *expect
 		problems = []string{"Salt compiles this pillar without pillard; run pillarctl setup, and restart the master"}
 	}
 	failed := &expected{
-		inputs: s.inputsOf(m), settings: s.settings, digest: broken,
+		inputs: s.inputsOf(m), sets: m.state.Sets, settings: s.settings, digest: broken,
 		errors: []string{saltsErrors}, inFull: problems,
 	}
 	s.update(func(u *update) {
