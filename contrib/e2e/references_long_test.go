@@ -103,4 +103,11 @@ func TestReferencesInGit(t *testing.T) {
 	if _, err := d.Try("", "rm", "token", "--set", "dbs"); err == nil || !strings.Contains(err.Error(), ":db.sls:2") {
 		t.Errorf("rm gave %v", err)
 	}
+
+	// What the minion got from an earlier commit no longer counts.
+	m.Compile(t, "web1", nil, nil)
+	tree["db.sls"] = "db: {host: db1}"
+	repo.Commit("master", tree)
+	d.Ctl(t, "git", "fetch")
+	d.Ctl(t, "rm", "token", "--set", "dbs")
 }

@@ -78,6 +78,9 @@ func (s *Service) adopt(c *gate.Call, req ops.AdoptRequest) (res ops.Adopted, er
 	if addedJinja {
 		res.Notes = append(res.Notes, "the file's first line now names jinja too, which a reference needs")
 	}
+	if !files.Empty() && envsHolding(files, req.Path) == nil {
+		res.Notes = append(res.Notes, "this file is a copy of what pillard serves: minions follow the set only once you have committed and pushed it")
+	}
 	res.Notes = append(res.Notes, "git history and backups still have the old text, so replace the secret soon")
 	res.Commands = []string{fmt.Sprintf("pillarctl rotate %s %s", errs.ShellWord(at.Name), ops.PlaceFlags(at))}
 	return res, nil
@@ -106,18 +109,9 @@ func findLiteral(req ops.AdoptRequest) (literal.Literal, error) {
 // envFor chooses the environment of a file's secret. Without a pillarenv, a minion may get the
 // files of any environment and the values of base, so only a file of base alone is sure to meet base.
 func envFor(files pillar.Snapshot, path string) string {
-	envs := model.SortedSet(files.Envs())
-	if files.Tree != nil {
-		var holding []string
-		for _, env := range files.Tree.Envs() {
-			inRoot := func(root string) bool { return strings.HasPrefix(path, filepath.Clean(root)+"/") }
-			if env.Name == sls.DynamicEnv || slices.ContainsFunc(env.Paths, inRoot) {
-				holding = append(holding, env.Name)
-			}
-		}
-		if holding != nil {
-			envs = holding
-		}
+	envs := envsHolding(files, path)
+	if envs == nil {
+		envs = model.SortedSet(files.Envs())
 	}
 	if slices.Equal(envs, []string{model.BaseEnv}) {
 		return model.BaseEnv

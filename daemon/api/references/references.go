@@ -5,7 +5,10 @@ package references
 import (
 	"cmp"
 	"io/fs"
+	"path/filepath"
+	"regexp"
 	"slices"
+	"strings"
 	"sync"
 
 	"pillard/daemon/config"
@@ -16,6 +19,7 @@ import (
 	"pillard/daemon/pillar"
 	"pillard/daemon/secrets"
 	"pillard/saltbridge/crossref"
+	"pillard/saltbridge/sls"
 	"pillard/saltbridge/value"
 )
 
@@ -34,8 +38,8 @@ type Service struct {
 	// written is what the files spelled out when they were as in scanned.
 	scanned pillar.Snapshot
 	written []*crossref.Ref
-	// complete holds the files that were read and have no computed reference.
-	complete map[string]bool
+	// computing holds the files that compute a reference, without their commits.
+	computing map[string]bool
 }
 
 // Register adds the package's operations to g.
@@ -53,8 +57,11 @@ func (s *Service) Register(g *gate.Gate) {
 // All returns the references that the files spell out. Where a file computes them, or the daemon
 // does not read it, it adds those that minions last got. It may be called during a write.
 func (s *Service) All() []*crossref.Ref {
-	written, complete := s.scan()
-	delivered := slices.DeleteFunc(s.Fleet.References(), func(r *crossref.Ref) bool { return complete[r.File] })
+	files := s.Source.Snapshot()
+	written, computing := s.scan(files)
+	delivered := slices.DeleteFunc(s.Fleet.References(), func(r *crossref.Ref) bool {
+		return (commit.MatchString(r.File) || len(envsHolding(files, r.File)) > 0) && !computing[withoutCommit(r.File)]
+	})
 	all := slices.Concat(written, delivered)
 	order := func(a, b *crossref.Ref) int {
 		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Set, b.Set), cmp.Compare(a.Key, b.Key))
@@ -63,18 +70,41 @@ func (s *Service) All() []*crossref.Ref {
 	return slices.CompactFunc(all, func(a, b *crossref.Ref) bool { return order(a, b) == 0 })
 }
 
-func (s *Service) scan() (written []*crossref.Ref, complete map[string]bool) {
+// A file from git is named REPOSITORY@COMMIT:PATH.
+var commit = regexp.MustCompile(`@[0-9a-f]{7,}:`)
+
+func withoutCommit(file string) string { return commit.ReplaceAllString(file, ":") }
+
+// envsHolding names the environments whose roots have a file.
+func envsHolding(files pillar.Snapshot, path string) (envs []string) {
+	if files.Tree == nil {
+		return nil
+	}
+	for _, env := range files.Tree.Envs() {
+		if slices.ContainsFunc(env.Paths, func(root string) bool {
+			fixed, _, _ := strings.Cut(filepath.Clean(root)+"/", sls.DynamicEnv)
+			return strings.HasPrefix(path, fixed)
+		}) {
+			envs = append(envs, env.Name)
+		}
+	}
+	return envs
+}
+
+func (s *Service) scan(files pillar.Snapshot) (written []*crossref.Ref, computing map[string]bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if now := s.Source.Snapshot(); now != s.scanned {
-		s.scanned, s.written, s.complete = now, nil, map[string]bool{}
+	if files != s.scanned {
+		s.scanned, s.written, s.computing = files, nil, map[string]bool{}
 		s.eachFile(func(path, text string) {
 			found := crossref.Scan(path, text)
 			s.written = append(s.written, found...)
-			s.complete[path] = !slices.ContainsFunc(found, func(r *crossref.Ref) bool { return r.Key == "" })
+			if slices.ContainsFunc(found, func(r *crossref.Ref) bool { return r.Key == "" }) {
+				s.computing[withoutCommit(path)] = true
+			}
 		})
 	}
-	return s.written, s.complete
+	return s.written, s.computing
 }
 
 func (s *Service) eachFile(visit func(path, text string)) {

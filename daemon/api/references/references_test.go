@@ -109,6 +109,16 @@ func TestRemovingWhatAFileRefersTo(t *testing.T) {
 	r.Expect("web1", withDSN("p%23%22w", "db2"))
 	apitest.Refused(r, ops.Remove, remove, errs.Conflict, "app.sls:3")
 
+	// What minions got no longer counts once the file is gone.
+	moved := filepath.Join(r.Dir, "app.sls")
+	dry := remove
+	dry.DryRun = true
+	if err := os.Rename(filepath.Join(r.Dir, "pillar", "app.sls"), moved); err != nil {
+		t.Fatal(err)
+	}
+	apitest.Do(r, ops.Remove, dry)
+	r.WriteFiles("pillar", files{"app.sls": app})
+
 	remove.Force = true
 	apitest.Do(r, ops.Remove, remove)
 	got := r.Ask(ops.PillarRequest{Minion: "web1"})
