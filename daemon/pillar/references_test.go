@@ -162,7 +162,8 @@ func (n naive) follow(l link, visiting []string) any {
 	if l.set != "" {
 		at = n.sets[l.set]
 	}
-	path, ok := "", true
+	var path string
+	var ok bool
 	for key := range strings.SplitSeq(l.key, ":") {
 		if _, isDict := at.(dict); !isDict && at != nil {
 			if at, ok = n.eval(at, path, visiting); !ok {
