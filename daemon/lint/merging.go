@@ -47,7 +47,7 @@ func (l *Linter) checkKeys(path []string, dicts []candidate) {
 		var merging []candidate
 		for i, o := range candidates {
 			_, isDict := o.value.(*value.Dict)
-			if i > 0 && !(isDict && len(merging) > 0 && l.options.MergesDicts) {
+			if i > 0 && (!isDict || len(merging) == 0 || !l.options.MergesDicts) {
 				l.checkReplacement(strings.Join(key, ":"), candidates[i-1], o)
 				merging = nil
 			}

@@ -63,7 +63,7 @@ func (e *Exporter) Export(w io.Writer, view *store.View, master model.Master, en
 	each(e, view, store.Records(), func(r *model.Record) {
 		if r.Target.Kind != model.KindTemplate && r.Target.Kind != model.KindTask {
 			e.Records++
-			e.writeValue(line{Record: &record{r.Address, r.Stamp, r.Version}, Secret: r.Ref != "" || r.Seed != nil}, r.Address.String(), r.Value.V)
+			e.writeValue(line{Record: &record{r.Address, r.Stamp, r.Version}, Secret: r.Ref != "" || r.Seed != nil}, r.String(), r.Value.V)
 		}
 	})
 	e.write(line{End: true}, "", nil)

@@ -106,7 +106,7 @@ func (r *renderer) evalBinary(f *frame, n *syntax.Binary) value.Value {
 		r.guardOperator(n.Op, a, b)
 	}
 	if is[*Unknown](a) || is[*Unknown](b) {
-		return r.derive(string(n.Op), a, b)
+		return r.derive(n.Op, a, b)
 	}
 	v := r.binary(n.Op, a, b)
 	if n.Folds {

@@ -77,7 +77,7 @@ type contentKey struct {
 	read    bool
 }
 
-// ErrRefused, from a root, fails the compile. After any other error, Salt tries to read the file.
+// ErrRefused is the error with which a root fails the compile. After any other error, Salt tries to read the file.
 var ErrRefused = errors.New("refused")
 
 var errEnvName = errors.New("the name of the pillar environment would lead outside pillar_roots")

@@ -154,7 +154,8 @@ func DecodeSome(data []byte, wanted map[string]bool, maxDepth int) (*value.Dict,
 // skip passes over a value, without recursion. If it is a string, it returns its bytes.
 func (d decoder) skip() (text []byte, err error) {
 	for count, whole := 1, true; err == nil && count > 0; count-- {
-		at, n := len(d.data)-d.rest.Len(), 0
+		var n int
+		at := len(d.data) - d.rest.Len()
 		switch text = nil; {
 		case at == len(d.data):
 			return nil, errShort
