@@ -44,6 +44,11 @@ func parent(use, short string, children ...*cobra.Command) *cobra.Command {
 			if hint := elsewhere(args[0]); hint != "" && !cmd.HasParent() {
 				err.Hint = hint
 			} else if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+				// Swapped letters are the likeliest slip, though they count as two.
+				letters := func(word string) string { return string(slices.Sorted(slices.Values([]rune(word)))) }
+				if i := slices.IndexFunc(near, func(name string) bool { return letters(name) == letters(args[0]) }); i >= 0 {
+					near = near[i : i+1]
+				}
 				err.Hint = "did you mean " + strings.Join(near, " or ") + "?"
 			}
 			return err
