@@ -128,7 +128,7 @@ func (c *cli) showVerified(report *verify.Report) {
 	c.noteSome("not compared, because they change from one run of Salt to the next", varying)
 	c.noteSome("the master has no grains cached, so only the ID was used", bare)
 	if report.UsedKeys {
-		c.note("the master's GPG keys were used; give them to the daemon with: pillarctl gpg import")
+		c.note("the master's GPG keys were used; a take-over gives them to the daemon, as does pillarctl gpg import")
 	}
 }
 
