@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -122,7 +123,7 @@ func (m *mirror) fetch(a Access) (commits map[string]string, err error) {
 		return nil, err
 	}
 	defer s.close()
-	args := append(s.options, "-c", "gc.auto=0", "-c", "maintenance.auto=false", "fetch", "--quiet", "--prune", "--", a.FetchURL)
+	args := append(slices.Clone(s.options), "-c", "gc.auto=0", "-c", "maintenance.auto=false", "fetch", "--quiet", "--prune", "--", a.FetchURL)
 	failure := m.run(s.env, append(args, m.refspecs...)...)
 	if failure == nil {
 		failure = m.mark()

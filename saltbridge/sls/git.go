@@ -117,7 +117,7 @@ func (g *gitCompile) over(under *Result) (*Result, error) {
 			Errors: []string{"pillard: a git_pillar remote can't be read. Run 'pillarctl explain' on the master to see why."}, Problems: []Problem{{Cause: err.Error()}},
 		}}})
 		failed.Pillar = under.Pillar
-		return failed, nil
+		return failed, nil //nolint:nilerr // A fault of the files belongs in the result.
 	}
 	parts := [][]part{{{Result: under}}}
 	for _, trees := range entries {

@@ -100,7 +100,7 @@ func (c *compile) askOrReuse(op string, args *value.Dict) (answer value.Value, r
 		asked = true
 		d, _ := answer.(*value.Dict)
 		if err != nil || value.Truth(field(d, "retry")) || value.Truth(field(d, "references")) {
-			return nil, nil
+			return nil, nil //nolint:nilerr // The error is this request's own, and is not shared.
 		}
 		// A template may change what it is given.
 		kept := &reusable{value.DeepCopy(answer), began}

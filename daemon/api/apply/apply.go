@@ -111,7 +111,7 @@ func (r *run) did(summary string) {
 
 // audit records the steps since the last audit as one event, which only the teams that they concern can see.
 func (r *run) audit(what string) {
-	if r.err == nil && !r.Call.DryRun {
+	if r.err == nil && !r.DryRun {
 		r.Audit(r.Tx, what)
 	}
 	r.Event = model.Event{}
