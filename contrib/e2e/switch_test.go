@@ -122,11 +122,8 @@ func TestEveryMomentOfASwitchServesTheWholePillarOnce(t *testing.T) {
 		t.Errorf("the take-over did not verify:\n%s", out)
 	}
 	s.serves("before the master's restart", stored)
-	if out := s.d.Ctl(t, "stats"); strings.Contains(out, "web.sls") {
-		t.Errorf("the daemon rendered the tree beside Salt:\n%s", out)
-	}
-	if out, _ := s.ctl("doctor"); !strings.Contains(out, "systemctl restart salt-master") {
-		t.Errorf("doctor did not ask for the restart:\n%s", out)
+	if out, _ := s.ctl("doctor"); !strings.Contains(out, "systemctl restart salt-master") || !strings.Contains(out, "so pillard did not") {
+		t.Errorf("doctor did not say that Salt alone rendered the tree, or did not ask for the restart:\n%s", out)
 	}
 	s.restart()
 	s.serves("after it", stored)

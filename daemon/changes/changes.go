@@ -85,8 +85,6 @@ type baseline struct {
 
 // New returns a history that follows the fleet's deliveries. Its owner must call Tend now and then.
 func New(d Deps) *History {
-	// Its renders are no request's, and stay out of the files' render times.
-	d.Renderer = d.Renderer.Aside()
 	h := &History{deps: d, last: map[string]identity{}, forest: newForest(), baselines: map[string]baseline{}}
 	d.Fleet.OnDelivery = h.observe
 	return h

@@ -41,7 +41,7 @@ type Planner struct {
 
 // Plan compares the minions of a fleet.
 func (p *Planner) Plan(ctx context.Context, fleet Fleet) (ops.Plan, error) {
-	p.renderer = p.Renderer.Batch()
+	p.renderer = p.Renderer.Aside().Batch()
 	verdicts := make([]*verdict, len(fleet.IDs))
 	err := fleet.Each(func(i int) error {
 		m, err := fleet.Open(i)

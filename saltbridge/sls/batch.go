@@ -23,7 +23,8 @@ type batch struct {
 // It holds the files that it has read outside the memory limit, so drop it after the pass.
 func (c *Compiler) Batch() *Compiler {
 	b := c.Aside()
-	b.batch = &batch{}
+	// What it renders is cached for requests, so its times count as theirs.
+	b.batch, b.times = &batch{}, c.times
 	return b
 }
 

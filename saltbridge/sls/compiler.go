@@ -38,7 +38,7 @@ type Compiler struct {
 	mu sync.Mutex
 	// inFlight holds a channel for each file being rendered, closed at the end.
 	inFlight map[any]chan struct{}
-	times    map[string]FileTime
+	times    *fileTimes
 }
 
 // A cache has a key type for each kind of item. Items never change.
@@ -59,7 +59,7 @@ func New(config Config) *Compiler {
 }
 
 func newCompiler(config Config, m *cache, lastID *atomic.Uint64, issuer crossref.Issuer) *Compiler {
-	return &Compiler{config: config, cache: m, lastID: lastID, issuer: issuer, inFlight: map[any]chan struct{}{}, times: map[string]FileTime{}}
+	return &Compiler{config: config, cache: m, lastID: lastID, issuer: issuer, inFlight: map[any]chan struct{}{}, times: &fileTimes{byFile: map[string]FileTime{}}}
 }
 
 // Aside returns a compiler for another tree, which adds nothing to c's RenderTimes.

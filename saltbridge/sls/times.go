@@ -4,27 +4,33 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 )
 
 // Past this many files, as after years of renames, the times start afresh.
 const maxTimed = 50_000
 
+type fileTimes struct {
+	mu     sync.Mutex
+	byFile map[string]FileTime
+}
+
 func (c *Compiler) timed(file string, since time.Time, handedBack bool) {
 	took := time.Since(since)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if len(c.times) > maxTimed {
-		clear(c.times)
+	c.times.mu.Lock()
+	defer c.times.mu.Unlock()
+	if len(c.times.byFile) > maxTimed {
+		clear(c.times.byFile)
 	}
-	c.times[file] = FileTime{file, took, c.times[file].Renders + 1, handedBack}
+	c.times.byFile[file] = FileTime{file, took, c.times.byFile[file].Renders + 1, handedBack}
 }
 
 // RenderTimes lists the files that were rendered, the slowest first.
 func (c *Compiler) RenderTimes() []FileTime {
-	c.mu.Lock()
-	times := slices.Collect(maps.Values(c.times))
-	c.mu.Unlock()
+	c.times.mu.Lock()
+	times := slices.Collect(maps.Values(c.times.byFile))
+	c.times.mu.Unlock()
 	slices.SortFunc(times, func(a, b FileTime) int { return cmp.Or(cmp.Compare(b.Took, a.Took), cmp.Compare(a.File, b.File)) })
 	return times
 }
