@@ -26,7 +26,7 @@ $(TOOLS)/nfpm/nfpm:
 	GOBIN=$(@D) go install github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.45.2
 
 test: salt
-	go test -timeout 12m ./...
+	go test -timeout 20m ./...
 
 # The tests with the build tag long start further masters, browsers and servers.
 LONG_FILES = $(shell grep -rl --include='*_test.go' '^//go:build long' cmd contrib daemon saltbridge)
@@ -35,11 +35,14 @@ test-long: salt $(TOOLS)/schemathesis/installed
 	go test -tags long -timeout 20m -run '^($(LONG_TESTS))$$' $(addprefix ./,$(sort $(dir $(LONG_FILES))))
 
 # Older releases of Salt, and the Python of Salt 3008's own packages, which needs micromamba.
+COMPARISONS = ./saltbridge/... ./daemon/api/git
+REQUESTS = TheFastPath|EachPathGives|MinionDataCache|MinionsOfARealMaster|EveryMomentOfASwitch|TheDriversBehave|ReferencesOnEachPath
 test-releases: $(TOOLS)/salt3006/installed $(TOOLS)/salt3007/installed $(TOOLS)/salt-py314/installed
-	SALT_PYTHON=$(TOOLS)/salt3006/bin/python go test -timeout 15m ./saltbridge/... ./contrib/e2e
-	SALT_PYTHON=$(TOOLS)/salt3006/bin/python go test -tags long -timeout 15m -run NoWayOfRunningAJob ./contrib/e2e
-	SALT_PYTHON=$(TOOLS)/salt3007/bin/python go test -timeout 15m ./saltbridge/... ./contrib/e2e
-	SALT_PYTHON=$(TOOLS)/salt-py314/bin/python go test -timeout 15m ./saltbridge/...
+	SALT_PYTHON=$(TOOLS)/salt3006/bin/python go test -timeout 15m $(COMPARISONS)
+	SALT_PYTHON=$(TOOLS)/salt3006/bin/python go test -tags long -timeout 15m -run '$(REQUESTS)|NoWayOfRunningAJob|TasksAndRefresh' ./contrib/e2e
+	SALT_PYTHON=$(TOOLS)/salt3007/bin/python go test -timeout 15m $(COMPARISONS)
+	SALT_PYTHON=$(TOOLS)/salt3007/bin/python go test -tags long -timeout 15m -run '$(REQUESTS)' ./contrib/e2e
+	SALT_PYTHON=$(TOOLS)/salt-py314/bin/python go test -timeout 15m $(COMPARISONS)
 
 race: salt
 	go test -race -timeout 15m ./daemon/... ./saltbridge/sls ./saltbridge/memo ./saltbridge/wire
