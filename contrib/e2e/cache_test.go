@@ -76,6 +76,14 @@ func TestMinionDataCache(t *testing.T) {
 		same(t, cached(t, m, "web1"), `{"db":{"password":"*******"},"role":"new"}`)
 	})
 
+	t.Run("the same pillar is cached again after the cache was cleared", func(t *testing.T) {
+		for range 2 {
+			m.Eval(t, "[salt.cache.factory(opts).flush(bank) for bank in ('pillar', 'minions')]")
+			m.Compile(t, "web1", nil, nil)
+			same(t, cached(t, m, "web1"), good)
+		}
+	})
+
 	t.Run("a minion's own pillarenv is cached", func(t *testing.T) {
 		d.Ctl(t, "set", "own", "in-dev", "--minion", "web2", "--env", "dev")
 		m.Compile(t, "web2", nil, nil)

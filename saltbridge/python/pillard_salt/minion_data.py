@@ -9,6 +9,7 @@ All else passes through untouched.
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import logging
 import os
@@ -16,6 +17,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import salt.loader
+import salt.payload
 
 from . import client, fetched, internals, masking, shape
 
@@ -123,14 +125,27 @@ class Driver:
             kwargs.pop("expires", None)
         if bank == "pillar" and isinstance(data, dict):
             data = self._masked(key, data, _take_note_for_key(key))
-            if data is None:
+            if data is None or (not kwargs and self._holds(bank, key, data)):
                 return None
         elif key == "data" and bank.startswith("minions/") and isinstance(data, dict):
             data = self._with_fit_pillar(bank, data)
         result = self.call("store", bank, key, data, **kwargs)
         if bank.startswith(_RAFT_BANKS) and _wrapped(self._opts) == "localfs":
-            _sync(os.path.join(self._kwargs.get("cachedir") or self._opts["cachedir"], bank), key)
+            _sync(self._file(bank, key))
         return result
+
+    def _file(self, bank: str, key: str) -> str:
+        """Where the driver localfs keeps a key."""
+        cachedir = self._kwargs.get("cachedir") or self._opts["cachedir"]
+        return os.path.join(cachedir, bank, f"{key}.p")
+
+    def _holds(self, bank: str, key: str, data: Any) -> bool:
+        """Say whether localfs has this very data. Reading costs far less than replacing a file."""
+        if _wrapped(self._opts, bank) != "localfs":
+            return False
+        with contextlib.suppress(OSError, ValueError), open(self._file(bank, key), "rb") as file:
+            return bool(file.read() == salt.payload.dumps(data, use_bin_type=True))
+        return False
 
     def flush(self, bank: str, key: str | None = None) -> Any:
         """Remove data."""
@@ -169,9 +184,9 @@ class Driver:
             return None
 
 
-def _sync(directory: str, key: str) -> None:
+def _sync(file: str) -> None:
     """Salt 3008 syncs its Raft log to disk only if the driver has the name localfs."""
-    for path in (os.path.join(directory, f"{key}.p"), directory):
+    for path in (file, os.path.dirname(file)):
         descriptor = os.open(path, os.O_RDONLY)
         try:
             os.fsync(descriptor)
