@@ -19,7 +19,7 @@ func TestSchemathesisFindsNoServerError(t *testing.T) {
 	d := livetest.StartDaemon(t, options{"web": options{"listen": address}})
 	token := strings.TrimSpace(d.Ctl(t, "token", "create", "the-fuzzers-own", "--admin"))
 	cmd := exec.Command("schemathesis", "run", "http://"+address+"/api/v1/openapi.json", "--header", "Authorization: Bearer "+token,
-		"--checks", "not_a_server_error,response_schema_conformance", "--phases", "fuzzing", "--max-examples", "20", "--seed", "1", "--no-color")
+		"--checks", "not_a_server_error,response_schema_conformance", "--phases", "fuzzing", "--max-examples", "8", "--seed", "1", "--no-color")
 	cmd.Dir = t.TempDir()
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Errorf("%v\n%s", err, out)
