@@ -44,7 +44,8 @@ func TestTakingOverGitPillar(t *testing.T) {
 
 	// Salt's copy is now behind, and os.sls fails for want of cached grains. Neither may stop the take-over.
 	commit := push(2)
-	has("setup", d.Ctl(t, "setup", "--take-over", "--python", salttest.Python(t), "--salt-config", m.Etc, "--yes"), "no grains cached", "test.cross_test")
+	setup := ctl(d, nil, "--socket", d.Socket, "setup", "--take-over", "--python", salttest.Python(t), "--salt-config", m.Etc, "--yes")
+	has("setup", setup, "no grains cached", "test.cross_test", "exit 0")
 	has("git status", d.Ctl(t, "git", "status"), commit)
 	m.Reread()
 	has("git_pillar.update", fmt.Sprint(m.Runner(t, "git_pillar.update")), repo.URL()+":<nil>")
