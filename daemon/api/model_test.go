@@ -171,8 +171,8 @@ func TestTheResolverAgreesWithANaiveModel(t *testing.T) {
 	minions := []string{"web1", "web2", "db1"}
 	for seed := range uint64(4) {
 		r, d := apitest.New(t, apitest.WithTree), dice{rand.New(rand.NewPCG(seed, 0))}
-		r.Config.PillarRoots[0].Name = "__env__"
 		r.Stop()
+		r.Config.PillarRoots[0].Name = "__env__"
 		r.Start()
 		r.WriteFiles("pillar", map[string]string{"top.sls": "{{ saltenv }}: {'*': [a]}", "a.sls": ""})
 		n := &naive{map[string]string{"p": "web*", "q": "*1"}, map[string]*model.Set{}, map[model.Address]any{}, map[[2]string]any{}, map[string]any{}, map[string]string{}}
