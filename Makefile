@@ -44,8 +44,9 @@ test-releases: $(TOOLS)/salt3006/installed $(TOOLS)/salt3007/installed $(TOOLS)/
 	SALT_PYTHON=$(TOOLS)/salt3007/bin/python go test -tags long -timeout 15m -run '$(REQUESTS)' ./contrib/e2e
 	SALT_PYTHON=$(TOOLS)/salt-py314/bin/python go test -timeout 15m $(COMPARISONS)
 
+# -race also checks pointers, which ends the one test that has bbolt read random damage.
 race: salt
-	go test -race -timeout 15m ./daemon/... ./saltbridge/sls ./saltbridge/memo ./saltbridge/wire
+	go test -race -timeout 15m -skip TestNoFlippedBitGivesAWrongValue ./daemon/... ./saltbridge/sls ./saltbridge/memo ./saltbridge/wire
 
 lint: $(TOOLS)/lint/installed
 	golangci-lint run

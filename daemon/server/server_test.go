@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"pillard/daemon/apitest"
+	"pillard/daemon/config"
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
 	"pillard/daemon/server"
@@ -80,10 +81,11 @@ func TestBadClientsCostOnlyTheirOwnConnection(t *testing.T) {
 	}
 }
 
+func smallFrames(c *config.Config) { c.Limits.FrameBytes = 1 << 20 }
+
 func TestMessagesPastTheLimitAreRefusedByName(t *testing.T) {
-	r := apitest.New(t)
+	r := apitest.New(t, smallFrames)
 	apitest.Do(r, ops.Set, apitest.Plain(model.Root(), "big", strings.Repeat("x", 2<<20)))
-	r.Config.Limits.FrameBytes = 1 << 20
 	path, _ := serve(t, r, time.Minute)
 	c := dial(t, path)
 	_, answer := ops.Pillar.Call(c, ops.PillarRequest{Minion: "web1"})
@@ -97,8 +99,7 @@ func TestMessagesPastTheLimitAreRefusedByName(t *testing.T) {
 
 // The shim sends a whole request before it reads, and takes a broken pipe for a daemon that is down.
 func TestARequestPastTheLimitCanBeSentWhole(t *testing.T) {
-	r := apitest.New(t)
-	r.Config.Limits.FrameBytes = 1 << 20
+	r := apitest.New(t, smallFrames)
 	path, _ := serve(t, r, time.Minute)
 	c, err := net.Dial("unix", path)
 	if err != nil {
