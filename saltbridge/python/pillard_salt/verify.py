@@ -14,6 +14,7 @@ import pwd
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -41,8 +42,8 @@ class Compiled(NamedTuple):
 
 def _options(text: bytes, config_dir: str, private: str) -> Any:
     """Have Salt read a config, and point it at the modules and the socket in private."""
-    # A config may hold passwords, so this file is on no disk.
-    with open(os.memfd_create("master"), "wb", buffering=0) as file:
+    # A config may hold passwords, so this file is in memory. Portable Pythons lack memfd_create.
+    with tempfile.TemporaryFile(buffering=0, dir="/dev/shm") as file:
         file.write(text)
         opts = salt.config.master_config(f"/proc/self/fd/{file.fileno()}")
     opts["conf_file"] = os.path.join(config_dir, "master")
