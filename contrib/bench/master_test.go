@@ -100,9 +100,9 @@ func sites(b *testing.B) (all []site) {
 
 // encrypted returns a site whose one file holds a number of GPG messages.
 func encrypted(b *testing.B, secrets int) site {
-	home, text := gpgtest.New(b, "rsa3072"), "#!yaml|gpg\n"
+	home, text := gpgtest.New(b, "default"), "#!yaml|gpg\n"
 	for i := range secrets {
-		message := home.Encrypt(fmt.Sprint("password ", i), "rsa3072")
+		message := home.Encrypt(fmt.Sprint("password ", i), "default")
 		text += fmt.Sprintf("secret%d: |\n  %s\n", i, strings.ReplaceAll(message, "\n", "\n  "))
 	}
 	t := readTree(b, livetest.Write(b, b.TempDir(), map[string]string{"top.sls": "base: {'*': [secrets]}", "secrets.sls": text}))
