@@ -42,8 +42,8 @@ type site struct {
 	tree
 	// beside adds a second external pillar. With storeOnly, Salt renders the tree.
 	beside, storeOnly bool
-	// gpgKeys are exported secret keys, for the daemon to import.
-	gpgKeys string
+	// gpgHome has the secret keys that the daemon imports.
+	gpgHome string
 }
 
 type result struct {
@@ -107,7 +107,7 @@ func encrypted(b *testing.B, secrets int) site {
 	}
 	t := readTree(b, livetest.Write(b, b.TempDir(), map[string]string{"top.sls": "base: {'*': [secrets]}", "secrets.sls": text}))
 	t.name, t.requests[0].Opts = fmt.Sprint(secrets, " GPG secrets"), livetest.Options{"gpg_keydir": home.Dir}
-	return site{tree: t, gpgKeys: home.Run("", "--armor", "--export-secret-keys")}
+	return site{tree: t, gpgHome: home.Dir}
 }
 
 // measure runs a master for the requests that share the options of the first.
@@ -148,8 +148,8 @@ func (s site) measure(b *testing.B, way int) cost {
 		}
 		daemon = livetest.StartDaemon(b, roots)
 		defer daemon.Stop()
-		if pids.Items = append(pids.Items, daemon.PID()); s.gpgKeys != "" {
-			daemon.Pipe(b, s.gpgKeys, "gpg", "import")
+		if pids.Items = append(pids.Items, daemon.PID()); s.gpgHome != "" {
+			daemon.Ctl(b, "gpg", "import", "--homedir", s.gpgHome)
 		}
 	}
 	master := livetest.NewMaster(b, daemon, options)
