@@ -74,7 +74,7 @@ func BenchmarkMaster(b *testing.B) {
 	for _, res := range results {
 		fmt.Fprint(w, res.name)
 		for _, c := range res.ways {
-			fmt.Fprintf(w, "\t%.1f (%.0f)", c.cpuMs, c.perSecond)
+			fmt.Fprintf(w, "\t%.1f (%.1f)", c.cpuMs, c.perSecond)
 		}
 		ours := res.ways[through].cpuMs
 		fmt.Fprintf(w, "\t%.1fx\t%.2fx\n", res.ways[alone].cpuMs/ours, ours/res.ways[ready].cpuMs)

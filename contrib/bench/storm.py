@@ -54,7 +54,8 @@ def minions(config, requests, seconds, gate, results):
 
 def cpu_seconds(pids):
     parents = map(psutil.Process, pids)
-    return sum(sum(p.cpu_times()[:2]) for top in parents for p in [top, *top.children(True)])
+    # This counts the children that have ended too, such as gpg.
+    return sum(sum(p.cpu_times()[:4]) for top in parents for p in [top, *top.children(True)])
 
 
 def answer(case):
