@@ -30,7 +30,7 @@ test: salt
 
 # The tests with the build tag long start further masters, browsers and servers.
 LONG_FILES = $(shell grep -rl --include='*_test.go' '^//go:build long' cmd contrib daemon saltbridge)
-LONG_TESTS = $(shell sed -n 's/^func \(Test[A-Za-z0-9_]*\)(t .*/\1/p' $(LONG_FILES) | paste -sd '|')
+LONG_TESTS = $(shell grep -ho '^func Test[A-Za-z0-9_]*' $(LONG_FILES) | cut -c6- | paste -sd '|')
 test-long: salt $(TOOLS)/schemathesis/installed
 	go test -tags long -timeout 20m -run '^($(LONG_TESTS))$$' $(addprefix ./,$(sort $(dir $(LONG_FILES))))
 
