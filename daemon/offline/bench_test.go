@@ -13,6 +13,7 @@ import (
 	"pillard/daemon/ops"
 	"pillard/daemon/store"
 	"pillard/saltbridge/gitfs/gittest"
+	"pillard/saltbridge/salttest"
 	"pillard/saltbridge/value"
 )
 
@@ -126,7 +127,7 @@ func BenchmarkPlan(b *testing.B) {
 
 // BenchmarkLint lints each of $PILLARD_TREES for its cases' minions, from a cold start.
 func BenchmarkLint(b *testing.B) {
-	for _, dir := range trees(b) {
+	for _, dir := range salttest.Trees(b) {
 		m := mastersOf(b, dir)[0]
 		r := m.start(b, dir)
 		for _, c := range m.cases {

@@ -110,20 +110,6 @@ func (m master) ask(r *apitest.Rig, c *value.Dict) string {
 	return id
 }
 
-func trees(t testing.TB) (dirs []string) {
-	t.Helper()
-	found, err := filepath.Glob(filepath.Join(cmp.Or(os.Getenv("PILLARD_TREES"), "../../testdata/probes/*"), "cases.json"))
-	if err != nil || len(found) == 0 {
-		t.Fatal("found no trees", err)
-	}
-	for _, path := range found {
-		dir, err := filepath.Abs(filepath.Dir(path))
-		check(t, err)
-		dirs = append(dirs, dir)
-	}
-	return dirs
-}
-
 func asJSON(t *testing.T, v any) string {
 	t.Helper()
 	text, err := json.Marshal(v)
@@ -143,7 +129,7 @@ func storeValues(r *apitest.Rig, id string) {
 // The checkout is a copy in another place, as it is in CI.
 func TestOfflineAnswersAreTheDaemons(t *testing.T) {
 	compared := 0
-	for _, dir := range trees(t) {
+	for _, dir := range salttest.Trees(t) {
 		checkout := t.TempDir()
 		check(t, os.CopyFS(checkout, os.DirFS(dir)))
 		for _, m := range mastersOf(t, dir) {
@@ -183,7 +169,7 @@ func TestOfflineAnswersAreTheDaemons(t *testing.T) {
 			r.Stop()
 		}
 	}
-	if t.Log("compared", compared); compared < len(trees(t)) {
+	if t.Log("compared", compared); compared < len(salttest.Trees(t)) {
 		t.Errorf("only %d minions had a pillar to compare", compared)
 	}
 }

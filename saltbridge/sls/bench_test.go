@@ -8,6 +8,7 @@ import (
 
 	"pillard/saltbridge/gpg"
 	"pillard/saltbridge/gpg/gpgtest"
+	"pillard/saltbridge/salttest"
 	"pillard/saltbridge/sls"
 )
 
@@ -97,7 +98,7 @@ func BenchmarkFiftySecrets(b *testing.B) {
 
 // BenchmarkNewMinion gives the cases of each of $PILLARD_TREES ever new IDs.
 func BenchmarkNewMinion(b *testing.B) {
-	for _, dir := range trees(b) {
+	for _, dir := range salttest.Trees(b) {
 		b.Run(filepath.Base(dir), func(b *testing.B) {
 			b.ReportAllocs()
 			c, cases := sls.New(sls.Config{MemoryBytes: benchMemory}), casesOf(b, dir)

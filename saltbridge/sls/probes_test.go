@@ -1,7 +1,6 @@
 package sls_test
 
 import (
-	"cmp"
 	"os"
 	"path/filepath"
 	"testing"
@@ -27,25 +26,10 @@ func casesOf(t testing.TB, dir string) (all []request) {
 	return all
 }
 
-// trees lists the probes, or the directories that $PILLARD_TREES matches.
-func trees(t testing.TB) (dirs []string) {
-	t.Helper()
-	found, err := filepath.Glob(filepath.Join(cmp.Or(os.Getenv("PILLARD_TREES"), "../../testdata/probes/*"), "cases.json"))
-	if err != nil || len(found) == 0 {
-		t.Fatal("found no trees", err)
-	}
-	for _, path := range found {
-		dir, err := filepath.Abs(filepath.Dir(path))
-		check(t, err)
-		dirs = append(dirs, dir)
-	}
-	return dirs
-}
-
 func TestProbesAreAsInSaltAndRenderedInGo(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	for _, dir := range trees(t) {
+	for _, dir := range salttest.Trees(t) {
 		t.Run(filepath.Base(dir), func(t *testing.T) {
 			for _, q := range casesOf(t, dir) {
 				// The minion "tagged" gets files for the renderer yamlex.
