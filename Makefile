@@ -48,6 +48,8 @@ test-releases: $(TOOLS)/salt3006/installed $(TOOLS)/salt3007/installed $(TOOLS)/
 race: salt
 	go test -race -timeout 15m -skip TestNoFlippedBitGivesAWrongValue ./daemon/... ./saltbridge/sls ./saltbridge/memo ./saltbridge/wire
 
+# The linter's cache holds files' paths. Shared between checkouts, it reports the files of another.
+lint: export GOLANGCI_LINT_CACHE = $(TOOLS)/golangci-cache
 lint: $(TOOLS)/lint/installed
 	golangci-lint run
 	GOOS=darwin go build -o /dev/null ./cmd/pillarctl
