@@ -369,7 +369,7 @@ func (g *gitCompile) rootsOver(git *Result) (*Result, error) {
 		})
 		// The roots' templates were shown the secrets in clear.
 		m.result.Private = m.result.Private || len(secrets) > 0
-		return concealEqual(m.asSaltHolds(roots), secrets).(*value.Dict), nil
+		return concealWithin(m.asSaltHolds(roots), secrets).(*value.Dict), nil
 	})
 }
 

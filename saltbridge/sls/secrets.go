@@ -3,6 +3,7 @@ package sls
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"pillard/saltbridge/gpg"
@@ -10,13 +11,7 @@ import (
 )
 
 func armored(v value.Value) bool {
-	switch v := value.Revealed(v).(type) {
-	case string:
-		return strings.Contains(v, gpg.Begin)
-	case value.Bytes:
-		return strings.Contains(string(v), gpg.Begin)
-	}
-	return false
+	return strings.Contains(textOf(value.Revealed(v)), gpg.Begin)
 }
 
 // decrypt is the gpg renderer, which changes v in place.
@@ -53,6 +48,45 @@ func concealEqual(v value.Value, secrets []value.Value) value.Value {
 		}
 		return leaf
 	})
+}
+
+// A shorter secret would be found in other text by chance.
+const shortestWithin = 4
+
+// concealWithin makes a secret of each leaf that is one of secrets, or whose text contains one.
+func concealWithin(v value.Value, secrets []value.Value) value.Value {
+	byStart := map[string][]string{}
+	for _, secret := range secrets {
+		if text := strings.TrimSpace(textOf(secret)); len(text) >= shortestWithin {
+			byStart[text[:shortestWithin]] = append(byStart[text[:shortestWithin]], text)
+		}
+	}
+	if v = concealEqual(v, secrets); len(byStart) == 0 {
+		return v
+	}
+	return value.MapLeaves(v, func(leaf value.Value) value.Value {
+		for rest := textOf(leaf); len(rest) >= shortestWithin; rest = rest[1:] {
+			for _, secret := range byStart[rest[:shortestWithin]] {
+				if strings.HasPrefix(rest, secret) {
+					return value.Conceal(leaf)
+				}
+			}
+		}
+		return leaf
+	})
+}
+
+// textOf returns a string, bytes or an integer as a template would write it, and "" for anything else.
+func textOf(v value.Value) string {
+	switch v := v.(type) {
+	case string:
+		return v
+	case value.Bytes:
+		return string(v)
+	case int:
+		return strconv.Itoa(v)
+	}
+	return ""
 }
 
 // decryptPillar anticipates the option decrypt_pillar, which Salt applies at

@@ -155,8 +155,9 @@ class Request:
             from . import crossref  # Most workers never need it.
 
             crossref.add(self.references, result["references"])
-        # Whatever runs later may copy a secret to another key.
-        copied = bool(neighbours[1]) or (self.first and not opts.get("pillard.renders"))
+        # Whatever runs later may copy a secret to another key. With ext_pillar_first, the files do.
+        files_follow = self.first and (opts.get("pillard.git") or not opts.get("pillard.renders"))
+        copied = bool(neighbours[1] or files_follow)
         self.note = minion_data.expect(self, result, one_off=one_off, copied=copied)
         errors.extend(result["errors"] or ())
         pillar: dict[Any, Any] = result["pillar"]
