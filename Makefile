@@ -73,8 +73,8 @@ bench: build salt
 
 salt: $(if $(filter $(TOOLS)/salt/%,$(SALT_PYTHON)),$(TOOLS)/salt/installed)
 
-# GitPython is for comparing with git_pillar.
-install_salt = $(@D)/bin/python -m pip install --quiet 'salt==$(1).*' GitPython && touch $@
+# git_pillar needs GitPython or pygit2. One release gets the second, which Salt then prefers.
+install_salt = $(@D)/bin/python -m pip install --quiet 'salt==$(1).*' GitPython $(if $(filter 3007,$(1)),pygit2) && touch $@
 
 $(TOOLS)/salt/installed:
 	$(PYTHON) -m venv $(@D)

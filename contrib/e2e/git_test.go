@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"pillard/saltbridge/gitfs/gittest"
+	"pillard/saltbridge/gpg/gpgtest"
 	"pillard/saltbridge/livetest"
 	"pillard/saltbridge/salttest"
 )
@@ -25,8 +26,8 @@ func TestTakingOverGitPillar(t *testing.T) {
 	push(1)
 	d := livetest.StartDaemon(t, nil)
 	m := livetest.NewMaster(t, nil, livetest.Options{
-		"git_pillar_provider": "gitpython", "git_pillar_update_interval": 3600,
-		"ext_pillar": []any{livetest.Options{"git": []string{"master " + repo.URL()}}},
+		"git_pillar_update_interval": 3600,
+		"ext_pillar":                 []any{livetest.Options{"git": []string{"master " + repo.URL()}}},
 	})
 	livetest.Write(t, m.Root, map[string]string{"etc/salt/pki/master/minions/web1": "a key", "var/cache/salt/master/proc/.keep": ""})
 	has := func(what, got string, wants ...string) {
@@ -65,5 +66,26 @@ func TestTakingOverGitPillar(t *testing.T) {
 	has("the pillar before a restart", pillar(), "port:4")
 	if copies, _ := filepath.Glob(filepath.Join(d.Dir, "state", "git", "*.git")); len(copies) > 0 || strings.Contains(d.Ctl(t, "status"), repo.URL()) {
 		t.Errorf("the daemon kept the remote: %v", copies)
+	}
+}
+
+func TestWhatTheRootsBuildFromGitsSecretsIsSecret(t *testing.T) {
+	t.Parallel()
+	const secret, encoded = "from/git secret", "from/git%20secret"
+	home, repo := gpgtest.New(t, curve), gittest.New(t)
+	repo.Commit("master", gittest.Files{"top.sls": "base: {'*': [db]}", "db.sls": gpgFile("password", "", home.Encrypt(secret, curve))})
+	s := newOldMaster(t, options{
+		"ext_pillar_first": true, "gpg_keydir": home.Dir, "ext_pillar": []any{options{"git": []string{"master " + repo.URL()}}},
+	})
+	livetest.Write(t, s.m.Pillars, files{
+		"web.sls": "role: web\ndsn: 'db://app:{{ pillar.password }}@db'\nurl: 'db://app:{{ pillar.password | urlencode }}@db'\n",
+	})
+	s.must("setup", "--take-over")
+	s.restart()
+	says(t, s.m.Compile(t, "web1", nil, nil), "dsn:db://app:"+secret, "url:db://app:"+encoded)
+	says(t, cached(t, s.m, "web1"), "role:web", "dsn:*******", "url:db://app:*******@db")
+	says(t, s.d.Ctl(t, "render", "web1"), "role: web", "dsn: '*******'")
+	for _, form := range []string{secret, encoded} {
+		same(t, livetest.Holders(t, form, s.m.Root, s.d.Dir), "null")
 	}
 }

@@ -76,7 +76,7 @@ func TestReferencesInGit(t *testing.T) {
 	d := livetest.StartDaemon(t, nil)
 	d.Ctl(t, "varset", "create", "dbs")
 	d.Pipe(t, hardWord, "set", "db:password", "--set", "dbs", "--secret")
-	m := livetest.NewMaster(t, nil, options{"git_pillar_provider": "gitpython", "ext_pillar": []any{options{"git": []string{"master " + repo.URL()}}}})
+	m := livetest.NewMaster(t, nil, options{"ext_pillar": []any{options{"git": []string{"master " + repo.URL()}}}})
 	m.Start(t)
 	m.StartMinions(t, nil, "web1")
 	m.Runner(t, "git_pillar.update")

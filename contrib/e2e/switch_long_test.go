@@ -36,15 +36,16 @@ func TestATakeOverThatWouldFailAMinionChangesNothing(t *testing.T) {
 	says(t, s.refuses(), "only pillard fails", "region")
 }
 
-func TestDoctorAndVerifySayWhyAnUnknownSaltIsSlower(t *testing.T) {
+func TestDoctorAndVerifySayWhatDoesNotFitAnUnknownSalt(t *testing.T) {
 	t.Parallel()
 	s := newOldMaster(t, nil)
 	s.must("setup", "--take-over")
-	// This Python has a Salt in which a method takes one more argument.
+	// This Python has a Salt in which two functions take other arguments.
 	python := filepath.Join(t.TempDir(), "python")
 	if err := os.WriteFile(python, fmt.Appendf(nil, `#!/bin/sh
 shift 2
-exec %s -B -c 'import sys, salt.pillar
+exec %s -B -c 'import sys, salt.pillar, salt.utils.cache
+salt.utils.cache.CacheFactory.factory = lambda new: None
 get_top = salt.pillar.Pillar.get_top
 salt.pillar.Pillar.get_top = lambda self, new=None: get_top(self)
 exec(sys.argv.pop(1))' "$@"
@@ -53,6 +54,6 @@ exec(sys.argv.pop(1))' "$@"
 	}
 	const why = "get_top takes other arguments"
 	out, _ := s.d.Try("", "doctor", "--salt-config", s.m.Etc, "--python", python)
-	says(t, out, "speed: pillard runs as a plain external pillar", why)
+	says(t, out, "speed: pillard runs as a plain external pillar", why, "plaintext: on this Salt, pillard can't keep secrets out of gpg_cache")
 	says(t, s.d.Ctl(t, "verify", "--salt-config", s.m.Etc, "--python", python), "1 of 1 minions get the same", why)
 }

@@ -204,6 +204,22 @@ func TestStoredValuesStayOnTop(t *testing.T) {
 	says(t, s.m.Eval(t, "opts['pillar_roots']"), s.m.Pillars)
 }
 
+func TestAnExternalPillarThatIsAddedLaterDoesNotOverrideStoredValues(t *testing.T) {
+	t.Parallel()
+	const want = `{"other":1,"ports":[80],"pw":"new"}`
+	s := newOldMaster(t, nil)
+	s.d.Ctl(t, "set", "pw", "new", "--root")
+	s.must("setup")
+	livetest.Write(t, s.m.Etc, files{"master.d/vault.conf": `ext_pillar: [cmd_yaml: "echo '{pw: old, other: 1}'"]`})
+	s.restart()
+	s.serves("with a file that sorts after pillard's", want)
+	// A plain external pillar can't move itself.
+	says(t, s.m.Compile(t, "web1", nil, options{"pillard.fast": false})["_errors"], "would override stored values", "pillarctl setup")
+	s.must("setup")
+	s.restart()
+	same(t, s.m.Compile(t, "web1", nil, options{"pillard.fast": false}), want)
+}
+
 func TestAnOldCopyOfExtPillarIsNoticed(t *testing.T) {
 	t.Parallel()
 	s := newOldMaster(t, nil)

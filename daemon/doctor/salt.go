@@ -40,6 +40,9 @@ func (c *checker) checkInSalt(ctx context.Context, salt probe.Settings) {
 	} else if salt.Connected {
 		c.checkFastPath(outcome)
 	}
+	for _, gap := range outcome.Unprotected {
+		c.found(ops.CheckPlaintext, "upgrade pillard, or go back to the earlier Salt; then: pillarctl leaks --mask", "on this Salt, %s", gap)
+	}
 	if outcome.Refused != "" && c.state != nil {
 		c.found(ops.CheckShim, "do as that says, then run doctor again", "the master's call fails: %s", outcome.Refused)
 	}

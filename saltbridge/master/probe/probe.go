@@ -43,6 +43,8 @@ type Examination struct {
 	// Plain says why the master uses pillard as a plain external pillar, and Forced that its config asks for that.
 	Plain  string `json:"plain"`
 	Forced bool   `json:"forced"`
+	// Unprotected describes each hook that would keep secrets off the disk, but does not fit this Salt.
+	Unprotected []string `json:"unprotected"`
 	// Exposed lists the files with secrets that a minion can get by claiming grains.
 	Exposed []Exposure `json:"exposed"`
 	// TopError is why the top file could not be read.

@@ -8,7 +8,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import fnmatch
-import importlib
+import importlib.util
 import json
 import logging
 import os
@@ -94,6 +94,12 @@ def why_plain(opts: Any) -> str:
     """Ask the shim why it would do without its hooks. An earlier release's has none."""
     shim = importlib.import_module("pillard_salt.shim")
     return str(shim.install(opts)) if hasattr(shim, "install") else ""
+
+
+def unprotected(opts: Any) -> list[str]:
+    """Ask which of the hooks that keep secrets off the disk do not fit this Salt."""
+    name = "pillard_salt.protection"
+    return importlib.import_module(name).install(opts) if importlib.util.find_spec(name) else []
 
 
 def by_grains(target: str, matcher: str, nodegroups: Any) -> bool:
@@ -203,6 +209,7 @@ def examine(opts: Any, roots: Any) -> dict[str, Any]:
         found["not_loaded"] = list(not_loaded(opts))
         if not found["not_loaded"]:
             found["refused"], found["plain"] = refusal(opts), why_plain(opts)
+            found["unprotected"] = unprotected(opts)
             found["forced"] = not opts.get("pillard.fast", True)
     try:
         if roots:

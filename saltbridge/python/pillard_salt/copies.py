@@ -10,7 +10,7 @@ import glob
 import logging
 import os
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import salt.config
 
@@ -31,46 +31,65 @@ _DRIVERS = {
 _CHANGE_PILLARS = ("ext_pillar", "module_dirs")
 _FIX = "Run 'pillarctl setup' on the master, and restart the master."
 
+
+class _Found(NamedTuple):
+    stale: list[str]
+    # A file of master.d that came after setup has put an external pillar behind pillard.
+    displaced: bool = False
+
+
 # By config file. As Salt does, a process reads its config once, and its children inherit that.
-_found: dict[Any, list[str]] = {}
+_found: dict[Any, _Found] = {}
+
+
+def _look(opts: Mapping[str, Any]) -> _Found:
+    if not opts.get("pillard.modules") or not (path := opts.get("conf_file")):
+        return _Found([])
+    if path not in _found:
+        _found[path] = _compare(path)
+        if _found[path].stale:
+            log.error("pillard: %s", _message(_found[path].stale))
+    return _found[path]
 
 
 def stale(opts: Mapping[str, Any]) -> list[str]:
     """Name the settings whose copy is out of date. A process's first call logs them."""
-    if not opts.get("pillard.modules") or not (path := opts.get("conf_file")):
-        return []
-    if path not in _found:
-        _found[path] = _compare(path)
-        if _found[path]:
-            log.error("pillard: %s", _message(_found[path]))
-    return _found[path]
+    return _look(opts).stale
+
+
+def in_order(opts: Mapping[str, Any]) -> list[Any] | None:
+    """Return ext_pillar with the stored values last, if they should be and are not."""
+    if not _look(opts).displaced or _names_pillard(opts["ext_pillar"][-1]):
+        return None
+    runs = list(opts["ext_pillar"])
+    runs.append(runs.pop(max(i for i, run in enumerate(runs) if _names_pillard(run))))
+    return runs
 
 
 def check(opts: Mapping[str, Any]) -> None:
-    """Raise client.Failure if a copy that is out of date may change a pillar."""
+    """Raise client.Failure if a copy that is out of date, or the order, may change a pillar."""
     if (keys := stale(opts)) and any(key in _CHANGE_PILLARS for key in keys):
         raise client.Failure(_message(keys))
+    if in_order(opts):
+        raise client.Failure(f"another external pillar would override stored values. {_FIX}")
 
 
 def _message(keys: list[str]) -> str:
     return f"master.d/pillard.conf no longer fits the master's own {' and '.join(keys)}. {_FIX}"
 
 
-def _compare(path: str) -> list[str]:
+def _compare(path: str) -> _Found:
     used, own = _read(path, skip=()), _read(path, skip=_OUR_FILES)
     modules = used.get("pillard.modules")
     if not modules:  # Setup was undone since the start.
-        return []
+        return _Found([])
     keys = [key for key in _LISTS if _others(used, key, modules) != _others(own, key, modules)]
     ours = [_names_pillard(item) for item in used.get("ext_pillar") or ()]
-    if not any(ours):
-        # One of pillard's files was lost.
-        keys = sorted({"ext_pillar", *keys})
-    elif not ours[-1] and not any(map(_names_pillard, own.get("ext_pillar") or ())):
-        log.error(
-            "pillard: another external pillar runs last, and overrides stored values. %s", _FIX
-        )
-    return keys + [key for key in _DRIVERS if _wrapped(used, key) != _wrapped(own, key)]
+    keys += [key for key in _DRIVERS if _wrapped(used, key) != _wrapped(own, key)]
+    if not any(ours):  # One of pillard's files was lost.
+        return _Found(sorted({"ext_pillar", *keys}))
+    placed_by_hand = any(map(_names_pillard, own.get("ext_pillar") or ()))
+    return _Found(keys, displaced=not ours[-1] and not placed_by_hand)
 
 
 def _read(path: str, skip: tuple[str, ...]) -> dict[str, Any]:

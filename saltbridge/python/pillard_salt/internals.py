@@ -280,7 +280,7 @@ def direct(request: Request, stage: Stage) -> Any:
 
 def flow(request: Request, entries: Any, roots: Any = None, stage: Stage | None = None) -> Any:
     """Return Salt's own compile, with entries for those external pillars and stage for roots."""
-    opts = request.opts if roots is None else _with(request.opts, pillar_roots=roots)
+    opts = request.opts if roots is None else changed(request.opts, pillar_roots=roots)
     job = _build(
         _class(_Roots if stage else _Entries, _base(opts, request.caches)),
         opts,
@@ -301,7 +301,7 @@ def helper(request: Request, roots: Any, grains: Any, *, whole: bool = False) ->
     others = [run for run in copy.deepcopy(request.opts["ext_pillar"]) if "pillard" not in run]
     job = _build(
         salt.pillar.Pillar if whole else _class(_Unlisted, salt.pillar.Pillar),
-        _with(request.opts, pillar_roots=copy.deepcopy(roots), ext_pillar=others),
+        changed(request.opts, pillar_roots=copy.deepcopy(roots), ext_pillar=others),
         grains,
         request.minion_id,
         request.saltenv,
@@ -324,15 +324,15 @@ def externals(job: Any) -> tuple[Any, Any]:
 def git_options(request: Request, pillarenv: Any) -> Any:
     """Return the options from which git_pillar starts each of its compiles."""
     changes = {"ext_pillar_first": False, "minion_id": request.minion_id, "__git_pillar": True}
-    return _with(request.opts, pillarenv=pillarenv, saltenv=request.saltenv, **changes)
+    return changed(request.opts, pillarenv=pillarenv, saltenv=request.saltenv, **changes)
 
 
 class _Unlisted:
     _Pillar__gather_avail = _NoFiles._Pillar__gather_avail
 
 
-def _with(opts: Any, **changes: Any) -> Any:
-    # Salt 3008's options copy on write.
+def changed(opts: Any, **changes: Any) -> Any:
+    """Return a copy of opts with changes. Salt 3008's options copy on write."""
     opts = getattr(opts, "from_parent", dict)(opts)
     opts.update(changes)
     return opts

@@ -29,6 +29,7 @@ class _Hooks:
         self._opts = {**client.address(opts), **{key: opts.get(key) for key in _SETTINGS}}
         self._files = JobFiles(self._opts)
         self._logs = LogMasker(masking.of(self._opts))
+        self.failed: list[str] = []
 
     def install(self) -> None:
         hooks: dict[str, Callable[[], None]] = {
@@ -42,7 +43,8 @@ class _Hooks:
             try:
                 hook()
             except Exception as error:  # noqa: BLE001, PERF203 - an unknown Salt may raise anything
-                log.error("On this Salt, pillard can't keep secrets out of %s: %s", what, error)
+                self.failed.append(f"pillard can't keep secrets out of {what}: {error}")
+                log.error("On this Salt, %s", self.failed[-1])
         if self._opts["__role"] == "syndic":
             internals.wrap("salt.config", "mminion_config", "path overrides", _with_our_returner)
 
@@ -126,9 +128,10 @@ def _with_our_returner(original: Any, *args: Any, **kwargs: Any) -> Any:
 _installed: list[_Hooks] = []
 
 
-def install(opts: Mapping[str, Any]) -> None:
-    """Install the hooks, once in a process."""
+def install(opts: Mapping[str, Any]) -> list[str]:
+    """Install the hooks, once in a process. Describe those that do not fit this Salt."""
     is_ours = "pillard.socket" in opts or opts.get("master_job_cache") == job_cache.RETURNER
     if is_ours and not _installed:
         _installed.append(_Hooks(opts))
         _installed[0].install()
+    return _installed[0].failed if is_ours else []

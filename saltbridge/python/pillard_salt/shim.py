@@ -72,6 +72,8 @@ class _Compile:
 
     def __init__(self, opts: Any, grains: Any, minion_id: str, caches: bool, **given: Any) -> None:
         override = given.get("pillar_override")
+        if runs := copies.in_order(opts):
+            opts = internals.changed(opts, ext_pillar=runs)
         self._request = Request(
             opts,
             grains,

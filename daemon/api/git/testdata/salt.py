@@ -19,7 +19,7 @@ os.environ["HOME"] = scratch
 from pillard_salt import git_config, shim  # noqa: E402
 
 with open(os.path.join(scratch, "master"), "w") as config:
-    config.write(f"root_dir: {scratch}\ngit_pillar_provider: gitpython\n")
+    config.write(f"root_dir: {scratch}\n")
 master = salt.config.master_config(config.name)
 master["module_dirs"] = [modules]
 os.makedirs(master["cachedir"])
