@@ -73,8 +73,8 @@ bench: build salt
 
 salt: $(if $(filter $(TOOLS)/salt/%,$(SALT_PYTHON)),$(TOOLS)/salt/installed)
 
-# git_pillar needs GitPython or pygit2. One release gets the second, which Salt then prefers.
-install_salt = $(@D)/bin/python -m pip install --quiet 'salt==$(1).*' GitPython $(if $(filter 3007,$(1)),pygit2) && touch $@
+# git_pillar needs GitPython or pygit2. One release gets the second, which Salt then prefers; it fails on pygit2 1.21.
+install_salt = $(@D)/bin/python -m pip install --quiet 'salt==$(1).*' GitPython $(if $(filter 3007,$(1)),'pygit2==1.18.*') && touch $@
 
 $(TOOLS)/salt/installed:
 	$(PYTHON) -m venv $(@D)
