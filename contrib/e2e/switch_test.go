@@ -220,6 +220,18 @@ func TestAnExternalPillarThatIsAddedLaterDoesNotOverrideStoredValues(t *testing.
 	same(t, s.m.Compile(t, "web1", nil, options{"pillard.fast": false}), want)
 }
 
+func TestAnExternalPillarThatIsAddedLaterOverridesTheDaemonsRoots(t *testing.T) {
+	t.Parallel()
+	root := livetest.Write(t, t.TempDir(), files{"top.sls": "base: {'*': [web]}", "web.sls": "port: 80"})
+	d := livetest.StartDaemon(t, options{"pillar_roots": options{"base": []string{root}}})
+	s := &oldMaster{t, d, livetest.NewMaster(t, nil, nil)}
+	d.Ctl(t, "set", "pw", "new", "--root")
+	s.must("setup")
+	livetest.Write(t, s.m.Etc, files{"master.d/vault.conf": `ext_pillar: [cmd_yaml: "echo '{pw: old, port: 81}'"]`})
+	s.restart()
+	s.serves("with a file that sorts after pillard's", `{"port":81,"pw":"new"}`)
+}
+
 func TestAnOldCopyOfExtPillarIsNoticed(t *testing.T) {
 	t.Parallel()
 	s := newOldMaster(t, nil)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import glob
 import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import salt.config
@@ -62,7 +62,11 @@ def in_order(opts: Mapping[str, Any]) -> list[Any] | None:
     if not _look(opts).displaced or _names_pillard(opts["ext_pillar"][-1]):
         return None
     runs = list(opts["ext_pillar"])
-    runs.append(runs.pop(max(i for i, run in enumerate(runs) if _names_pillard(run))))
+    ours = [i for i, run in enumerate(runs) if _names_pillard(run)]
+    runs.append(runs.pop(ours[-1]))
+    # An entry that also renders the daemon's roots goes on doing that in its place.
+    if len(ours) == 1 and opts.get("pillard.renders") is True:
+        runs.insert(ours[0], {NAME: "roots"})
     return runs
 
 
@@ -79,7 +83,7 @@ def _message(keys: list[str]) -> str:
 
 
 def _compare(path: str) -> _Found:
-    used, own = _read(path, skip=()), _read(path, skip=_OUR_FILES)
+    used, own = _read(path, lambda _: True), _read(path, lambda name: name not in _OUR_FILES)
     modules = used.get("pillard.modules")
     if not modules:  # Setup was undone since the start.
         return _Found([])
@@ -89,11 +93,14 @@ def _compare(path: str) -> _Found:
     if not any(ours):  # One of pillard's files was lost.
         return _Found(sorted({"ext_pillar", *keys}))
     placed_by_hand = any(map(_names_pillard, own.get("ext_pillar") or ()))
-    return _Found(keys, displaced=not ours[-1] and not placed_by_hand)
+    if ours[-1] or placed_by_hand:
+        return _Found(keys)
+    written = _read(path, lambda name: name in _OUR_FILES).get("ext_pillar") or [None]
+    return _Found(keys, displaced=_names_pillard(written[-1]))
 
 
-def _read(path: str, skip: tuple[str, ...]) -> dict[str, Any]:
-    """Read the config files as salt.config.master_config does, but for those named in skip."""
+def _read(path: str, wanted: Callable[[str], bool]) -> dict[str, Any]:
+    """Read the config as salt.config.master_config does, including only the wanted file names."""
     settings = dict(salt.config.load_config(path, "", path, exit_on_config_errors=False))
     default = salt.config.DEFAULT_MASTER_OPTS["default_include"]
     for patterns in (settings.get("default_include", default), settings.get("include")):
@@ -103,7 +110,7 @@ def _read(path: str, skip: tuple[str, ...]) -> dict[str, Any]:
             for file in sorted(
                 glob.glob(os.path.join(os.path.dirname(path), os.path.expanduser(pattern)))
             )
-            if os.path.basename(file) not in skip
+            if wanted(os.path.basename(file))
         ]
         settings.update(salt.config.include_config(files, path, verbose=False))
     return settings
