@@ -3,7 +3,6 @@ package e2e
 import (
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,16 +12,6 @@ import (
 	"pillard/daemon/store/etcdtest"
 	"pillard/saltbridge/livetest"
 )
-
-func freeAddress(t *testing.T) string {
-	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer listener.Close()
-	return listener.Addr().String()
-}
 
 // ctl runs pillarctl with more environment variables, and returns all that it prints and its exit code.
 func ctl(d *livetest.Daemon, env []string, args ...string) string {
@@ -38,7 +27,7 @@ func ctl(d *livetest.Daemon, env []string, args ...string) string {
 
 func TestPillarctlFromAnotherHost(t *testing.T) {
 	t.Parallel()
-	address := freeAddress(t)
+	address := livetest.FreeAddress(t)
 	cert, key := etcdtest.Certificate(t, "pillard")
 	dir := livetest.Write(t, t.TempDir(), files{
 		"top.sls": "base: {'*': [a]}", "a.sls": "os: {{ grains.get('os') }}",

@@ -8,6 +8,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"net"
@@ -26,7 +27,7 @@ type Options map[string]any
 // patience is generous, since tests share a small machine.
 const patience = 2 * time.Minute
 
-// Programs builds pillard and pillarctl, unless they are up to date, and returns their folder.
+// Programs builds pillard and pillarctl, unless they are up to date, and returns their directory.
 func Programs(t testing.TB) string {
 	t.Helper()
 	gomod, err := exec.Command("go", "env", "GOMOD").Output()
@@ -178,6 +179,12 @@ func freePorts(t testing.TB) (ports [2]int) {
 		ports[i] = listener.Addr().(*net.TCPAddr).Port
 	}
 	return ports
+}
+
+// FreeAddress returns a host and port on loopback on which nothing listens.
+func FreeAddress(t testing.TB) string {
+	t.Helper()
+	return fmt.Sprint("127.0.0.1:", freePorts(t)[0])
 }
 
 func check(t testing.TB, err error) {

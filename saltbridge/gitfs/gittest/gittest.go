@@ -34,7 +34,7 @@ func Need(t testing.TB, program string) string {
 	return path
 }
 
-// A Repo is a bare repository whose first branch is master.
+// A Repo is a repository whose first branch is master.
 type Repo struct {
 	Dir string
 
@@ -43,12 +43,18 @@ type Repo struct {
 	commits  int
 }
 
-// New returns an empty repository.
+// New returns an empty, bare repository.
 func New(t testing.TB) *Repo {
 	t.Helper()
+	return Init(t, t.TempDir(), "--bare")
+}
+
+// Init makes a repository of a directory. options are those of git init.
+func Init(t testing.TB, dir string, options ...string) *Repo {
+	t.Helper()
 	Need(t, "git")
-	r := &Repo{Dir: t.TempDir(), t: t, branches: map[string]bool{}}
-	r.Git("init", "--quiet", "--bare", "--template=", "--initial-branch=master")
+	r := &Repo{Dir: dir, t: t, branches: map[string]bool{}}
+	r.Git(append([]string{"init", "--quiet", "--template=", "--initial-branch=master"}, options...)...)
 	return r
 }
 
