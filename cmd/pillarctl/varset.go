@@ -61,6 +61,6 @@ func (c *cli) varsetAttach(verb, short string, op ops.Op[ops.AttachRequest, ops.
 func (c *cli) varsetRemove() *cobra.Command {
 	var req ops.VarsetRemoval
 	cmd := &cobra.Command{Use: "rm NAME", Short: "Remove a set"}
-	cmd.Flags().BoolVar(&req.Force, "force", false, "remove its values too")
+	cmd.Flags().BoolVar(&req.Force, "force", false, "remove its values too, even if a file refers to them")
 	return writer(named(c, cmd, ops.VarsetRemove, &req, &req.Name, c.completeSets), &req.Write)
 }

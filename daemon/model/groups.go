@@ -61,6 +61,18 @@ type Reach struct {
 // Empty reports whether r names no one.
 func (r Reach) Empty() bool { return !r.All && len(r.Projects)+len(r.Minions) == 0 }
 
+// Without returns the part of r that other does not name.
+func (r Reach) Without(other Reach) Reach {
+	without := func(names, others []string) []string {
+		others = SortedSet(others)
+		return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+			_, found := slices.BinarySearch(others, name)
+			return found
+		})
+	}
+	return Reach{All: r.All && !other.All, Projects: without(r.Projects, other.Projects), Minions: without(r.Minions, other.Minions)}
+}
+
 func (r Reach) String() string {
 	var parts []string
 	if r.All {

@@ -71,7 +71,9 @@ type SetView struct {
 // A VarsetRemoval removes a set.
 type VarsetRemoval struct {
 	Removal
-	// Force removes its values too. Without it, a set that has any is kept.
+	// WithValues removes its values too. Without it, a set that has any is kept.
+	WithValues bool `json:"with_values,omitempty"`
+	// Force removes it with its values, even if a file refers to it.
 	Force bool `json:"force,omitempty"`
 }
 

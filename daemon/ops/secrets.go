@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"time"
 
 	"pillard/daemon/generate"
@@ -38,6 +39,23 @@ type RecipeChanges struct {
 	MinUpper   *int    `json:"min_upper,omitempty"`
 	MinDigits  *int    `json:"min_digits,omitempty"`
 	MinSpecial *int    `json:"min_special,omitempty"`
+}
+
+// Apply returns a changed copy of kept, or of the default recipe if kept is nil.
+func (changes RecipeChanges) Apply(kept *generate.Recipe) *generate.Recipe {
+	r := *cmp.Or(kept, &generate.Recipe{Length: generate.DefaultLength})
+	for part, change := range map[*int]*int{
+		&r.Length: changes.Length, &r.MinLower: changes.MinLower, &r.MinUpper: changes.MinUpper,
+		&r.MinDigits: changes.MinDigits, &r.MinSpecial: changes.MinSpecial,
+	} {
+		*part = *cmp.Or(change, part)
+	}
+	if changes.Specials != nil {
+		r.Specials = *changes.Specials
+	} else if r.Specials == "" && r.MinSpecial > 0 {
+		r.Specials = generate.DefaultSpecials
+	}
+	return &r
 }
 
 // SecretState is what can be told of a secret.

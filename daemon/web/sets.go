@@ -52,7 +52,7 @@ func (v *visit) changeSet() error {
 	switch v.Form.Get("do") {
 	case "delete":
 		p = proposal{Title: "Delete the set " + name, Button: "Delete", Cancel: here, next: "sets", Warning: "Its values and their history are deleted with it, for good."}
-		return propose(v, p, ops.VarsetRemove, ops.VarsetRemoval{Removal: ops.Removal{Name: name}, Force: true})
+		return propose(v, p, ops.VarsetRemove, ops.VarsetRemoval{Removal: ops.Removal{Name: name}, WithValues: true})
 	case "detach":
 		op, p.Title, p.Button, p.Cancel = ops.VarsetDetach, "Detach "+name, "Detach", here
 	}

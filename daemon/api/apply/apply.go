@@ -118,8 +118,9 @@ func (r *run) audit(what string) {
 }
 
 // mayCompare refuses what the caller may not read, or "no change" would confirm a guess.
-func (r *run) mayCompare(line int, project string) bool {
-	return r.May(model.Read, project) || r.ok(line, r.Check(r.NeedAdmin()))
+func (r *run) mayCompare(line int, projects ...string) bool {
+	hidden := len(projects) == 0 || slices.ContainsFunc(projects, func(p string) bool { return !r.May(model.Read, p) })
+	return !hidden || r.ok(line, r.Check(r.NeedAdmin()))
 }
 
 func (r *run) applyProjects() {
@@ -170,21 +171,9 @@ func (r *run) applySets() {
 	}
 }
 
-// beyond returns the part of a that b lacks.
-func beyond(a, b model.Reach) model.Reach {
-	without := func(names, others []string) []string {
-		others = model.SortedSet(others)
-		return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-			_, found := slices.BinarySearch(others, name)
-			return found
-		})
-	}
-	return model.Reach{All: a.All && !b.All, Projects: without(a.Projects, b.Projects), Minions: without(a.Minions, b.Minions)}
-}
-
 func (r *run) detach() {
 	for _, s := range r.sets {
-		if extra := beyond(r.Index.Set(s.is.Name).Attached, s.is.Attached); r.Prune && !extra.Empty() {
+		if extra := r.Index.Set(s.is.Name).Attached.Without(s.is.Attached); r.Prune && !extra.Empty() {
 			r.audit(step(r, s.line, ops.VarsetDetach, ops.AttachRequest{Name: s.is.Name, Reach: extra}))
 		}
 	}
@@ -192,7 +181,7 @@ func (r *run) detach() {
 
 func (r *run) attach() {
 	for _, s := range r.sets {
-		if lacking := beyond(s.is.Attached, r.Index.Set(s.is.Name).Attached); !lacking.Empty() {
+		if lacking := s.is.Attached.Without(r.Index.Set(s.is.Name).Attached); !lacking.Empty() {
 			r.audit(step(r, s.line, ops.VarsetAttach, ops.AttachRequest{Name: s.is.Name, Reach: lacking}))
 		}
 	}
@@ -230,9 +219,10 @@ func (r *run) applyTemplates() {
 		want := t.is
 		req := ops.TemplateRequest{Name: want.Name, State: &want.State, Saltenv: &want.Saltenv, Projects: &want.Projects, Params: &want.Params, Description: &want.Description}
 		switch old, err := store.Templates().Get(r.View, want.Name); {
-		case !r.mayCompare(t.line, "") || !r.ok(t.line, err):
+		case !r.ok(t.line, err):
 		case old == nil:
 			r.audit(step(r, t.line, ops.TemplateCreate, req))
+		case !r.mayCompare(t.line, old.Projects...):
 		case old.State != want.State || old.Saltenv != want.Saltenv || old.Description != want.Description ||
 			!slices.Equal(old.Projects, want.Projects) || !slices.Equal(old.Params, want.Params):
 			r.audit(step(r, t.line, ops.TemplateUpdate, req))
@@ -254,9 +244,9 @@ func (r *run) pruneSets() {
 		if !r.Prune || set == nil || named[name] || lines[set.Project] == 0 {
 			continue
 		}
-		// One by one, its records meet the checks that a forced removal of the set would skip.
+		// Removed one by one, its secrets need Force.
 		r.prune(place{line: lines[set.Project], target: model.InSet(name)})
-		r.audit(step(r, lines[set.Project], ops.VarsetRemove, ops.VarsetRemoval{Removal: ops.Removal{Name: name}, Force: true}))
+		r.audit(step(r, lines[set.Project], ops.VarsetRemove, ops.VarsetRemoval{Removal: ops.Removal{Name: name}, WithValues: true, Force: r.Force}))
 	}
 }
 

@@ -164,10 +164,17 @@ func TestATeamAppliesAndSeesOnlyItsOwn(t *testing.T) {
 		t.Errorf("got\n%s", own)
 	}
 	apitest.DoAs(r, devs, ops.Apply, file("sets: {new: {project: shop, attach: {projects: shop}, values: {fresh: 1}}}"))
+	// A pipeline's file may name a template that the team can see, but may not change it.
+	const template = "templates: {ours: {state: app, projects: shop}}"
+	apitest.Do(r, ops.Apply, file(template))
+	apitest.DoAs(r, devs, ops.Apply, file(template))
+	if _, err := apitest.Try(r, devs, ops.Apply, file(strings.Replace(template, "app", "other", 1))); err == nil || errs.From(err).Code != errs.Denied {
+		t.Errorf("a team's change to a template gave %v", err)
+	}
 	// A right guess is refused just as a wrong one is.
 	for _, text := range []string{
 		"sets: {new: {project: shop, values: {fresh: 1}}}", "root: {values: {site: north}}", "minions: {shop1: {values: {port: 8080}}}",
-		"minions: {bank1: {values: {schedule: {}}}}", "projects: {bank: {match: '*'}}", "templates: {deploy: {state: x}}",
+		"minions: {bank1: {values: {schedule: {}}}}", "projects: {bank: {match: '*'}}", "templates: {deploy: {state: x}}", template,
 	} {
 		if _, err := apitest.Try(r, bank, ops.Apply, file(text)); err == nil || errs.From(err).Code != errs.Denied {
 			t.Errorf("%s gave %v", text, err)

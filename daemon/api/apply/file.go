@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"pillard/daemon/generate"
 	"pillard/daemon/model"
+	"pillard/daemon/ops"
 	"pillard/saltbridge/errs"
 	"pillard/saltbridge/py/pyjson"
 	"pillard/saltbridge/value"
@@ -41,7 +41,7 @@ type record struct {
 	value       value.Value
 
 	secret, perMinion, ephemeral bool
-	recipe                       *generate.Recipe
+	recipe                       *ops.RecipeChanges
 	ref                          string
 	ttl                          time.Duration
 }
@@ -107,6 +107,14 @@ func scalar[T any](n node, what string) T {
 func (n node) text() string { return scalar[string](n, "text (put it in quotes)") }
 func (n node) flag() bool   { return scalar[bool](n, "true or false") }
 func (n node) number() int  { return scalar[int](n, "a whole number") }
+
+// optional returns nil for a field that the file leaves out.
+func optional[T any](n node, read func(node) T) *T {
+	if n.v == nil {
+		return nil
+	}
+	return new(read(n))
+}
 
 // texts reads a list of strings, or one by itself.
 func (n node) texts() (all []string) {
@@ -246,9 +254,10 @@ func secret(n node) record {
 			how.v = nil
 		}
 		f := how.fields("length", "specials", "min_lower", "min_upper", "min_digits", "min_special")
-		r.recipe = &generate.Recipe{
-			Length: f["length"].number(), Specials: f["specials"].text(), MinLower: f["min_lower"].number(),
-			MinUpper: f["min_upper"].number(), MinDigits: f["min_digits"].number(), MinSpecial: f["min_special"].number(),
+		r.recipe = &ops.RecipeChanges{
+			Length: optional(f["length"], node.number), Specials: optional(f["specials"], node.text),
+			MinLower: optional(f["min_lower"], node.number), MinUpper: optional(f["min_upper"], node.number),
+			MinDigits: optional(f["min_digits"], node.number), MinSpecial: optional(f["min_special"], node.number),
 		}
 	}
 	if ttl := f["ttl"].text(); ttl != "" {

@@ -6,7 +6,6 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"pillard/daemon/generate"
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
 	"pillard/daemon/store"
@@ -85,15 +84,8 @@ func (r *run) put(p place) {
 func (r *run) putSecret(line int, want record, old *model.Record, req ops.SetRequest) {
 	req.Secret = true
 	req.SecretOptions = ops.SecretOptions{Ref: want.ref, PerMinion: want.perMinion, Ephemeral: want.ephemeral, TTL: want.ttl}
-	if recipe := want.recipe; recipe != nil {
-		recipe.Length = cmp.Or(recipe.Length, generate.DefaultLength)
-		if recipe.Specials == "" && recipe.MinSpecial > 0 {
-			recipe.Specials = generate.DefaultSpecials
-		}
-		req.Generate, req.Recipe = true, ops.RecipeChanges{
-			Length: &recipe.Length, Specials: &recipe.Specials,
-			MinLower: &recipe.MinLower, MinUpper: &recipe.MinUpper, MinDigits: &recipe.MinDigits, MinSpecial: &recipe.MinSpecial,
-		}
+	if want.recipe != nil {
+		req.Generate, req.Recipe = true, *want.recipe
 	}
 	exists := old != nil && old.Secret()
 	switch {
@@ -109,7 +101,7 @@ func (r *run) putSecret(line int, want record, old *model.Record, req ops.SetReq
 	case req.Ref != "" && old.Ref != req.Ref:
 		step(r, line, ops.Rotate, req)
 	default:
-		if req.Generate && (old.Recipe == nil || *old.Recipe != *want.recipe || (old.Seed != nil) != want.perMinion || (old.Ephemeral != nil) != want.ephemeral) {
+		if req.Generate && (old.Recipe == nil || *old.Recipe != *req.Recipe.Apply(nil) || (old.Seed != nil) != want.perMinion || (old.Ephemeral != nil) != want.ephemeral) {
 			r.note("line %d: the secret %s was not made as the file says, and is kept; rotate or remove it to change that", line, want.Address)
 		}
 		r.describe(line, *old, want.description)

@@ -78,10 +78,12 @@ func (s *Service) adopt(c *gate.Call, req ops.AdoptRequest) (res ops.Adopted, er
 	if addedJinja {
 		res.Notes = append(res.Notes, "the file's first line now names jinja too, which a reference needs")
 	}
+	when := "soon"
 	if !files.Empty() && envsHolding(files, req.Path) == nil {
 		res.Notes = append(res.Notes, "this file is a copy of what pillard serves: minions follow the set only once you have committed and pushed it")
+		when = "after the push"
 	}
-	res.Notes = append(res.Notes, "git history and backups still have the old text, so replace the secret soon")
+	res.Notes = append(res.Notes, "git history and backups still have the old text, so replace the secret "+when)
 	res.Commands = []string{fmt.Sprintf("pillarctl rotate %s %s", errs.ShellWord(at.Name), ops.PlaceFlags(at))}
 	return res, nil
 }

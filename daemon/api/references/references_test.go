@@ -85,8 +85,8 @@ func TestAMinionIsBehindWhenASetThatItRefersToChanges(t *testing.T) {
 
 func TestExplainFollowsReferences(t *testing.T) {
 	r, _ := shop(t)
-	story := apitest.Do(r, ops.Explain, ops.ExplainRequest{MinionRequest: ops.MinionRequest{Minion: "web1"}, Key: "app:dsn"}).Keys[0]
-	got := strings.ReplaceAll(fmt.Sprint(story.Value, story.Candidates[0].Value, story.Links), r.Dir+"/pillar/", "")
+	explained := apitest.Do(r, ops.Explain, ops.ExplainRequest{MinionRequest: ops.MinionRequest{Minion: "web1"}, Key: "app:dsn"}).Keys[0]
+	got := strings.ReplaceAll(fmt.Sprint(explained.Value, explained.Candidates[0].Value, explained.Links), r.Dir+"/pillar/", "")
 	want := `"*******" "pg://shop:<reference to db:password in set dbs>@<reference to db:at>/shop" ` +
 		`[{{db:password dbs app.sls 3} db:password on set dbs []} {{db:at  app.sls 3} db.sls:3 [{{db:host  db.sls 3} db.sls:2 []}]}]`
 	if got != want {
@@ -101,7 +101,7 @@ func TestRemovingWhatAFileRefersTo(t *testing.T) {
 	remove := ops.RecordRequest{Address: apitest.At(dbs, "db:password")}
 	apitest.Refused(r, ops.Remove, remove, errs.Conflict, "app.sls:3")
 	apitest.Refused(r, ops.Remove, ops.RecordRequest{Address: apitest.At(model.Root(), "db:host")}, errs.Conflict, "db.sls:3")
-	apitest.Refused(r, ops.VarsetRemove, ops.VarsetRemoval{Removal: ops.Removal{Name: "dbs"}}, errs.Conflict, "app.sls:3")
+	apitest.Refused(r, ops.VarsetRemove, ops.VarsetRemoval{Removal: ops.Removal{Name: "dbs"}, WithValues: true}, errs.Conflict, "app.sls:3")
 	apitest.Do(r, ops.Remove, ops.RecordRequest{Address: apitest.At(dbs, "db:host")})
 
 	// A computed key is known from what minions got.

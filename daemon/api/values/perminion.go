@@ -20,7 +20,7 @@ func (s *Service) draftPerMinion(c *gate.Call, r, old *model.Record, req ops.Set
 		return errs.Invalidf("%s has a generated value for each minion, so it can't be given one or be ephemeral", r.Address).
 			WithHint("to make it another kind of secret, remove it first").WithTerminalHint("to rotate it, add --generate")
 	}
-	r.Recipe, r.Format = changeRecipe(old.Recipe, req.Recipe), ""
+	r.Recipe, r.Format = req.Recipe.Apply(old.Recipe), ""
 	if err := r.Recipe.Check(); err != nil {
 		return errs.Invalidf("no secret can be made for %s: %v", r.Name, err)
 	}

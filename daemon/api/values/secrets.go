@@ -6,7 +6,6 @@ import (
 
 	"pillard/daemon/formats"
 	"pillard/daemon/gate"
-	"pillard/daemon/generate"
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
 	"pillard/daemon/secrets"
@@ -58,7 +57,7 @@ func (s *Service) draftSecret(c *gate.Call, r, old *model.Record, req ops.SetReq
 		r.Ref, r.Value.V, r.Format = req.Ref, value.Conceal(nil), ""
 		c.AfterCommit(func() { s.secrets.TryReference(c, r, old) })
 	case req.Generate:
-		r.Recipe, r.Format = changeRecipe(old.Recipe, req.Recipe), ""
+		r.Recipe, r.Format = req.Recipe.Apply(old.Recipe), ""
 		if v, err = r.Recipe.Make(); err != nil {
 			return errs.Invalidf("no secret can be made for %s: %v", r.Name, err)
 		}
@@ -94,22 +93,6 @@ func kindNotes(r, old *model.Record, req ops.SetRequest) []string {
 		return []string{fmt.Sprintf("it is no longer fetched from %s, where nothing was changed", old.Ref)}
 	}
 	return nil
-}
-
-func changeRecipe(kept *generate.Recipe, changes ops.RecipeChanges) *generate.Recipe {
-	r := *cmp.Or(kept, &generate.Recipe{Length: generate.DefaultLength})
-	for part, change := range map[*int]*int{
-		&r.Length: changes.Length, &r.MinLower: changes.MinLower, &r.MinUpper: changes.MinUpper,
-		&r.MinDigits: changes.MinDigits, &r.MinSpecial: changes.MinSpecial,
-	} {
-		*part = *cmp.Or(change, part)
-	}
-	if changes.Specials != nil {
-		r.Specials = *changes.Specials
-	} else if r.Specials == "" && r.MinSpecial > 0 {
-		r.Specials = generate.DefaultSpecials
-	}
-	return &r
 }
 
 func notEditable(at model.Address) error {

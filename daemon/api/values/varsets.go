@@ -88,7 +88,7 @@ func (s *Service) removeSet(c *gate.Call, req ops.VarsetRemoval) (ops.Change, er
 		return ops.Change{}, err
 	}
 	values := store.Records().Delete(c.Tx, model.KindSet, req.Name)
-	if values > 0 && !req.Force {
+	if values > 0 && !req.WithValues && !req.Force {
 		return ops.Change{}, errs.Errorf(errs.Conflict, "set %s holds %d values, which would be lost with their history", req.Name, values).
 			WithTerminalHint("add --force to remove them too")
 	}
@@ -168,14 +168,11 @@ func detach(c *gate.Call, req ops.AttachRequest) (ops.Change, error) {
 	if err != nil {
 		return ops.Change{}, err
 	}
-	without := func(a, b []string) []string {
-		return slices.DeleteFunc(slices.Clone(a), func(name string) bool { return slices.Contains(b, name) })
-	}
 	was := set.Attached
-	if stray := (model.Reach{All: req.All && !was.All, Projects: without(req.Projects, was.Projects), Minions: without(req.Minions, was.Minions)}); !stray.Empty() {
+	if stray := req.Without(was); !stray.Empty() {
 		return ops.Change{}, errs.Errorf(errs.NotFound, "set %s is not attached to %s", set.Name, stray).WithHint("it is attached to %s", was)
 	}
-	set.Attached = model.Reach{All: was.All && !req.All, Projects: without(was.Projects, req.Projects), Minions: without(was.Minions, req.Minions)}
+	set.Attached = was.Without(req.Reach)
 	putSet(c, set)
 	change := ops.Change{Summary: fmt.Sprintf("detached set %s from %s", set.Name, req.Reach)}
 	if c.Index.Meet(set.Attached, req.Reach) {
