@@ -36,7 +36,7 @@ func needAMaster() []string { return []string{"start.md", "tasks.md", "operation
 func TestTheDocsTranscriptsRun(t *testing.T) {
 	ran := 0
 	eachPage(t, func(t *testing.T, path, text string) {
-		if strings.Contains(text, "```console") && !slices.Contains(needAMaster(), filepath.Base(path)) {
+		if strings.Contains(text, "```console") && !slices.Contains(append(needAMaster(), "git.md"), filepath.Base(path)) {
 			ran += readerOf(t, filepath.Base(path)).follow(t, text)
 		}
 	})
@@ -48,18 +48,24 @@ func TestTheDocsTranscriptsRun(t *testing.T) {
 func TestTheDocsTranscriptsRunOnAMaster(t *testing.T) {
 	t.Parallel()
 	r := newReader(t, t.TempDir(), nil)
-	r.m = livetest.NewMaster(t, nil, nil)
-	r.env = append(r.env, "SALT_CONFIG_DIR="+r.m.Etc, "PATH="+r.d.Bin+":"+filepath.Dir(salttest.Python(t))+":"+os.Getenv("PATH"))
+	r.addMaster(t, nil)
 	livetest.Write(t, r.m.Pillars, files{"top.sls": "base: {'*': [web]}", "web.sls": "name: {{ grains.id }}"})
 	livetest.Write(t, r.m.States, files{
 		"app/deploy.sls": r.dir + "/app.conf: {file.managed: [contents: '{{ pillar.version }} {{ pillar.app.token }}']}",
 	})
 	for _, page := range needAMaster() {
-		text, err := os.ReadFile("../../docs/" + page)
-		if err != nil || r.follow(t, string(text)) == 0 {
-			t.Fatalf("%s has no transcript: %v", page, err)
+		if r.follow(t, readPage(t, page)) == 0 {
+			t.Fatalf("%s has no transcript", page)
 		}
 	}
+}
+
+func readPage(t *testing.T, name string) string {
+	text, err := os.ReadFile("../../docs/" + name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
 }
 
 // A reader types what the docs show, on a machine whose directories are elsewhere and that has no systemd.
@@ -68,6 +74,8 @@ type reader struct {
 	m   *livetest.Master
 	dir string
 	env []string
+	// shownAs holds pairs of a text that commands print, and the one that the page has in its place.
+	shownAs []string
 	// restarts counts the master's starts, and awaited those after which web1 has answered.
 	restarts, awaited int
 }
@@ -77,8 +85,14 @@ func newReader(t *testing.T, dir string, options livetest.Options) *reader {
 	return &reader{
 		d:   d,
 		dir: livetest.Write(t, dir, files{"key.pem": "first line\nsecond line\n", "srv/salt/top.sls": "", "var/backups/.keep": ""}),
-		env: append(os.Environ(), "PILLARD_SOCKET="+d.Socket, "PATH="+d.Bin+":"+os.Getenv("PATH")),
+		env: append(os.Environ(), "PILLARD_SOCKET="+d.Socket, "GIT_CONFIG_GLOBAL=/dev/null", "PATH="+d.Bin+":"+os.Getenv("PATH")),
 	}
+}
+
+// addMaster gives the reader a master that has not started, and is not connected.
+func (r *reader) addMaster(t *testing.T, config livetest.Options) {
+	r.m = livetest.NewMaster(t, nil, config)
+	r.env = append(r.env, "SALT_CONFIG_DIR="+r.m.Etc, "PATH="+r.d.Bin+":"+filepath.Dir(salttest.Python(t))+":"+os.Getenv("PATH"))
 }
 
 // readerOf prepares a reader for a page that needs no master. If the page has an archive in testdata/docs,
@@ -174,7 +188,7 @@ func (r *reader) run(t *testing.T, command string) (out string, code int) {
 		).Replace(systemPath.ReplaceAllString(command, r.dir+"/$1")))
 		cmd.Dir, cmd.Env, cmd.Stdin = r.dir, r.env, strings.NewReader("typed-at-the-prompt\n")
 		printed, _ := cmd.CombinedOutput()
-		return strings.ReplaceAll(string(printed), r.dir+"/srv/", "/srv/"), cmd.ProcessState.ExitCode()
+		return strings.NewReplacer(append(r.shownAs, r.dir+"/srv/", "/srv/")...).Replace(string(printed)), cmd.ProcessState.ExitCode()
 	}
 	return "", 0
 }
