@@ -28,6 +28,9 @@ func (c *checker) checkDaemon() error {
 	if state.Etcd != nil {
 		c.ran(ops.CheckEtcd)
 	}
+	if len(state.Git) > 0 {
+		c.ran(ops.CheckGit)
+	}
 	if state.Version != c.Version {
 		c.found(ops.CheckDaemon, "systemctl restart pillard", "the running daemon is version %s, and pillarctl is %s", state.Version, c.Version)
 	}

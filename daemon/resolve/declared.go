@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"pillard/daemon/model"
+	"pillard/saltbridge/errs"
 	"pillard/saltbridge/value"
 )
 
@@ -62,7 +63,7 @@ func (s *Stack) check(pillar *value.Dict) []string {
 		v, found := Lookup(pillar, model.Path(d.Name))
 		switch {
 		case !found && d.Required:
-			problems = append(problems, fmt.Sprintf("the required key %s has no value; give it one with: pillarctl set %[1]s", d.Name))
+			problems = append(problems, fmt.Sprintf("the required key %s has no value; give it one with: pillarctl set %s", d.Name, errs.ShellWord(d.Name)))
 		case found:
 			if err := d.validate(v, false); err != nil {
 				problems = append(problems, err.Error())

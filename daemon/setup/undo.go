@@ -30,6 +30,9 @@ func (h Host) Undo() (*Plan, error) {
 	case len(files.Changes) == 0:
 	case down != nil:
 		files.Warnings = append(files.Warnings, down.Error()+", so the stored values that minions lose can't be listed; check too that the master's own pillar_roots are the ones that pillard served")
+		if files.Before.RendersGit() {
+			files.Warnings = append(files.Warnings, "the store keeps the credentials of the git remotes until you run setup --undo again with the daemon running")
+		}
 	default:
 		if plan.Lost, err = storedValues(daemon); err != nil {
 			return nil, err
