@@ -55,7 +55,7 @@ func (c *cli) leaks(paths []string, configDir string, isNamed, mask bool) (err e
 		}
 	}
 	var places leaks.Places
-	var doubts []string
+	var unchecked []string
 	if isNamed {
 		if configDir, err = master.Locate(configDir); err != nil {
 			return err
@@ -71,7 +71,7 @@ func (c *cli) leaks(paths []string, configDir string, isNamed, mask bool) (err e
 			return err
 		}
 		if _, err := os.Stat(places.CacheDir); err != nil {
-			doubts = append(doubts, fmt.Sprintf("the master's cache was not searched (%v): name the master's config with --salt-config", err))
+			unchecked = append(unchecked, fmt.Sprintf("the master's cache was not searched (%v): name the master's config with --salt-config", err))
 		}
 	}
 	if mask {
@@ -83,7 +83,7 @@ func (c *cli) leaks(paths []string, configDir string, isNamed, mask bool) (err e
 	if err != nil {
 		return err
 	}
-	report.Unchecked = append(report.Unchecked, doubts...)
+	report.Unchecked = append(report.Unchecked, unchecked...)
 	err = c.print(report, func() {
 		if len(report.Leaks) > 0 {
 			listing(c, report.Leaks, "", []any{"FILE", "SECRET", "FORM"}, func(l ops.Leak) []any {

@@ -15,7 +15,7 @@ import (
 	"pillard/saltbridge/livetest"
 )
 
-// Each script has a daemon of its own, whose pillar root is the script's folder "pillar".
+// Each script has a daemon of its own, whose pillar root is the script's directory "pillar".
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: "../../testdata/scripts",

@@ -41,7 +41,7 @@ var built struct {
 
 func newRig(t *testing.T, config string) *rig {
 	built.Do(func() { built.dir = livetest.Programs(t) })
-	// The folders of t.TempDir can be too long for a socket's path.
+	// The directories of t.TempDir can be too long for a socket's path.
 	dir, err := os.MkdirTemp("", "pillard") //nolint:usetesting // See above.
 	r := &rig{T: t, bin: built.dir, dir: dir}
 	r.must(err)

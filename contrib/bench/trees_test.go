@@ -76,14 +76,14 @@ func ordinaryGrains() map[string]any {
 	return grains
 }
 
-// named returns the trees whose folders match the globs in $TREES. A folder is
+// named returns the trees whose directories match the globs in $TREES. A directory is
 // a pillar root, or is laid out as those in testdata/probes.
 func named(b testing.TB) []tree {
 	var trees []tree
 	for pattern := range strings.FieldsSeq(os.Getenv("TREES")) {
 		dirs, err := filepath.Glob(pattern)
 		if err != nil || len(dirs) == 0 || !filepath.IsAbs(pattern) {
-			b.Fatalf("TREES must name folders by absolute paths, and %s names none", pattern)
+			b.Fatalf("TREES must name directories by absolute paths, and %s names none", pattern)
 		}
 		for _, dir := range dirs {
 			trees = append(trees, readTree(b, dir))

@@ -67,7 +67,7 @@ func (s *site) leader() *etcdtest.Member {
 	return leader
 }
 
-// A fault breaks something around daemon i, calls wait, and mends it.
+// A fault breaks something around daemon i, calls wait, and repairs it.
 type fault struct {
 	name string
 	run  func(i int, wait func())

@@ -11,8 +11,8 @@ import (
 	"pillard/saltbridge/livetest"
 )
 
-// A scene is what a kind of secret can use to plant its canary.
-type scene struct {
+// A fixture is what a kind of secret can use to plant its canary.
+type fixture struct {
 	// config is the daemon's, and roots its pillar_roots, where top.sls names kinds/*.sls.
 	config options
 	roots  string
@@ -27,15 +27,15 @@ type kind struct {
 	// name is also the secret's key in the pillar of the minion "web1".
 	name string
 	// prepare, which may be nil, runs before the daemon starts.
-	prepare func(t *testing.T, s *scene, canary string)
+	prepare func(t *testing.T, s *fixture, canary string)
 	// plant makes a secret that contains canary. One that can't choose its value has learn set.
-	plant func(t *testing.T, s *scene, canary string)
+	plant func(t *testing.T, s *fixture, canary string)
 	// learn takes the canary from what the minion got.
 	learn bool
 }
 
 func set(name string, form func(canary string) string, flags ...string) kind {
-	return kind{name: name, plant: func(t *testing.T, s *scene, canary string) {
+	return kind{name: name, plant: func(t *testing.T, s *fixture, canary string) {
 		s.daemon.Pipe(t, form(canary), append([]string{"set", name, "--minion", "web1", "--secret"}, flags...)...)
 	}}
 }
@@ -48,7 +48,7 @@ func kinds() []kind {
 		set("lines", func(c string) string { return "-----BEGIN KEY-----\n" + c + "\n-----END KEY-----\n" }),
 		set("quoted", func(c string) string { return `it's "\` + c + `" é` }),
 		set("nested", func(c string) string { return `{"users": [{"password": "` + c + `"}]}` }, "--json"),
-		{name: "rotated", plant: func(t *testing.T, s *scene, canary string) {
+		{name: "rotated", plant: func(t *testing.T, s *fixture, canary string) {
 			set("rotated", plain).plant(t, s, "the-value-before")
 			s.daemon.Pipe(t, canary, "rotate", "rotated", "--minion", "web1")
 		}},
@@ -56,7 +56,7 @@ func kinds() []kind {
 }
 
 func TestNoFileHoldsACanary(t *testing.T) {
-	s := &scene{roots: livetest.Write(t, t.TempDir(), files{
+	s := &fixture{roots: livetest.Write(t, t.TempDir(), files{
 		"top.sls":         "base:\n  web1: ['kinds.*']\n",
 		"kinds/plain.sls": "plain: not-a-secret\n",
 	})}

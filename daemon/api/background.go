@@ -25,7 +25,7 @@ func (a *API) start(cfg *config.Config, renderer *pillar.Renderer) {
 	every := func(period time.Duration, do func()) { a.background.Go(func() { repeat.Every(ctx, period, do) }) }
 
 	a.background.Go(a.Admin.ReportDamage)
-	a.background.Go(func() { a.secrets.Remember(ctx, a.Gate, renderer.DropAnswers) })
+	a.background.Go(func() { a.secrets.KeepSaving(ctx, a.Gate, renderer.DropAnswers) })
 	every(2*time.Second, func() { a.flush(writes) })
 	// A root can be missed only once it has been seen with files.
 	lookAtRoots := func() { _ = a.roots.Vanished() }

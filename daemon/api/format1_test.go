@@ -22,7 +22,7 @@ import (
 	"pillard/saltbridge/value"
 )
 
-var makeFormat = flag.String("make-format", "", "write a store, key file and backup to this new folder, as for testdata/format1")
+var makeFormat = flag.String("make-format", "", "write a store, key file and backup to this new directory, as for testdata/format1")
 
 const format1 = "../../testdata/format1"
 

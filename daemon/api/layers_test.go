@@ -26,8 +26,8 @@ func about(minion, key string) ops.ExplainRequest {
 	return ops.ExplainRequest{MinionRequest: ops.MinionRequest{Minion: minion}, Key: key}
 }
 
-// story gives one line for each offer of an explanation.
-func story(e ops.Explanation) string {
+// provenance gives one line for each candidate of an explanation.
+func provenance(e ops.Explanation) string {
 	var lines []string
 	for _, key := range e.Keys {
 		for _, o := range key.Candidates {
@@ -37,7 +37,7 @@ func story(e ops.Explanation) string {
 	return strings.Join(lines, "\n")
 }
 
-func TestExplainTellsTheWholeStory(t *testing.T) {
+func TestExplainGivesEveryCandidate(t *testing.T) {
 	r := apitest.New(t, apitest.WithTree)
 	r.WriteFiles("pillar", map[string]string{
 		"top.sls": "base: {'web*': [a, b], 'db*': [a]}",
@@ -75,14 +75,14 @@ environment 4 "default" from environment on set org. ` + beats + `4 (organisatio
 environment 2 "second" from b.sls:4. ` + beats + `2 (SLS files)
 environment 2 "first" from a.sls:1. ` + beats + `2 (SLS files)
 environment 1 "declared" from declaration of environment. ` + beats + `1 (declared default)`
-	if got := story(e); got != want {
+	if got := provenance(e); got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}
 	if got := fmt.Sprint(e.Targets); got != "[{base web* compound true  [a b]} {base db* compound false db* does not match the ID web1 [a]}]" {
 		t.Error(got)
 	}
 	apitest.Do(r, ops.VarsetDetach, ops.AttachRequest{Name: "policy", Reach: inWeb})
-	mustHave(t, story(apitest.Do(r, ops.Explain, about("web2", ""))), "the set whose name sorts first wins: stage")
+	mustHave(t, provenance(apitest.Do(r, ops.Explain, about("web2", ""))), "the set whose name sorts first wins: stage")
 	apitest.Refused(r, ops.Explain, about("web1", "envronmnt"), errs.NotFound, "did you mean environment?")
 }
 
@@ -101,7 +101,7 @@ func TestStoreOnlyModeKnowsSaltsKeysAndNotItsValues(t *testing.T) {
 	r.Start()
 	e := apitest.Do(r, ops.Explain, about("web1", ""))
 	mustLack(t, shown(t, e), "canary", "required")
-	mustHave(t, story(e), `db:user 3 "stored"`, `db:user 2 "*******" from Salt's own pillar. layer 3`, `db:host 1 "declared" from declaration of db. layer 2`)
+	mustHave(t, provenance(e), `db:user 3 "stored"`, `db:user 2 "*******" from Salt's own pillar. layer 3`, `db:host 1 "declared" from declaration of db. layer 2`)
 }
 
 func TestDeclarations(t *testing.T) {

@@ -12,9 +12,6 @@ import (
 	"pillard/saltbridge/master/probe"
 )
 
-// checkSpeed names the check of whether the master takes the fast path.
-const checkSpeed = "speed"
-
 const takeOverAgain = "pillarctl setup --take-over && " + setup.RestartMaster
 
 // checkFastPath says why the master uses pillard as a plain external pillar, if it does or
@@ -27,11 +24,11 @@ func (c *checker) checkFastPath(outcome probe.Examination) {
 		c.Notes = append(c.Notes, plain+outcome.Plain)
 		return
 	case outcome.Plain != "":
-		c.found(checkSpeed, "upgrade pillard; or accept it, with 'pillard.fast: False' in the master's config", "%s", plain+outcome.Plain)
+		c.found(ops.CheckSpeed, "upgrade pillard; or accept it, with 'pillard.fast: False' in the master's config", "%s", plain+outcome.Plain)
 	case running != "":
-		c.found(checkSpeed, setupAgain, "in the running master, %s", plain+running)
+		c.found(ops.CheckSpeed, setupAgain, "in the running master, %s", plain+running)
 	}
-	c.ran(checkSpeed)
+	c.ran(ops.CheckSpeed)
 }
 
 // checkRoots compares the master's pillar_roots with the daemon's.
@@ -45,7 +42,7 @@ func (c *checker) checkRoots(salt probe.Settings) {
 	daemons := ops.Envs(c.state.Roots)
 	if salt.Mode == master.MastersRoots {
 		if dir := watch.NotAllowed(daemons, salt.Roots); dir != "" {
-			report(checkSpeed, "Salt renders the pillar tree itself, because %s is in the master's pillar_roots and not in pillard's", dir)
+			report(ops.CheckSpeed, "Salt renders the pillar tree itself, because %s is in the master's pillar_roots and not in pillard's", dir)
 		}
 		return
 	}
@@ -53,8 +50,8 @@ func (c *checker) checkRoots(salt probe.Settings) {
 		c.found(ops.CheckRoots, "put pillar_roots back in pillard's config and run pillarctl reload; or: pillarctl setup --undo",
 			"the master leaves its pillar tree to pillard, which has no pillar_roots, so every request fails")
 	}
-	ours := watch.Inspect(daemons).Folders
-	for _, dir := range watch.Inspect(salt.Roots).Folders {
+	ours := watch.Inspect(daemons).Dirs
+	for _, dir := range watch.Inspect(salt.Roots).Dirs {
 		if slices.ContainsFunc(ours, func(other string) bool { return sameFile(dir, other) }) {
 			report(ops.CheckTwice, "%s is in the pillar_roots of both the master and pillard, and the master has not been taken over", dir)
 			return

@@ -40,8 +40,8 @@ type member struct {
 
 // A memberCache holds what scans have worked out. Each entry names all that it was made from.
 type memberCache struct {
-	guess  atomic.Pointer[expected]
-	judged atomic.Pointer[judgement]
+	guess atomic.Pointer[expected]
+	state atomic.Pointer[memberState]
 }
 
 // env is the pillarenv of the pillar that m holds. A single job may have asked for another since.

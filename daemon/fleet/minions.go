@@ -27,8 +27,8 @@ func storedInputs(v *store.View) store.Serials {
 	return store.SerialsOf(v, store.Records(), store.Sets(), store.Projects(), store.Declarations(), store.Masters(), store.GPGKeys(), store.Hosts())
 }
 
-// A judgement is the state of one copy of a member.
-type judgement struct {
+// A memberState is the state of one copy of a member.
+type memberState struct {
 	*member
 	basis basis
 	state string
@@ -45,7 +45,7 @@ type counts struct {
 
 type tally struct {
 	// byState lists the members in order. The empty state has all.
-	byState map[string][]*judgement
+	byState map[string][]*memberState
 	// suspects has each place in the files that looks like a mistake, and that Salt has not confirmed.
 	suspects []suspect
 }
@@ -62,19 +62,19 @@ func (s *scan) count(projects []string) (*tally, error) {
 	if known, ok := cached.byProjects.Load(key); ok {
 		return known.(*tally), nil
 	}
-	t := &tally{byState: map[string][]*judgement{}}
+	t := &tally{byState: map[string][]*memberState{}}
 	for _, m := range s.sorted {
 		if projects != nil && !slices.ContainsFunc(s.Index.ProjectsOf(m.id), func(p string) bool { return slices.Contains(projects, p) }) {
 			continue
 		}
-		j := m.cache.judged.Load()
+		j := m.cache.state.Load()
 		if j == nil || j.member != m || j.basis != now {
 			want := s.want(m)
 			if err := s.failure(); err != nil {
 				return nil, err
 			}
-			j = &judgement{m, now, s.stateOf(m, want), want}
-			m.cache.judged.Store(j)
+			j = &memberState{m, now, s.stateOf(m, want), want}
+			m.cache.state.Store(j)
 		}
 		t.add(j)
 	}
@@ -82,7 +82,7 @@ func (s *scan) count(projects []string) (*tally, error) {
 	return t, nil
 }
 
-func (t *tally) add(j *judgement) {
+func (t *tally) add(j *memberState) {
 	t.byState[j.state], t.byState[""] = append(t.byState[j.state], j), append(t.byState[""], j)
 	if j.state == ops.MinionErrors {
 		return
@@ -146,9 +146,9 @@ func (f *Fleet) minions(c *gate.Call, req ops.MinionsRequest) (ops.MinionPage, e
 	if len(req.States) == 1 {
 		list = t.byState[req.States[0]]
 	}
-	page.Total = ops.TakePage(req.Window, s.search(list, req.From, search), func(j *judgement) bool {
+	page.Total = ops.TakePage(req.Window, s.search(list, req.From, search), func(j *memberState) bool {
 		return len(req.States) == 0 || slices.Contains(req.States, j.state)
-	}, func(j *judgement) bool {
+	}, func(j *memberState) bool {
 		if len(page.Minions) == limit {
 			page.Next = j.id
 			return false
@@ -173,11 +173,11 @@ func shownMinion(c *gate.Call, m *member, state string, want *expected) ops.Mini
 }
 
 // search yields the members of a list, from an ID on, whose IDs hold a text in lower case.
-func (s *scan) search(list []*judgement, from, text string) iter.Seq[*judgement] {
+func (s *scan) search(list []*memberState, from, text string) iter.Seq[*memberState] {
 	find := func(id string) (int, bool) {
-		return slices.BinarySearchFunc(list, id, func(j *judgement, id string) int { return strings.Compare(j.id, id) })
+		return slices.BinarySearchFunc(list, id, func(j *memberState, id string) int { return strings.Compare(j.id, id) })
 	}
-	return func(yield func(*judgement) bool) {
+	return func(yield func(*memberState) bool) {
 		if text != "" && len(list) > filter.PlainRows {
 			for row := range s.fleet.search.Scan(s.View, filter.Tagging{}, filter.Query{Search: text}, []string{from}) {
 				if i, listed := find(row.Last()); listed && !yield(list[i]) {

@@ -7,7 +7,7 @@ const (
 	// Diagnose lists what is wrong on the daemon's side.
 	Diagnose Op[None, []Finding] = "diagnose"
 	// Inspect says what the daemon could read of some roots, from inside its sandbox.
-	Inspect Op[InspectRequest, Sight] = "inspect"
+	Inspect Op[InspectRequest, Inspection] = "inspect"
 )
 
 // A Finding is one thing that is wrong, and what to do about it.
@@ -30,6 +30,7 @@ const (
 	CheckEtcd        = "etcd"
 	CheckGit         = "git"
 	CheckShim        = "shim"
+	CheckSpeed       = "speed"
 	CheckEngine      = "engine"
 	CheckPillars     = "pillars"
 	CheckModules     = "modules"
@@ -44,8 +45,8 @@ type InspectRequest struct {
 	Roots []Root `json:"roots"`
 }
 
-// A Sight is what the daemon can see.
-type Sight struct {
+// An Inspection is what the daemon can see.
+type Inspection struct {
 	Files      int      `json:"files"`
 	Unreadable []string `json:"unreadable"`
 	// Fix would let it read the roots.

@@ -39,9 +39,9 @@ func (k *Keeper) Known(c *gate.Call) (*redact.Set, error) {
 	}
 }
 
-// Remember saves the fingerprints of secrets as they are noted, until ctx ends. Whenever
+// KeepSaving saves the fingerprints of secrets as they are noted, until ctx ends. Whenever
 // fingerprints have been dropped it calls forgot, after which all that is sent must be noted again.
-func (k *Keeper) Remember(ctx context.Context, g *gate.Gate, forgot func()) {
+func (k *Keeper) KeepSaving(ctx context.Context, g *gate.Gate, forgot func()) {
 	// A source that is down must not hold up the master's jobs.
 	const patience, retryEvery = 2 * time.Second, 2 * time.Second
 	var recalls sync.WaitGroup
@@ -78,7 +78,7 @@ func (k *Keeper) Remember(ctx context.Context, g *gate.Gate, forgot func()) {
 	}
 }
 
-// Save stores the fingerprints that have yet to be saved. It must not run beside Remember.
+// Save stores the fingerprints that have yet to be saved. It must not run beside KeepSaving.
 func (k *Keeper) Save(ctx context.Context, g *gate.Gate) {
 	g.Background(ctx, "save the fingerprints of secrets", func(*gate.Call) error { return k.masker.save(ctx) })
 }

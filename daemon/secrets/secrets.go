@@ -45,7 +45,7 @@ type Keeper struct {
 // A Walk visits each pillar file as it is now, with its name in its root and its whole path.
 type Walk func(visit func(root fs.FS, name, path string))
 
-// New returns the keeper of a store's secrets. Known waits until Remember has been called.
+// New returns the keeper of a store's secrets. Known waits until KeepSaving has been called.
 func New(c *config.Config, s *store.Store, walk Walk, log *slog.Logger) *Keeper {
 	return &Keeper{
 		config: c, limits: records.Limits(c.Limits), store: s, log: log, name: c.Name(), walk: walk,

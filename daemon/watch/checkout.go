@@ -111,14 +111,14 @@ func (c *checkout) settle(t *Tree) stamp {
 
 // A settled is a root that was opened while git was not at work in it.
 type settled struct {
-	folder
+	watchedDir
 	checkout *checkout
 	index    stamp
 }
 
 func (t *Tree) openSettled(dir string) settled {
 	c := t.checkoutOf(dir)
-	return settled{folder{t, dir}, c, c.settle(t)}
+	return settled{watchedDir{t, dir}, c, c.settle(t)}
 }
 
 // Disturbed reports whether git may have changed files since the root was opened.

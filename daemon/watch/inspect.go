@@ -16,8 +16,8 @@ import (
 type Inspection struct {
 	// Files counts those that it can read, hidden ones apart.
 	Files int `json:"files"`
-	// Folders are the roots that exist, with __env__ filled in.
-	Folders    []string `json:"folders"`
+	// Dirs are the roots that exist, with __env__ filled in.
+	Dirs       []string `json:"dirs"`
 	Unreadable []string `json:"unreadable"`
 	// Open lists the files and directories that any user may write to.
 	Open []string `json:"open"`
@@ -34,8 +34,8 @@ func Inspect(envs []sls.Env) Inspection {
 				roots, _ = filepath.Glob(sls.RootGlob(pattern)) // The pattern is well formed.
 			}
 			for _, root := range roots {
-				if _, err := os.Stat(root); !errors.Is(err, fs.ErrNotExist) && !slices.Contains(in.Folders, root) {
-					in.Folders = append(in.Folders, root)
+				if _, err := os.Stat(root); !errors.Is(err, fs.ErrNotExist) && !slices.Contains(in.Dirs, root) {
+					in.Dirs = append(in.Dirs, root)
 					in.visit(root, seen)
 				}
 			}

@@ -100,7 +100,7 @@ func (t *Tree) newNode(parent *node, path string) *node {
 	case 0:
 		t.missing++
 	case unix.S_IFLNK:
-		n.target, _ = os.Readlink(path) // If it is gone, its folder says so.
+		n.target, _ = os.Readlink(path) // If it is gone, its directory says so.
 	case unix.S_IFDIR:
 		n.children = map[string]*node{}
 		n.unwatched = t.watch(n)

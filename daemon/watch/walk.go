@@ -20,7 +20,7 @@ func (t *Tree) Walk(visit func(root fs.FS, name, path string)) {
 		for _, pattern := range env.Paths {
 			for _, root := range t.instances(pattern) {
 				if dir, ok := roots.locate(root); ok {
-					folder{t, dir}.walk(".", seen, visit)
+					watchedDir{t, dir}.walk(".", seen, visit)
 				}
 			}
 		}
@@ -37,7 +37,7 @@ func (t *Tree) instances(pattern string) []string {
 	suffix, _, _ := strings.Cut(after, "/")
 	dir, _ = filepath.Abs(dir)
 	t.version(dir)
-	entries, _ := os.ReadDir(dir) // A folder that can't be read has no roots to watch yet.
+	entries, _ := os.ReadDir(dir) // A directory that can't be read has no roots to watch yet.
 	var paths []string
 	for _, entry := range entries {
 		name, starts := strings.CutPrefix(entry.Name(), prefix)
@@ -48,23 +48,23 @@ func (t *Tree) instances(pattern string) []string {
 	return paths
 }
 
-func (f folder) walk(name string, seen map[uint64]bool, visit func(fs.FS, string, string)) {
-	version := f.Version(name)
-	info, err := f.Stat(name)
+func (d watchedDir) walk(name string, seen map[uint64]bool, visit func(fs.FS, string, string)) {
+	version := d.Version(name)
+	info, err := d.Stat(name)
 	if seen[version] || err != nil {
 		return
 	}
 	seen[version] = true
 	if info.Mode().IsRegular() {
-		visit(f, name, path.Join(f.dir, name))
+		visit(d, name, path.Join(d.dir, name))
 	}
 	if !info.IsDir() {
 		return
 	}
-	entries, _ := f.ReadDir(name) // What can't be listed can't be rendered either.
+	entries, _ := d.ReadDir(name) // What can't be listed can't be rendered either.
 	for _, entry := range entries {
 		if entry.Name() != ".git" {
-			f.walk(path.Join(name, entry.Name()), seen, visit)
+			d.walk(path.Join(name, entry.Name()), seen, visit)
 		}
 	}
 }

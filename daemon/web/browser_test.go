@@ -196,7 +196,7 @@ func (b *browser) inspect() {
 }
 
 // look checks that the page fits a phone and a laptop. With PILLARD_SCREENSHOTS
-// set to a folder, it leaves pictures there of both, in light and dark.
+// set to a directory, it leaves pictures there of both, in light and dark.
 func (b *browser) look(name string) {
 	b.t.Helper()
 	dir := os.Getenv("PILLARD_SCREENSHOTS")

@@ -77,7 +77,7 @@ func (v *visit) announce(n notice, next string) error {
 	return v.redirect(withQuery(to.Path, to.Query(), noticeKey, id))
 }
 
-// keepForm remembers what was typed, and returns its key and the address that shows it again.
+// keepForm keeps what was typed, and returns its key and the address that shows it again.
 // page.js puts the same address in the browser's history, for the Back button.
 func (v *visit) keepForm() (key, address string) {
 	id := v.Form.Get(formKey)

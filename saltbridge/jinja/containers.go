@@ -47,11 +47,11 @@ func (r *renderer) copy(v value.Value, depth int, leaf func(value.Value) value.V
 	r.nest(depth)
 	if d, ok := v.(*value.Dict); ok {
 		r.grow(entryBytes)
-		twin := value.NewDict(d.Len())
+		copied := value.NewDict(d.Len())
 		for _, e := range d.Entries() {
-			r.setItem(twin, r.copy(e.Key, depth+1, leaf), r.copy(e.Value, depth+1, leaf))
+			r.setItem(copied, r.copy(e.Key, depth+1, leaf), r.copy(e.Value, depth+1, leaf))
 		}
-		return twin
+		return copied
 	}
 	items, ok := asItems(v)
 	switch {
@@ -60,14 +60,14 @@ func (r *renderer) copy(v value.Value, depth int, leaf func(value.Value) value.V
 	case !ok:
 		return leaf(v)
 	}
-	twins := r.newItems(len(items))
+	copies := r.newItems(len(items))
 	for _, item := range items {
-		twins = append(twins, r.copy(item, depth+1, leaf))
+		copies = append(copies, r.copy(item, depth+1, leaf))
 	}
 	if leaf == nil && is[value.Tuple](v) {
-		return value.Tuple(twins)
+		return value.Tuple(copies)
 	}
-	return &value.List{Items: twins}
+	return &value.List{Items: copies}
 }
 
 // key checks that v can be looked up in a dict.

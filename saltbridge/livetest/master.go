@@ -86,7 +86,7 @@ func (m *Master) Launch(t testing.TB) {
 // Stop ends the master as a crash would. Its minions keep running.
 func (m *Master) Stop() { m.process.end(syscall.SIGKILL) }
 
-// MinionRoot is the folder for all that a minion writes.
+// MinionRoot is the directory for all that a minion writes.
 func (m *Master) MinionRoot(id string) string { return filepath.Join(m.dir, "minion-"+id) }
 
 // StartMinions starts minions, each with options added to its config, and waits until all answer.

@@ -105,7 +105,7 @@ func holdsUnknown(v value.Value) (found bool) {
 
 var errUnknownKeys = errors.New("only Salt knows which keys or includes the file has")
 
-// takeUnknown removes the entries whose values are unknown, and lists them. Were a stand-in
+// takeUnknown removes the entries whose values are unknown, and lists them. Were a placeholder
 // left in their place, it would hide a change to what other files merge into the same key.
 func takeUnknown(d *value.Dict, at []string) (taken []Unknown, err error) {
 	for _, e := range slices.Clone(d.Entries()) {

@@ -12,24 +12,24 @@ import (
 	"pillard/saltbridge/yaml"
 )
 
-// twins lists, for each list or dict in order, which earlier one it is.
+// aliases lists, for each list or dict in order, which earlier one it is.
 const loadScript = `
 import collections
 import salt.utils.yamlloader as y
 
-def twins(v, seen, out):
+def aliases(v, seen, out):
     if isinstance(v, (dict, list)):
         out.append(seen.setdefault(id(v), len(seen)))
         for item in v.values() if isinstance(v, dict) else v:
-            twins(item, seen, out)
+            aliases(item, seen, out)
     return out
 
 def answer(text):
     v = y.load(text, Loader=lambda s: y.SaltYamlSafeLoader(s, dictclass=collections.OrderedDict))
-    return [v, twins(v, {}, [])]
+    return [v, aliases(v, {}, [])]
 `
 
-func twins(v value.Value, seen map[value.Value]int, out *value.List) *value.List {
+func aliases(v value.Value, seen map[value.Value]int, out *value.List) *value.List {
 	var items []value.Value
 	switch v := v.(type) {
 	case *value.List:
@@ -46,7 +46,7 @@ func twins(v value.Value, seen map[value.Value]int, out *value.List) *value.List
 	}
 	out.Items = append(out.Items, seen[v])
 	for _, item := range items {
-		twins(item, seen, out)
+		aliases(item, seen, out)
 	}
 	return out
 }
@@ -54,7 +54,7 @@ func twins(v value.Value, seen map[value.Value]int, out *value.List) *value.List
 func checkLoad(t *testing.T, tally *salttest.Tally, text string) {
 	t.Helper()
 	v, err := yaml.Load(text, salttest.Budget())
-	if tally.Check(text, value.NewList(v, twins(v, map[value.Value]int{}, &value.List{})), err) && len(text) < 60 {
+	if tally.Check(text, value.NewList(v, aliases(v, map[value.Value]int{}, &value.List{})), err) && len(text) < 60 {
 		t.Logf("left to Salt: %q: %v", text, err)
 	}
 }

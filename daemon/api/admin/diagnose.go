@@ -110,7 +110,7 @@ func (a *Service) diagnoseRoots(found *findings) {
 		found.add(ops.CheckRoots, "correct pillar_roots in "+a.config.File+"; under systemd the daemon sees neither /tmp nor /home", "%v", err)
 	}
 	if len(seen.Open) > 0 {
-		found.add(ops.CheckPermissions, "chmod -R o-w "+errs.ShellWords(seen.Folders), "any user may change %s, and so run code as the master", errs.FirstAndMore(seen.Open))
+		found.add(ops.CheckPermissions, "chmod -R o-w "+errs.ShellWords(seen.Dirs), "any user may change %s, and so run code as the master", errs.FirstAndMore(seen.Open))
 	}
 	if refusal := a.roots.Refusal(); refusal != nil {
 		found.add(ops.CheckTwice, refusal.Command, "%s", refusal.Message)
@@ -139,8 +139,8 @@ func (a *Service) diagnoseGit(found *findings) {
 	}
 }
 
-func inspect(_ *gate.Call, req ops.InspectRequest) (ops.Sight, error) {
+func inspect(_ *gate.Call, req ops.InspectRequest) (ops.Inspection, error) {
 	envs := ops.Envs(req.Roots)
 	seen := watch.Inspect(envs)
-	return ops.Sight{Files: seen.Files, Unreadable: seen.Unreadable, Fix: roots.ReadingFix(envs)}, nil
+	return ops.Inspection{Files: seen.Files, Unreadable: seen.Unreadable, Fix: roots.ReadingFix(envs)}, nil
 }

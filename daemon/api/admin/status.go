@@ -49,7 +49,7 @@ func (a *Service) status(c *gate.Call, _ ops.None) (ops.State, error) {
 }
 
 // health passes each lock that a request or a write does. It hangs if one is stuck, which a
-// restart cures. An error, as from a full disk, is no reason to restart, so none is returned.
+// restart fixes. An error, as from a full disk, is no reason to restart, so none is returned.
 func (a *Service) health(c *gate.Call, _ ops.None) (ops.None, error) {
 	ctx, cancel := context.WithTimeout(c.Ctx, time.Second)
 	defer cancel()

@@ -11,8 +11,8 @@ func (p *Service) render(c *gate.Call, req ops.MinionRequest) (ops.Value, error)
 	if err != nil {
 		return ops.Value{}, err
 	}
-	if doubts := s.doubts(); len(doubts) > 0 && c.Peer != nil {
-		_ = c.Peer.Note(ops.Remarks{Notes: doubts}) // If the caller has gone, the reply finds that too.
+	if caveats := s.caveats(); len(caveats) > 0 && c.Peer != nil {
+		_ = c.Peer.Note(ops.Remarks{Notes: caveats}) // If the caller has gone, the reply finds that too.
 	}
 	return s.shown().Pillar()
 }
@@ -22,15 +22,15 @@ func (p *Service) explain(c *gate.Call, req ops.ExplainRequest) (ops.Explanation
 	if err != nil {
 		return ops.Explanation{}, err
 	}
-	notes := s.doubts()
+	notes := s.caveats()
 	if s.files.Empty() {
 		notes = append(notes, "Salt renders the SLS files itself, so pillard knows their keys from the minion's last request, and not their values")
 	}
 	return s.shown().Explanation(req.Key, notes)
 }
 
-// doubts says why the real minion's pillar may be another.
-func (s *subject) doubts() []string {
+// caveats says why the real minion's pillar may be another.
+func (s *subject) caveats() []string {
 	notes := s.Mistyped(s.minion.ID)
 	if len(s.minion.Grains) == 0 && !s.files.Empty() {
 		notes = append(notes, "this minion has not asked for its pillar yet, so its grains are not known")

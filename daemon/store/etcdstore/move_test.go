@@ -71,8 +71,8 @@ func TestAWipedEtcdIsNeverTakenForAnEmptyStore(t *testing.T) {
 
 func TestAnEtcdThatWasRestoredFromASnapshot(t *testing.T) {
 	t.Parallel()
-	for _, cure := range []string{"push", "pull"} {
-		t.Run(cure, func(t *testing.T) {
+	for _, fix := range []string{"push", "pull"} {
+		t.Run(fix, func(t *testing.T) {
 			t.Parallel()
 			etcd, snapshot := etcdtest.Start(t), filepath.Join(t.TempDir(), "snapshot")
 			a := first(t, etcd.URL)
@@ -94,7 +94,7 @@ func TestAnEtcdThatWasRestoredFromASnapshot(t *testing.T) {
 				t.Errorf("the replica has %v", got)
 			}
 			want := values{"a": "old", "b": 1}
-			if cure == "push" {
+			if fix == "push" {
 				want = values{"a": "new"}
 				must(t, a.push(true))
 			} else {

@@ -191,7 +191,7 @@ func (s *scope) declare(body []syntax.Stmt, branch bool) {
 // maxLocals bounds what one template passes on to others, summed over its tags.
 const maxLocals = 1 << 20
 
-// locals lists the assigned variables in sight, if another template or block wants them.
+// locals lists the assigned variables in scope, if another template or block wants them.
 func (s *scope) locals(wanted bool) []*syntax.Name {
 	var names []*syntax.Name
 	for at := s; wanted && at != nil; at = at.parent {

@@ -156,9 +156,9 @@ func copyTarget(x Expr) Expr {
 	if n, ok := x.(*Name); ok {
 		return &Name{At: n.At, Name: n.Name}
 	}
-	twin := &Sequence{At: At(x.Pos()), Tuple: true}
-	Operands(x, func(item Expr) { twin.Items = append(twin.Items, copyTarget(item)) })
-	return twin
+	copied := &Sequence{At: At(x.Pos()), Tuple: true}
+	Operands(x, func(item Expr) { copied.Items = append(copied.Items, copyTarget(item)) })
+	return copied
 }
 
 func (p *parser) variable() *Name {

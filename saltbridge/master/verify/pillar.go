@@ -49,13 +49,13 @@ func (s *Server) pillar(ctx context.Context, salt shim, raw wire.Raw) (wire.Raw,
 		}
 		pillar = get[*value.Dict](stored, "pillar")
 	}
-	twins := listOf(result.Aliases, func(paths []wire.Path) value.Value {
+	aliases := listOf(result.Aliases, func(paths []wire.Path) value.Value {
 		// A place that a stored value has changed no longer shares its object.
 		paths = slices.DeleteFunc(slices.Clone(paths), func(path wire.Path) bool { return !value.Equal(path.In(pillar), path.In(result.Pillar)) })
 		return listOf(paths, func(path wire.Path) value.Value { return value.NewList(path...) })
 	})
-	twins.Items = slices.DeleteFunc(twins.Items, func(paths value.Value) bool { return len(paths.(*value.List).Items) < 2 })
-	reply := value.DictOf("pillar", pillar, "twins", twins, "errors", failures, "secrets", nil)
+	aliases.Items = slices.DeleteFunc(aliases.Items, func(paths value.Value) bool { return len(paths.(*value.List).Items) < 2 })
+	reply := value.DictOf("pillar", pillar, "twins", aliases, "errors", failures, "secrets", nil)
 	if !last && len(result.References) > 0 {
 		reply.Set("references", crossref.Encode(result.References))
 	}

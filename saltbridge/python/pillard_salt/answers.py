@@ -204,7 +204,7 @@ class Answers:
             return self._failure(args["sls"], text)
         if not isinstance(data, dict):
             return data if data is None else {"other": bool(data)}
-        # Marks that steer a merge, and stand-ins given to an included file, can't travel.
+        # Marks that steer a merge, and placeholders given to an included file, can't travel.
         marked = args["aggregates"] and any(isinstance(v, Aggregate) for v, _ in shape.walk(data))
         if marked or not shape.is_plain(data.get("include")):
             self._retry = "all"

@@ -181,7 +181,7 @@ def call(
             ) from None
         except PermissionError:
             raise Failure(
-                f"the master's user may not open {path}. Check the socket's and its folder's modes."
+                f"the master's user may not open {path}. Check its mode, and its directory's."
             ) from None
         except OSError as error:
             if deadline is None:

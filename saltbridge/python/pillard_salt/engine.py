@@ -20,7 +20,8 @@ from typing import Any
 import salt.client
 import salt.utils.event
 
-from . import client, errands, failures, git_config, results, roster, tasks, wire
+from . import client, compiles, failures, git_config, results, tasks, wire
+from .minions import Minions
 
 log = logging.getLogger(__name__)
 
@@ -47,9 +48,9 @@ class Engine:
         self._daemon = client.address(opts)
         self._work: queue.SimpleQueue[tuple[Callable[..., None], tuple[Any, ...]]]
         self._work = queue.SimpleQueue()
-        self._errands: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
-        self._roster = roster.Roster(self._opts)
-        self._tasks = tasks.Tasks(self._opts, self._publish, self._roster.accepted)
+        self._compiles: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
+        self._minions = Minions(self._opts)
+        self._tasks = tasks.Tasks(self._opts, self._publish, self._minions.accepted)
         self._salt: Any = None
         self._connected = False
         # What the daemon has yet to be told, and the minions that it has been told of.
@@ -61,12 +62,12 @@ class Engine:
         self._keys_due = 0.0
         # The keys that the daemon has been told of, and the minions whose keys may have changed.
         self._fingerprints: dict[str, str] = {}
-        self._suspect: set[str] = set()
+        self._keys_to_check: set[str] = set()
 
     def run(self) -> None:
         """Work until the master's process has gone."""
         parent = os.getppid()
-        for loop in (self._read_events, self._read_orders, self._run_errands):
+        for loop in (self._read_events, self._read_orders, self._compile):
             threading.Thread(target=_forever, args=(loop,), daemon=True).start()
         threading.Thread(target=git_config.keep_sending, args=(self._opts,), daemon=True).start()
         while os.getppid() == parent:
@@ -77,7 +78,7 @@ class Engine:
                     with _logged():
                         handle(*args)
             with _logged():
-                self._tasks.tend()
+                self._tasks.advance()
             if self._connected:
                 with _logged():
                     self._report()
@@ -102,7 +103,7 @@ class Engine:
             try:
                 while kind == "note":
                     if "try" in order or "lend" in order:
-                        self._errands.put(order)
+                        self._compiles.put(order)
                     elif order:
                         self._later(self._on_order, order)
                     kind, order = wire.unpack(connection.receive())
@@ -132,14 +133,15 @@ class Engine:
         ):
             self._later(self._tasks.on_return, minion, data)
 
-    def _run_errands(self) -> None:
-        order = self._errands.get()
-        errand = order.get("try") or order["lend"]
+    def _compile(self) -> None:
+        order = self._compiles.get()
+        run = compiles.trial if "try" in order else compiles.answer_hand_backs
+        job = order.get("try") or order["lend"]
         try:
-            errors = (errands.try_out if "try" in order else errands.lend)(self._opts, errand)
+            errors = run(self._opts, job)
         except Exception as error:  # another ext_pillar may raise anything
             errors = [f"{type(error).__name__}: {error}"]
-        self._later(self._finished.update, {errand["ticket"]: errors})
+        self._later(self._finished.update, {job["ticket"]: errors})
 
     def _on_link(self, connected: bool) -> None:
         self._connected, self._accepted, self._keys_due = connected, None, 0.0
@@ -160,7 +162,7 @@ class Engine:
 
     def _on_key(self, minion: str, only_if_new: bool) -> None:
         if minion in (self._accepted or ()):
-            self._suspect.add(minion)
+            self._keys_to_check.add(minion)
         if not only_if_new or minion not in (self._accepted or ()):
             self._keys_due = min(self._keys_due, time.monotonic() + _TICK)
 
@@ -184,19 +186,19 @@ class Engine:
             self._finished.clear()
         if time.monotonic() >= self._keys_due:
             self._report_keys()
-        if self._suspect:
-            self._report_fingerprints(self._suspect & (self._accepted or set()))
-            self._suspect.clear()
+        if self._keys_to_check:
+            self._report_fingerprints(self._keys_to_check & (self._accepted or set()))
+            self._keys_to_check.clear()
         with failures.taken(self._opts) as failed:
             if failed or self._started:
                 self._tell(failed=failed, started=list(self._started))
                 self._started.clear()
 
     def _report_keys(self) -> None:
-        accepted = self._roster.accepted()
+        accepted = self._minions.accepted()
         if self._accepted is None:
             try:
-                self._tell(options=errands.master_options(self._opts))
+                self._tell(options=compiles.master_options(self._opts))
             except client.Failure:
                 raise
             except Exception:
@@ -204,12 +206,12 @@ class Engine:
         if accepted != self._accepted:
             watched = self._accepted is not None
             new = accepted - (self._accepted or set())
-            keys = self._roster.fingerprints(new)
+            keys = self._minions.fingerprints(new)
             receipt = self._tell(accepted=sorted(accepted), watched=watched, keys=keys)
             self._lacking += receipt["lacking"]
             self._fingerprints.update(keys)
         while self._lacking:
-            self._tell(grains=self._roster.grains(self._lacking[:_GRAINS_AT_ONCE]))
+            self._tell(grains=self._minions.grains(self._lacking[:_GRAINS_AT_ONCE]))
             del self._lacking[:_GRAINS_AT_ONCE]
         if self._accepted is None:
             others = len(self._opts["ext_pillar"]) > 1 or bool(self._opts.get("decrypt_pillar"))
@@ -218,7 +220,7 @@ class Engine:
 
     def _report_fingerprints(self, minions: set[str]) -> None:
         """Tell the daemon of a key that was replaced between two looks at the list."""
-        now = self._roster.fingerprints(minions).items()
+        now = self._minions.fingerprints(minions).items()
         if changed := {minion: key for minion, key in now if self._fingerprints.get(minion) != key}:
             self._tell(keys=changed)
             self._fingerprints.update(changed)

@@ -32,8 +32,11 @@ _IDLE = 3
 
 
 @dataclasses.dataclass
-class _Seat:
+class _Progress:
+    """What is known of a minion that has no result yet."""
+
     begun: bool
+    # How many checks in a row it has not answered, or answered that the job is not running.
     silent: int = 0
     idle: int = 0
 
@@ -41,7 +44,7 @@ class _Seat:
 @dataclasses.dataclass
 class _Task:
     job: dict[str, Any]
-    seats: dict[str, _Seat]
+    waiting: dict[str, _Progress]
     published: bool
     since: float
     due: float = 0.0
@@ -66,7 +69,7 @@ class Tasks:
     def start(self, job: dict[str, Any]) -> None:
         """Take on a task that no one has published."""
         task = self._add(job, published=False)
-        for minion in sorted(task.seats.keys() - self._accepted()):
+        for minion in sorted(task.waiting.keys() - self._accepted()):
             self._give_up(task, minion, "the master has accepted no key of this minion")
 
     def follow(self, job: dict[str, Any]) -> None:
@@ -77,8 +80,8 @@ class Tasks:
             self._read_job_cache(task)
 
     def _add(self, job: dict[str, Any], *, published: bool) -> _Task:
-        seats = {minion: _Seat(begun=published) for minion in job["minions"] or ()}
-        task = self._tasks[job["jid"]] = _Task(job, seats, published, time.monotonic())
+        waiting = {minion: _Progress(begun=published) for minion in job["minions"] or ()}
+        task = self._tasks[job["jid"]] = _Task(job, waiting, published, time.monotonic())
         return task
 
     def on_return(self, minion: str, data: dict[str, Any]) -> None:
@@ -86,27 +89,27 @@ class Tasks:
         self.heard.add(minion)
         checked = data.get("fun") == "saltutil.find_job" and data.get("fun_args")
         task = self._tasks.get(str(checked[0] if checked else data["jid"]))
-        if task is None or minion not in task.seats:
+        if task is None or minion not in task.waiting:
             return
         if checked:
-            seat, running = task.seats[minion], bool(data.get("return"))
-            seat.begun, seat.silent = seat.begun or running, 0
-            seat.idle = 0 if running else seat.idle + 1
+            progress, running = task.waiting[minion], bool(data.get("return"))
+            progress.begun, progress.silent = progress.begun or running, 0
+            progress.idle = 0 if running else progress.idle + 1
         else:
             self._finish(task, minion, results.of(data))
 
-    def tend(self) -> None:
+    def advance(self) -> None:
         """Publish and check what is due."""
         for jid, task in list(self._tasks.items()):
-            if task.seats and not task.published:
+            if task.waiting and not task.published:
                 self._gather(task)
-            elif task.seats and time.monotonic() >= task.due:
+            elif task.waiting and time.monotonic() >= task.due:
                 self._check(task)
-            if not task.seats:
+            if not task.waiting:
                 del self._tasks[jid]
 
     def _gather(self, task: _Task) -> None:
-        now, unheard = time.monotonic(), sorted(task.seats.keys() - self.heard)
+        now, unheard = time.monotonic(), sorted(task.waiting.keys() - self.heard)
         if not unheard or now > min(self._young_until, task.since + _GATHER):
             self._apply(task)
         elif now >= task.due:
@@ -118,7 +121,7 @@ class Tasks:
         options = {"pillar": {request.TASK_KEY: job["task"]}}
         options.update({name: job[name] for name in ("test", "saltenv") if job[name]})
         task.published, task.since = True, time.monotonic()
-        minions = sorted(task.seats)
+        minions = sorted(task.waiting)
         try:
             refused = not self._publish(
                 minions, "state.apply", job["state"], kwarg=options, jid=job["jid"]
@@ -135,18 +138,18 @@ class Tasks:
         now = time.monotonic()
         task.due = now + min(max(_FIRST_CHECK, (now - task.since) / 10), _LAST_CHECK)
         lost = {}
-        for minion, seat in task.seats.items():
-            if seat.idle >= _IDLE:
+        for minion, progress in task.waiting.items():
+            if progress.idle >= _IDLE:
                 lost[minion] = "the minion is not running the job, and its result has not come"
-            elif seat.silent >= (_SILENT_ONCE_BEGUN if seat.begun else _SILENT):
+            elif progress.silent >= (_SILENT_ONCE_BEGUN if progress.begun else _SILENT):
                 lost[minion] = "the minion does not answer"
-            seat.silent += 1
+            progress.silent += 1
         if lost:
             self._read_job_cache(task)
-        for minion in lost.keys() & task.seats.keys():
+        for minion in lost.keys() & task.waiting.keys():
             self._give_up(task, minion, lost[minion])
-        if task.seats:
-            self._ask(sorted(task.seats), "saltutil.find_job", task.job["jid"])
+        if task.waiting:
+            self._ask(sorted(task.waiting), "saltutil.find_job", task.job["jid"])
 
     def _ask(self, minions: list[str], function: str, *args: Any) -> None:
         try:
@@ -165,12 +168,12 @@ class Tasks:
         except Exception as error:  # a returner may raise anything
             log.warning("pillard's engine can't read the job cache: %s", error)
             return
-        for minion in sorted(task.seats.keys() & (cached or {}).keys()):
+        for minion in sorted(task.waiting.keys() & (cached or {}).keys()):
             self._finish(task, minion, results.of(cached[minion]))
 
     def _give_up(self, task: _Task, minion: str, why: str) -> None:
         self._finish(task, minion, {"status": "no answer", "messages": [why]})
 
     def _finish(self, task: _Task, minion: str, result: dict[str, Any]) -> None:
-        del task.seats[minion]
+        del task.waiting[minion]
         self.returns.append({"task": task.job["task"], "minion": minion, **result})

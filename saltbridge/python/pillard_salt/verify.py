@@ -26,7 +26,8 @@ import salt.pillar
 import salt.utils.minions
 import salt.utils.user
 
-from . import client, roster, shim
+from . import client, shim
+from .minions import cached_grains
 
 NAME = "pillard"
 _RAISED = "Salt raised"
@@ -185,7 +186,7 @@ def main(config_dir: str, private: str) -> None:
             # Salt's first compile in a process spends most of its time on imports.
             empty = {**copy.deepcopy(before), "ext_pillar": [], "pillar_roots": {}}
             compile_pillar(empty, minion, {"id": minion})
-        grains = roster.cached_grains(cache, minion)
+        grains = cached_grains(cache, minion)
         client.call(after, "verified", _verify(minion, grains, plan["env"] or None, before, after))
 
 

@@ -16,7 +16,7 @@ _STAND_IN = "\0opaque"
 def pack(value: Any, opaque: list[Any] | None = None) -> bytes:
     """Encode value, or raise TypeError for a type that the protocol lacks.
 
-    Given a list, such a value is put on it instead, and travels as a stand-in
+    Given a list, such a value is put on it instead, and travels as a placeholder
     that unpack() exchanges for the value again.
     """
 

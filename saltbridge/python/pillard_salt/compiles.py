@@ -28,9 +28,9 @@ def master_options(opts: Any) -> bytes:
     return wire.pack(options.of(request), [])
 
 
-def try_out(opts: Any, errand: dict[str, Any]) -> list[str]:
+def trial(opts: Any, order: dict[str, Any]) -> list[str]:
     """Compile a minion's whole pillar, and return only its errors."""
-    request = _request(opts, errand["minion"], errand["grains"], errand["env"])
+    request = _request(opts, order["minion"], order["grains"], order["env"])
     own: Any = request.opts
     own.update({"pillard.purpose": "trial", "minion_data_cache": False})
     job = salt.pillar.get_pillar(own, request.grains, request.minion_id, pillarenv=request.env)
@@ -41,11 +41,11 @@ def try_out(opts: Any, errand: dict[str, Any]) -> list[str]:
     return [str(error) for error in (errors if isinstance(errors, list) else [errors])]
 
 
-def lend(opts: Any, errand: dict[str, Any]) -> list[str]:
+def answer_hand_backs(opts: Any, order: dict[str, Any]) -> list[str]:
     """Answer the hand-backs of a compile that the daemon makes for an admin."""
-    request = _request(opts, errand["minion"], errand["grains"], errand["env"])
+    request = _request(opts, order["minion"], order["grains"], order["env"])
     opaque: list[Any] = []
-    args = {"ticket": errand["ticket"], "options": wire.pack(options.of(request), opaque)}
+    args = {"ticket": order["ticket"], "options": wire.pack(options.of(request), opaque)}
     with request.hand_backs({}) as answer, _unmasked():
         client.call(opts, "engine.lend", args, answer=answer, opaque=opaque, retry=0)
     return []

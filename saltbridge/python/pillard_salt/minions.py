@@ -21,7 +21,7 @@ def cached_grains(cache: Any, minion: str) -> Any:
     return (cache.fetch(f"minions/{minion}", "data") or {}).get("grains")
 
 
-class Roster:
+class Minions:
     """Reads the master's keys and cache anew on each call."""
 
     def __init__(self, opts: Any) -> None:
