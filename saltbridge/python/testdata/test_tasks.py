@@ -30,7 +30,7 @@ class FollowTest(unittest.TestCase):
         for _ in range(seconds):
             self.now += 1
             before = len(self.published)
-            self.tasks.tend()
+            self.tasks.advance()
             if any(function == "saltutil.find_job" for function, _ in self.published[before:]):
                 for minion, runs in running.items():
                     answer = {"fun": "saltutil.find_job", "fun_args": ["1"], "return": runs}
