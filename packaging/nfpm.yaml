@@ -18,6 +18,8 @@ contents:
   - src: usr
     dst: /usr
     type: tree
+  # A take-over edits this file. If the package's copy changes too, even in a comment, dpkg stops
+  # the upgrade with a question, and one of the answers drops the admin's pillar_roots.
   - src: pillard.yaml
     dst: /etc/pillard/pillard.yaml
     type: config|noreplace

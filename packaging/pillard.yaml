@@ -1,4 +1,4 @@
-# The config of pillard(8). /usr/share/doc/pillard/reference/config.md describes every key.
+# The config of pillard(8). /usr/share/doc/pillard/config.md describes every key.
 # After a change: systemctl reload pillard
 
 socket: /run/pillard/pillard.sock
