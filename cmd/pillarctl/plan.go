@@ -24,7 +24,7 @@ compares its own roots with DIR. With --from, two revisions of the git checkout 
 compared for the minions of a fleet file, and no daemon is needed.
 
 Nothing is changed, and nothing is handed to Salt. A file or a key that only Salt can
-compute counts as unchanged if its source and its inputs are.
+compute counts as unchanged, unless its source or its inputs have changed.
 
 Exit codes: 0 no change, %d changes, %d the change touches what only Salt can compute,
 %d some minions would get errors, or there are no minions.`, exitFound, exitUnsure, exitFailed),
@@ -157,7 +157,7 @@ func planSummary(plan ops.Plan) string {
 	return fmt.Sprintf("minions: %d to change, %d unchanged, %d not planned", changed, plan.Unchanged, unplanned)
 }
 
-const assumedHeading = "needs Salt, and counts as unchanged because its source and inputs are"
+const assumedHeading = "counts as unchanged, because its inputs have not changed"
 
 func (c *cli) showPlan(plan ops.Plan) {
 	for _, block := range planBlocks(plan) {

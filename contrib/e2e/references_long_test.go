@@ -86,7 +86,7 @@ func TestReferencesInGit(t *testing.T) {
 	// The secret is adopted in a working copy, and the proof runs on the commit.
 	copied := filepath.Join(livetest.Write(t, t.TempDir(), files{"db.sls": tree["db.sls"]}), "db.sls")
 	m.Compile(t, "web1", nil, nil)
-	says(t, d.Ctl(t, "adopt", copied, "--key", "token", "--set", "dbs", "--output", "json"), "each of the 1 known minions", `--set dbs"`)
+	says(t, d.Ctl(t, "adopt", copied, "--key", "token", "--set", "dbs", "--output", "json"), "same pillar as before (1 compared)", `--set dbs"`)
 	edited, err := os.ReadFile(copied)
 	if err != nil {
 		t.Fatal(err)

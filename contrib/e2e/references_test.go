@@ -95,7 +95,7 @@ func TestAdoptingAGPGSecret(t *testing.T) {
 	}
 
 	says(t, d.Ctl(t, "adopt", path), "db:admin", "GPG")
-	says(t, d.Ctl(t, "adopt", path, "--key", "db:admin", "--set", "dbs", "--output", "json"), "each of the 1 known minions", "git history", "pillarctl rotate db:admin --set dbs")
+	says(t, d.Ctl(t, "adopt", path, "--key", "db:admin", "--set", "dbs", "--output", "json"), "same pillar as before (1 compared)", "git history", "pillarctl rotate db:admin --set dbs")
 	text, _ := os.ReadFile(path)
 	info, _ := os.Stat(path)
 	if string(text) != "#!jinja|yaml|gpg\r\ndb:\r\n  host: db1\r\n  admin: {{ salt['pillard.ref']('db:admin', set='dbs') }}\r\n"+rest || info.Mode() != 0o640 {

@@ -163,7 +163,7 @@ type Plan struct {
 	// What else changes for them is in Changed.
 	Unplanned []Unplanned `json:"unplanned"`
 	Unchanged int         `json:"unchanged"`
-	// Assumed lists what only Salt can compute, and counts as unchanged because its source and inputs are.
+	// Assumed lists what only Salt can compute, and counts as unchanged because its inputs have not changed.
 	Assumed []string `json:"assumed,omitempty"`
 }
 

@@ -34,7 +34,7 @@ func TestAdopt(t *testing.T) {
 	// The second time is as after a crash before the file was written.
 	for range 2 {
 		res := apitest.Do(r, ops.Adopt, req)
-		if notes := strings.Join(res.Notes, ";"); string(res.Text) != want || !strings.Contains(notes, "each of the 2 known") || !strings.Contains(notes, "git history") {
+		if notes := strings.Join(res.Notes, ";"); string(res.Text) != want || !strings.Contains(notes, "same pillar as before (2 compared)") || !strings.Contains(notes, "git history") {
 			t.Fatalf("got %q, %q", []byte(res.Text), notes)
 		}
 		r.Expect("web1", before.Pillar)

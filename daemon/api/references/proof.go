@@ -47,11 +47,11 @@ func (p proof) String() string {
 	case p.unproved != "":
 		return "it is not proved that no pillar changes: " + p.unproved
 	case !p.read:
-		return fmt.Sprintf("none of the %d known minions gets this file as it is here", p.minions)
+		return fmt.Sprintf("no known minion gets this file as it is here (%d compared)", p.minions)
 	case p.others:
-		return fmt.Sprintf("each of the %d known minions gets the same pillar as before, unless another external pillar examines the value", p.minions)
+		return fmt.Sprintf("each known minion gets the same pillar as before (%d compared), unless another external pillar examines the value", p.minions)
 	}
-	return fmt.Sprintf("each of the %d known minions gets the same pillar as before", p.minions)
+	return fmt.Sprintf("each known minion gets the same pillar as before (%d compared)", p.minions)
 }
 
 // prove compares each known minion's pillar as it is, and with an edit to the file of that name and the writes of c.Tx.

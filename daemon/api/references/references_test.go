@@ -94,6 +94,13 @@ func TestExplainFollowsReferences(t *testing.T) {
 	}
 }
 
+func TestASetThatAFileRefersToNeedsNoAttaching(t *testing.T) {
+	r, dbs := shop(t)
+	if change := apitest.Do(r, ops.Rotate, apitest.Secret(dbs, "db:password", "another")); len(change.Notes)+len(change.Commands) > 0 {
+		t.Errorf("got %+v", change)
+	}
+}
+
 func TestRemovingWhatAFileRefersTo(t *testing.T) {
 	r, dbs := shop(t)
 	apitest.Do(r, ops.Set, apitest.Plain(model.Root(), "db:host", "db2"))

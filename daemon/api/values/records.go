@@ -79,7 +79,7 @@ func (s *Service) save(c *gate.Call, r, old *model.Record, verb string) (ops.Cha
 		change.Notes = append(change.Notes, fmt.Sprintf("%s still has a plain value under this name: take it out, and use another value for the secret, since the history keeps it", outer.Address))
 	}
 	if !c.InBatch {
-		noteReach(c, &change, r)
+		s.noteReach(c, &change, r)
 	}
 	return change, nil
 }
@@ -113,10 +113,13 @@ func (s *Service) put(c *gate.Call, r, old *model.Record) (bool, error) {
 }
 
 // noteReach adds to change where new records of one target will have no effect.
-func noteReach(c *gate.Call, change *ops.Change, records ...*model.Record) {
+func (s *Service) noteReach(c *gate.Call, change *ops.Change, records ...*model.Record) {
 	if target := records[0].Target; target.Kind == model.KindSet && c.Index.Reach(target).Empty() {
-		change.Notes = append(change.Notes, fmt.Sprintf("%s reaches no minion until it is attached", target))
-		change.Commands = append(change.Commands, "pillarctl varset attach "+target.ID)
+		// A set that files refer to needs no attaching, which would give its secrets to other minions.
+		if !s.isReferred(target.ID) {
+			change.Notes = append(change.Notes, fmt.Sprintf("%s reaches no minion until it is attached", target))
+			change.Commands = append(change.Commands, "pillarctl varset attach "+target.ID)
+		}
 		return
 	}
 	var notes []string

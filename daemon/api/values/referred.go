@@ -41,9 +41,13 @@ func (s *Service) checkNotReferred(c *gate.Call, at model.Address, force bool) e
 		WithHint("take out the reference first").WithTerminalHint("or add --force")
 }
 
+func (s *Service) isReferred(set string) bool {
+	return slices.ContainsFunc(s.references(), func(r *crossref.Ref) bool { return r.Set == set })
+}
+
 // mayNameSet keeps for admins the name of a set that files refer to already. Its values may reach any minion.
 func (s *Service) mayNameSet(c *gate.Call, name string) error {
-	if c.Admin || !slices.ContainsFunc(s.references(), func(r *crossref.Ref) bool { return r.Set == name }) {
+	if c.Admin || !s.isReferred(name) {
 		return nil
 	}
 	return c.Check(errs.Errorf(errs.Denied, "%s is not an admin, and a pillar file refers to a set named %s", c.Name, name).

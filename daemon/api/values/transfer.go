@@ -46,7 +46,7 @@ func (s *Service) importFile(c *gate.Call, req ops.ImportRequest) (ops.Change, e
 	change := ops.Change{Summary: fmt.Sprintf("imported %d values into %s: %d written, %d unchanged",
 		len(in.seen), place.Target, len(in.written), len(in.seen)-len(in.written))}
 	if len(in.written) > 0 {
-		noteReach(c, &change, in.written...)
+		s.noteReach(c, &change, in.written...)
 	}
 	return change, nil
 }
