@@ -32,6 +32,11 @@ func pillard(d *livetest.Daemon, args ...string) string {
 func TestFromOneMasterToTwoAndBack(t *testing.T) {
 	etcd, a := etcdtest.Start(t), livetest.StartDaemon(t, nil)
 	a.Pipe(t, "hunter2", "set", "pw", "--minion", "web1", "--secret")
+	a.Ctl(t, "varset", "create", "backup")
+	a.Ctl(t, "varset", "attach", "backup", "--all")
+	a.Ctl(t, "set", "key", "--set", "backup", "--secret", "--generate", "--per-minion")
+	ownKey := func(d *livetest.Daemon) string { return d.Ctl(t, "reveal", "key", "--minion", "web1", "--reason", "a test") }
+	key := ownKey(a)
 	alone, err := os.ReadFile(a.Config)
 	must(t, err)
 	says(t, pillard(a, "etcd", "push"), "has no etcd", "exit status 1")
@@ -39,13 +44,14 @@ func TestFromOneMasterToTwoAndBack(t *testing.T) {
 	says(t, pillard(a, "etcd", "push"), "stop it first", "exit status 1")
 	a.Stop()
 	says(t, pillard(a), "is a single master's store", "pillard etcd push", "exit status 1")
-	says(t, pillard(a, "etcd", "push"), "1 record", "exit status 0")
+	says(t, pillard(a, "etcd", "push"), "2 records", "exit status 0")
 	a.Start(t)
 
 	keyFile := filepath.Join(t.TempDir(), "kek")
 	copyFile(t, keyFile, filepath.Join(a.Dir, "keys", "kek"))
 	b := livetest.StartDaemon(t, livetest.Options{"key_file": keyFile, "etcd": livetest.Options{"endpoints": []string{etcd.URL}}})
 	says(t, b.Ctl(t, "render", "web1"), "pw", "*******")
+	says(t, ownKey(b), key)
 	says(t, b.Ctl(t, "status"), "in step", a.Socket+" (running)", b.Socket+" (this one)")
 	says(t, b.Ctl(t, "audit"), "put this master's store in etcd")
 
@@ -54,11 +60,16 @@ func TestFromOneMasterToTwoAndBack(t *testing.T) {
 	a.Ctl(t, "backup", backup)
 	b.Ctl(t, "key", "rotate")
 	a.Ctl(t, "set", "motd", "after")
+	b.Ctl(t, "rotate", "key", "--set", "backup", "--minion", "web1")
+	if rotated := ownKey(a); rotated == key || rotated != ownKey(b) {
+		t.Errorf("after a rotation the masters have %s and %s, and had %s", rotated, ownKey(b), key)
+	}
 	a.Stop()
 	says(t, pillard(a, "restore", backup), "every master serves", "is kept as", "exit status 0")
 	says(t, b.Ctl(t, "get", "motd", "--raw"), "before")
+	says(t, ownKey(b), key)
 	b.Ctl(t, "check")
-	says(t, pillard(a, "etcd", "pull"), "2 records", "exit status 0")
+	says(t, pillard(a, "etcd", "pull"), "3 records", "exit status 0")
 
 	must(t, os.WriteFile(a.Config, alone, 0o600))
 	says(t, pillard(a), "is a replica", "exit status 1")
@@ -80,6 +91,9 @@ func TestSaltGetsErrorsWhileEtcdIsAway(t *testing.T) {
 	if says(t, got, "_errors", "etcd is out of reach"); strings.Contains(got, "hunter2") {
 		t.Errorf("Salt got %s", got)
 	}
+	// A minion keeps its pillar if a refresh gets text.
+	kept, _ := salt.Refresh(t, "web1", nil).(string)
+	says(t, kept, "etcd is out of reach")
 	_, err := a.Try("", "set", "motd", "hello")
 	says(t, fmt.Sprint(err), "exit status 6", "nothing was changed")
 	says(t, b.Ctl(t, "status"), "failing, last confirmed")

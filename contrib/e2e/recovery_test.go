@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"pillard/daemon/ops"
+	"pillard/daemon/store/etcdtest"
 	"pillard/saltbridge/livetest"
 	"pillard/saltbridge/salttest"
 )
@@ -121,4 +122,18 @@ func TestNoFailureTakesAPillarAway(t *testing.T) {
 		livetest.WaitFor(t, "web2 to recover", func() bool { return m.Answers(t, "web2") && get(t, "web2", "a") == "1" })
 		allCurrent(t, 2)
 	})
+}
+
+func TestAMinionThatStartsWhileEtcdIsAwayRecovers(t *testing.T) {
+	t.Parallel()
+	etcd := etcdtest.Start(t)
+	d := livetest.StartDaemon(t, options{"etcd": options{"endpoints": []string{etcd.URL}, "timeout": "2s"}, "refresh": options{"pause": "0s"}})
+	d.Ctl(t, "set", "motd", "hello")
+	m := livetest.NewMaster(t, d, nil)
+	m.Start(t)
+	etcd.Kill()
+	m.StartMinions(t, nil, "web1")
+	says(t, m.Reveal(t, "web1", "pillar.raw"), "_errors")
+	etcd.Restart(t)
+	livetest.WaitFor(t, "web1 to recover", func() bool { return m.Reveal(t, "web1", "pillar.get", "motd") == "hello" })
 }
