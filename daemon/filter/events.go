@@ -93,3 +93,11 @@ func latestBefore(lists [][][]string, end []string) (latest []string) {
 	}
 	return latest
 }
+
+// Projects returns the tag of each project.
+func Projects(names []string) (tags []Tag) {
+	for _, name := range names {
+		tags = append(tags, Project(name))
+	}
+	return tags
+}

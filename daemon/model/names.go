@@ -83,3 +83,8 @@ func Describe(field, text *string) error {
 
 // SortedSet returns a sorted copy of items without duplicates.
 func SortedSet(items []string) []string { return slices.Compact(slices.Sorted(slices.Values(items))) }
+
+var compoundWord = regexp.MustCompile(`(^|[ (])[A-Z]([^\w\s[])?@|(^| )(and|or|not) `)
+
+// LooksCompound reports whether text has the form of one of Salt's compound targets, such as G@role:db.
+func LooksCompound(text string) bool { return compoundWord.MatchString(text) }

@@ -107,3 +107,6 @@ func packPaths(paths []wire.Path) wire.Raw {
 	data, _ := wire.Masked(list) // each key has been encoded once already
 	return data
 }
+
+// DropAnswers makes each request's answer anew, so that its secrets are noted again.
+func (r *Renderer) DropAnswers() { r.answers.Clear() }

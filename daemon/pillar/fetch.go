@@ -84,3 +84,10 @@ func (got fetches) replaces(over *model.Record, name string) bool {
 	v, _ := got.valueOf(over)
 	return resolve.Replaces(over.Name, v, name)
 }
+
+// Unfetched returns res with a placeholder for each reference and ephemeral secret. It fetches
+// nothing, and the placeholder changes whenever its record is written.
+func (res Result) Unfetched() Result {
+	res.fetch = func(r *model.Record) (value.Value, error) { return value.Conceal(int(r.Time.UnixNano())), nil }
+	return res
+}

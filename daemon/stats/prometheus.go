@@ -80,3 +80,11 @@ func (r *Recorder) Serve(ctx context.Context, l net.Listener) error {
 	}
 	return nil
 }
+
+// OneIf returns a gauge's value for a condition.
+func OneIf(holds bool) float64 {
+	if holds {
+		return 1
+	}
+	return 0
+}

@@ -88,3 +88,11 @@ func (s *Store) ReplicaStatus() *ReplicaStatus {
 	state.Confirmed, state.Failure, state.Stale, state.Checks, state.StaleAnswers = c.confirmed, c.failed, r.stale(), c.count, c.staleAnswers
 	return state
 }
+
+// Unconfirmed says why etcd did not confirm the replica at the last check. It is nil without etcd.
+func (s *Store) Unconfirmed() error {
+	if replica := s.ReplicaStatus(); replica != nil {
+		return replica.Failure
+	}
+	return nil
+}

@@ -167,3 +167,14 @@ func (t Table[T]) Delete(tx *Tx, prefix ...string) int {
 	}
 	return len(rows)
 }
+
+// LastParts yields the last part of each row's key, if visible is nil or accepts it.
+func LastParts[T any](rows iter.Seq[Row[T]], visible func(string) bool) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for row := range rows {
+			if name := row.Last(); (visible == nil || visible(name)) && !yield(name) {
+				return
+			}
+		}
+	}
+}

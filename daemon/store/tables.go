@@ -62,6 +62,24 @@ func Results() Table[model.Result] { return Table[model.Result]{name: "result", 
 // MinionStates is keyed by minion.
 func MinionStates() Table[model.MinionState] { return Table[model.MinionState]{name: "standing"} }
 
+// PillarChanges is keyed by time, so that the oldest is first.
+func PillarChanges() Table[model.PillarChange] {
+	return Table[model.PillarChange]{name: "pillar change", cold: true}
+}
+
+// LastPillars is keyed by minion.
+func LastPillars() Table[model.LastPillar] {
+	return Table[model.LastPillar]{name: "last pillar", cold: true}
+}
+
+// GitConfigs is keyed by the name of a daemon.
+func GitConfigs() Table[model.GitConfig] {
+	return Table[model.GitConfig]{name: "git config", cold: true}
+}
+
+// Tokens is keyed by the SHA-256 of a token's text, in hex.
+func Tokens() Table[model.Token] { return Table[model.Token]{name: "token"} }
+
 // marker is the one row that every store has. The key that encrypts it is the store's current key.
 type marker struct {
 	// ID tells this store from others.

@@ -42,3 +42,6 @@ func (tx *Tx) rewrap(keys *envelope.Keyring, kek envelope.KeyID) int {
 	tx.Erase()
 	return len(tx.changes)
 }
+
+// Snapshot returns the store with the writes so far, as a view that later writes leave alone.
+func (tx *Tx) Snapshot() *View { return tx.fork() }

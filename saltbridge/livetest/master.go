@@ -197,3 +197,6 @@ func (m *Master) ask(t testing.TB, result any, call ...any) {
 func program(t testing.TB, name string) string {
 	return filepath.Join(filepath.Dir(salttest.Python(t)), name)
 }
+
+// Reread makes Compile and Eval read the master's config again, as a restart would.
+func (m *Master) Reread() { m.client = nil }

@@ -184,7 +184,7 @@ func freePorts(t testing.TB) (ports [2]int) {
 // FreeAddress returns a host and port on loopback on which nothing listens.
 func FreeAddress(t testing.TB) string {
 	t.Helper()
-	return fmt.Sprint("127.0.0.1:", freePorts(t)[0])
+	return fmt.Sprint("127.0.0.1:", FreePort(t))
 }
 
 func check(t testing.TB, err error) {
@@ -199,3 +199,9 @@ func (d *Daemon) PID() int { return d.process.cmd.Process.Pid }
 
 // PID returns the ID of the master's first process.
 func (m *Master) PID() int { return m.process.cmd.Process.Pid }
+
+// FreePort returns a port on loopback that nothing listens on.
+func FreePort(t testing.TB) int {
+	t.Helper()
+	return freePorts(t)[0]
+}

@@ -45,9 +45,3 @@ func (m *Master) Service(t testing.TB, name string) {
 func (m *Master) SyndicOf() (master, minion Options) {
 	return Options{"syndic_master": "127.0.0.1", "syndic_master_port": m.common["ret_port"]}, m.common
 }
-
-// FreePort returns a port on loopback that nothing listens on.
-func FreePort(t testing.TB) int {
-	t.Helper()
-	return freePorts(t)[0]
-}

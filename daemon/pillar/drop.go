@@ -1,4 +1,0 @@
-package pillar
-
-// DropAnswers makes each request's answer anew, so that its secrets are noted again.
-func (r *Renderer) DropAnswers() { r.answers.Clear() }
