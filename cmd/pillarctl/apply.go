@@ -27,8 +27,11 @@ without Salt, %d some would get errors.`, exitFound, exitUnsure, exitFailed),
 				return fmt.Errorf("%s: %w", args[0], err)
 			}
 			err = c.print(done, func() {
-				for _, step := range done.Steps {
-					c.say("%s", step)
+				// A dry run shows its edits, which say more.
+				if !req.DryRun {
+					for _, step := range done.Steps {
+						c.say("%s", step)
+					}
 				}
 				c.showChange(done)
 			})

@@ -88,7 +88,7 @@ func (c *cli) listCommand() *cobra.Command {
 			}
 			return c.print(records, func() {
 				none := "no values are stored here"
-				if req.Secrets || !req.WrittenBefore.IsZero() {
+				if req.Secrets || req.Deleted || !req.WrittenBefore.IsZero() {
 					none = "no stored value matches"
 				}
 				listing(c, records, none, []any{"TARGET", "ENV", "NAME", "VALUE", "VERSION", "CHANGED", "BY", "DESCRIPTION"}, recordRow)
@@ -97,6 +97,7 @@ func (c *cli) listCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&req.Search, "search", "", "only names that contain `TEXT`")
 	cmd.Flags().BoolVar(&req.Secrets, "secrets", false, "only secrets")
+	cmd.Flags().BoolVar(&req.Deleted, "deleted", false, "only values that were removed")
 	cmd.Flags().Func("older-than", "only what was last written before this `TIME`: an age such as 90d, or a date", timeInto(&req.WrittenBefore))
 	cmd.Flags().BoolVar(&allEnvs, "all-envs", false, "with a target, list every environment")
 	c.placeFlags(cmd, &req.Place).MarkFlagsMutuallyExclusive("env", "all-envs")
@@ -124,7 +125,11 @@ func recordRow(r ops.Record) []any {
 	if r.Damaged != "" {
 		return []any{r.Target, r.Env, name, "DAMAGED", "-", "-", "-", ""}
 	}
-	return []any{r.Target, r.Env, name, listedValue(r), r.Version, age(r.Time), r.Author, r.Description}
+	shown := listedValue(r)
+	if r.Deleted {
+		shown = "(removed)"
+	}
+	return []any{r.Target, r.Env, name, shown, r.Version, age(r.Time), r.Author, r.Description}
 }
 
 func (c *cli) historyCommand() *cobra.Command {

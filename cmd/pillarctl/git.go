@@ -33,7 +33,9 @@ func (c *cli) gitFetchCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if len(status.Remotes) == 0 {
+			if len(status.Remotes) == 0 && filter == (remotes.Filter{}) {
+				return errs.Errorf(errs.NotFound, "pillard has no git remotes").WithCommand("take over the master's with", "pillarctl setup --take-over")
+			} else if len(status.Remotes) == 0 {
 				return errs.Errorf(errs.NotFound, "pillard has no such git remote").WithCommand("list those that it has with", "pillarctl git status")
 			}
 			if err := c.print(status, func() { c.remotesTable(status.Remotes) }); err != nil {

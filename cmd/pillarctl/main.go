@@ -104,7 +104,7 @@ func (c *cli) root() *cobra.Command {
 		if !slices.Contains(outputs(), c.output) && c.output != cmp.Or(cmd.Annotations[extraOutput], "table") {
 			return fmt.Errorf("--output is table, json or yaml, not %q", c.output)
 		}
-		err := cmp.Or(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups(), refuseEmpty(cmd), c.refuseRemote(cmd), nodump.Protect())
+		err := cmp.Or(checkFlags(cmd), refuseEmpty(cmd), c.refuseRemote(cmd), nodump.Protect())
 		c.started = err == nil
 		return err
 	}
@@ -236,7 +236,7 @@ func (c *cli) remover(use, short string, op ops.Op[ops.Removal, ops.Change], com
 
 // writer gives a command that changes the store its --dry-run.
 func writer(cmd *cobra.Command, w *ops.Write) *cobra.Command {
-	cmd.Flags().BoolVar(&w.DryRun, "dry-run", false, "change nothing, and show which minions would change")
+	cmd.Flags().BoolVar(&w.DryRun, "dry-run", false, "change nothing, and show what would be stored and which minions would change")
 	return cmd
 }
 

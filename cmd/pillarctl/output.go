@@ -202,6 +202,9 @@ func (c *cli) showChange(change ops.Change) {
 		c.say("%s", change.Summary)
 	} else {
 		c.say("dry run, nothing was changed: %s", change.Summary)
+		if change.Stored != nil {
+			c.showEdits(*change.Stored)
+		}
 		c.showPlan(*change.Plan)
 	}
 	c.note(change.Notes...)

@@ -105,19 +105,23 @@ type planLine struct {
 	text string
 }
 
+func differenceLines(differences []ops.Difference) (lines []planLine) {
+	for _, d := range differences {
+		switch {
+		case d.Before == nil:
+			lines = append(lines, planLine{'+', d.Key + " = " + brief(*d.After)})
+		case d.After == nil:
+			lines = append(lines, planLine{'-', d.Key + " = " + brief(*d.Before)})
+		default:
+			lines = append(lines, planLine{'~', d.Key + ": " + briefChange(*d.Before, *d.After)})
+		}
+	}
+	return lines
+}
+
 func planBlocks(plan ops.Plan) (blocks []planBlock) {
 	for _, effect := range plan.Changed {
-		var lines []planLine
-		for _, d := range effect.Keys {
-			switch {
-			case d.Before == nil:
-				lines = append(lines, planLine{'+', d.Key + " = " + brief(*d.After)})
-			case d.After == nil:
-				lines = append(lines, planLine{'-', d.Key + " = " + brief(*d.Before)})
-			default:
-				lines = append(lines, planLine{'~', d.Key + ": " + briefChange(*d.Before, *d.After)})
-			}
-		}
+		lines := differenceLines(effect.Keys)
 		for _, text := range effect.Errors {
 			lines = append(lines, planLine{'!', "would fail: " + text})
 		}
@@ -159,12 +163,26 @@ func planSummary(plan ops.Plan) string {
 
 const assumedHeading = "counts as unchanged, because its inputs have not changed"
 
+func (c *cli) showBlock(block planBlock) {
+	c.say("%s:", block.heading)
+	for _, line := range block.lines {
+		c.say("  %s", strings.TrimLeft(string(line.sign)+" "+line.text, " "))
+	}
+}
+
+// showEdits shows what a dry run would do to the store.
+func (c *cli) showEdits(stored ops.Stored) {
+	for _, edit := range stored.Edits {
+		c.showBlock(planBlock{edit.Action + " " + edit.What, differenceLines(edit.Fields)})
+	}
+	if stored.More > 0 {
+		c.say("and %d more", stored.More)
+	}
+}
+
 func (c *cli) showPlan(plan ops.Plan) {
 	for _, block := range planBlocks(plan) {
-		c.say("%s:", block.heading)
-		for _, line := range block.lines {
-			c.say("  %s", strings.TrimLeft(string(line.sign)+" "+line.text, " "))
-		}
+		c.showBlock(block)
 	}
 	c.say("%s", planSummary(plan))
 	c.noteSome(assumedHeading, plan.Assumed)

@@ -226,6 +226,13 @@ func (c *cli) taskShow() *cobra.Command {
 				for _, r := range t.Params {
 					facts = append(facts, "parameter", r.Name+" = "+cmp.Or(r.Damaged, brief(r.Value)))
 				}
+				for _, d := range t.DefaultValues {
+					used := "(changed or removed since)"
+					if d.Value != nil {
+						used = brief(*d.Value)
+					}
+					facts = append(facts, "saved default", d.Name+" = "+used)
+				}
 				c.facts(facts...)
 				c.say("")
 			}

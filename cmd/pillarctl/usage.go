@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -30,6 +32,26 @@ func usageError(cmd *cobra.Command, failure *errs.Error) *errs.Error {
 		failure.Hint = fmt.Sprintf("see %s --help", cmd.CommandPath())
 	}
 	return failure
+}
+
+// checkFlags applies cobra's rules for required flags and groups of flags, and rewords what it says.
+func checkFlags(cmd *cobra.Command) error {
+	err := cmp.Or(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+	if err == nil {
+		return nil
+	}
+	for _, rule := range []struct{ cobras, ours, and string }{
+		{`required flag\(s\) (.*) not set`, "this needs %s", " and "},
+		{`group \[(.*)\] is required`, "this needs %s", " or "},
+		{`group \[(.*)\] are set they must all be set`, "%s go together", " and "},
+		{`; \[(.*)\] were all set`, "%s can't be used together", " and "},
+	} {
+		if found := regexp.MustCompile(rule.cobras).FindStringSubmatch(err.Error()); found != nil {
+			names := regexp.MustCompile(`[a-z-]+`).FindAllString(found[1], -1)
+			return fmt.Errorf(rule.ours, "--"+strings.Join(names, rule.and+"--"))
+		}
+	}
+	return err
 }
 
 // parent returns a command that only holds others.
