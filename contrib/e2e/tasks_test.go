@@ -235,7 +235,9 @@ func hidesSecrets(t *testing.T, s *site) {
 	says(t, s.file("web1"), saved)
 	says(t, task, "token=*******")
 	id := decode[struct{ ID string }](t, task).ID
-	shown += task + s.Ctl(t, "task", "show", id) + s.Ctl(t, "template", "show", "show") + s.Ctl(t, "list") + s.Ctl(t, "audit")
+	details := s.Ctl(t, "task", "show", id)
+	says(t, details, "saved default", "token = *******")
+	shown += task + details + s.Ctl(t, "template", "show", "show") + s.Ctl(t, "list") + s.Ctl(t, "audit")
 
 	// The job cache holds each job as it was published, but masked. The minion's answer tells what it was sent.
 	held := s.hold(t, "secret", saved, "--secret-var", "token")

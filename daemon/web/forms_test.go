@@ -124,7 +124,7 @@ func TestSetsProjectsAndDeclarationsRefuseAStaleForm(t *testing.T) {
 	for _, page := range []string{"sets/edit?set=common", "projects/edit?project=shop", "declarations/edit?key=port"} {
 		written := regexp.MustCompile(`name="written" value="(.*?)"`).FindStringSubmatch(c.get(page).body)[1]
 		c.save(page, "written", written, "match", "web*", "description", "first")
-		c.post(page, "written", written, "match", "web*", "description", "second").expect(t, http.StatusConflict, "changed meanwhile", "second")
+		c.post(page, "written", written, "match", "web*", "description", "second").expect(t, http.StatusConflict, "admin changed this", "Nothing was saved", "second")
 	}
 	c.post("declarations/edit", "name", "port", "written", "0001-01-01T00:00:00Z").expect(t, http.StatusConflict, "port exists")
 }

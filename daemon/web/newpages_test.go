@@ -54,15 +54,41 @@ func TestGitRemotesAndTokens(t *testing.T) {
 
 func TestASecretForEachMinion(t *testing.T) {
 	r := newShop(t)
+	b := r.browse(t)
+	b.press("Add value")
+	b.toggle("Secret")
+	b.toggle("Generated")
+	b.toggle("One for each minion")
+	b.fill("Name", "key", "Target", "Set", "Set name", "shop-production")
+	b.look("per-minion-form")
+	b.press("Review change", "per minion")
+	b.press("Save", "Per minion")
+	b.look("per-minion")
 	c := r.client(apitest.Admin())
-	c.save("values/new?kind=set&id=shop-production&name=key", "secret", "on", "source", "generate", "per_minion", "on").
-		expect(t, http.StatusOK, "Per minion")
 	const page = "values/edit?kind=set&id=shop-production&name=key"
 	c.get(page).expect(t, http.StatusOK, `value="generate" checked`, "!Typed or uploaded")
 	c.save(page, "version", "1", "source", "generate")
 	if got := apitest.Do(r.Rig, ops.Get, apitest.At(model.InSet("shop-production"), "key")); !got.PerMinion || got.Version != 2 {
 		t.Errorf("the secret is %+v", got)
 	}
+}
+
+func TestAMinionsPageFollowsReferences(t *testing.T) {
+	r := newShop(t)
+	r.WriteFiles("pillar", map[string]string{
+		"top.sls": "base: {'*': [app]}",
+		"app.sls": "dsn: postgres://shop:{{ salt['pillard.ref']('db:password', set='shop-production') }}@{{ salt['pillard.ref']('db:host') }}/shop\n",
+	})
+	b := r.browse(t)
+	b.press("Minions")
+	b.press("web1", "dsn")
+	b.toggle("dsn")
+	b.see("Uses db:password, from db:password on set shop-production", "Uses db:host")
+	b.look("minion-references")
+	b.press("Sets")
+	b.press("shop-production")
+	b.press("Delete set", "is referred to in", "app.sls:1", "!--force")
+	b.look("set-referred")
 }
 
 func TestQueryWhereAndChanges(t *testing.T) {

@@ -138,7 +138,7 @@ func TestValues(t *testing.T) {
 	b.press("Edit nginx:workers")
 	apitest.DoAs(r.Rig, apitest.Member("shop"), ops.Set, apitest.Plain(shop, "nginx:workers", "6"))
 	b.fill("Value", "12")
-	b.press("Review change", "version 2 was expected", "shop changed this", "value 8 int 6 int")
+	b.press("Review change", "Nothing was saved", "!version 2 was expected", "shop changed this", "value 8 int 6 int")
 	b.holds("Value", "12")
 	b.press("Review change")
 	b.press("Save", "version 4")

@@ -76,6 +76,15 @@ func TestAFormOutlivesWhatItEdits(t *testing.T) {
 			expect(t, map[bool]int{true: http.StatusConflict, false: http.StatusNotFound}[page[0] == 'd'], "deleted after you opened it", "my words", `name="name" value="gone"`)
 	}
 	c.save("declarations/edit?key=gone", "key", "", "name", "gone", "written", "0001-01-01T00:00:00Z").expect(t, http.StatusOK, "Declared gone")
+
+	b := r.browse(t)
+	b.press("Declarations")
+	b.press("Edit gone")
+	b.fill("Description", "my words")
+	apitest.Do(r.Rig, ops.Undeclare, ops.UndeclareRequest{Name: "gone"})
+	b.press("Review change", "deleted after you opened it", "!meanwhile")
+	b.holds("Description", "my words")
+	b.look("deleted-meanwhile")
 }
 
 func TestADoubleClickCountsOnce(t *testing.T) {
