@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"pillard/daemon/api"
 	"pillard/daemon/apitest"
@@ -243,4 +244,18 @@ func TestOneTrialJudgesAMistakeForAllItsMinions(t *testing.T) {
 	r.WriteFiles("pillar", map[string]string{"all.sls": "k0: 0"})
 	r.expectStates("current current current")
 	r.staysQuiet()
+}
+
+func TestStatsDropAMistakeOnceItsFileIsRepaired(t *testing.T) {
+	r := apitest.New(t, apitest.WithTree)
+	root := r.WriteFiles("pillar", map[string]string{"top.sls": "base: {'*': [a]}", "a.sls": "a: b: c"})
+	if err := os.Chtimes(root+"/a.sls", time.Time{}, time.Now().Add(-time.Minute)); err != nil {
+		t.Fatal(err)
+	}
+	apitest.DoAs(r, api.Caller{Master: true, Peer: &failingSalt{}}, ops.Pillar, ops.PillarRequest{Minion: "web1"})
+	mustHave(t, asJSON(apitest.Do(r, ops.Stats, ops.None{}).HandBacks), "a.sls")
+	r.WriteFiles("pillar", map[string]string{"a.sls": "a: b"})
+	if left := apitest.Do(r, ops.Stats, ops.None{}).HandBacks; len(left) > 0 {
+		t.Errorf("after the repair there is still %+v", left)
+	}
 }

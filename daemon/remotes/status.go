@@ -100,6 +100,18 @@ func (s *Source) remotes(f Filter, before map[*mirror]int) []Remote {
 	return all
 }
 
+// Serves reports whether a branch or a tag is at the commit whose ID begins with prefix.
+func (s *Source) Serves(prefix string) bool {
+	for _, fetched := range s.current.Load().fetched {
+		for _, commit := range fetched.Commits {
+			if strings.HasPrefix(commit, prefix) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // Digest is equal on two masters if they serve the same commits. It is empty without remotes.
 func (s *Source) Digest() string {
 	now := s.current.Load()

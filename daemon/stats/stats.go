@@ -49,10 +49,14 @@ type reason struct {
 	seen, modified time.Time
 }
 
-// fixed reports whether r is a mistake whose file has changed. One in a file from git, which
-// has no time, counts as fixed after an hour in which it has not come up.
-func (r *reason) fixed() bool {
-	return !r.seen.IsZero() && (time.Since(r.seen) > time.Hour || !modTime(r.File).Equal(r.modified))
+// fixed reports whether r is a mistake whose file or commit has been replaced. Since the repair
+// may be in another file, so is one that has not come up for an hour.
+func (r *reason) fixed(served func(commit string) bool) bool {
+	if r.seen.IsZero() {
+		return false
+	}
+	_, commit := sls.CutCommit(r.File)
+	return time.Since(r.seen) > time.Hour || !modTime(r.File).Equal(r.modified) || commit != "" && !served(commit)
 }
 
 func modTime(file string) time.Time {
@@ -103,15 +107,16 @@ func (r *Recorder) HandedBack(work []sls.HandBack) {
 			continue
 		}
 		r.handedBack.Add(1)
-		key := place{h.File, h.Reason}
+		file, _ := sls.CutCommit(h.File)
+		key := place{file, h.Reason}
 		if r.reasons[key] == nil {
 			if len(r.reasons) == maxReasons {
 				clear(r.reasons)
 			}
-			r.reasons[key] = &reason{HandedBack: ops.HandedBack{File: h.File, Reason: h.Reason, Function: h.Function}}
+			r.reasons[key] = &reason{HandedBack: ops.HandedBack{Reason: h.Reason, Function: h.Function}}
 		}
 		sum := r.reasons[key]
-		sum.Line, sum.Count, sum.Seconds = h.Line, sum.Count+1, sum.Seconds+h.Took.Seconds()
+		sum.File, sum.Line, sum.Count, sum.Seconds = h.File, h.Line, sum.Count+1, sum.Seconds+h.Took.Seconds()
 		if h.Suspect {
 			sum.seen, sum.modified = time.Now(), modTime(h.File)
 		}
@@ -119,9 +124,10 @@ func (r *Recorder) HandedBack(work []sls.HandBack) {
 }
 
 // HandBacks lists the reasons for which Salt had to work, the costliest first. It leaves out mistakes that have been fixed.
-func (r *Recorder) HandBacks() []ops.HandedBack {
+// served says whether minions still get a commit.
+func (r *Recorder) HandBacks(served func(commit string) bool) []ops.HandedBack {
 	r.mu.Lock()
-	maps.DeleteFunc(r.reasons, func(_ place, sum *reason) bool { return sum.fixed() })
+	maps.DeleteFunc(r.reasons, func(_ place, sum *reason) bool { return sum.fixed(served) })
 	all := make([]ops.HandedBack, 0, len(r.reasons))
 	for sum := range maps.Values(r.reasons) {
 		all = append(all, sum.HandedBack)

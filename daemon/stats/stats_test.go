@@ -68,7 +68,7 @@ func TestHandBacksAreSummedAndBounded(t *testing.T) {
 	}
 	slow := sls.HandBack{File: "slow.sls", Took: time.Second}
 	r.HandedBack([]sls.HandBack{slow, slow})
-	if all := r.HandBacks(); len(all) > 1000 || all[0].Count != 2 || all[0].Seconds != 2 || r.Totals().HandedBack != 2502 {
+	if all := r.HandBacks(nil); len(all) > 1000 || all[0].Count != 2 || all[0].Seconds != 2 || r.Totals().HandedBack != 2502 {
 		t.Errorf("got %d reasons, the first %+v", len(all), all[0])
 	}
 }

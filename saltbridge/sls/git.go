@@ -2,6 +2,7 @@ package sls
 
 import (
 	"context"
+	"regexp"
 	"slices"
 
 	"pillard/saltbridge/budget"
@@ -33,6 +34,17 @@ type GitTree interface {
 	Commits() string
 	// Through returns a Salt that finds the tree's files when work is handed back.
 	Through(Salt) Salt
+}
+
+var commitInName = regexp.MustCompile(`@([0-9a-f]{7,}):`)
+
+// CutCommit takes the commit out of a name that Locate gave, REPOSITORY@COMMIT:PATH. Any other name has none.
+func CutCommit(file string) (rest, commit string) {
+	at := commitInName.FindStringSubmatchIndex(file)
+	if at == nil {
+		return file, ""
+	}
+	return file[:at[0]] + file[at[3]:], file[at[2]:at[3]]
 }
 
 // compileWithGit compiles the roots and then git_pillar's trees, or with ext_pillar_first the other way round.

@@ -16,14 +16,17 @@ type fileTimes struct {
 	byFile map[string]FileTime
 }
 
-func (c *Compiler) timed(file string, since time.Time, handedBack bool) {
-	took := time.Since(since)
+func (c *compile) timed(file string, since time.Time, handedBack bool) {
+	took, name := time.Since(since), file
+	if git, ok := c.Tree.(GitTree); ok {
+		name = git.Locate(file)
+	}
 	c.times.mu.Lock()
 	defer c.times.mu.Unlock()
 	if len(c.times.byFile) > maxTimed {
 		clear(c.times.byFile)
 	}
-	c.times.byFile[file] = FileTime{file, took, c.times.byFile[file].Renders + 1, handedBack}
+	c.times.byFile[file] = FileTime{name, took, c.times.byFile[file].Renders + 1, handedBack}
 }
 
 // RenderTimes lists the files that were rendered, the slowest first.

@@ -52,7 +52,7 @@ func (a *Service) statistics(c *gate.Call, _ ops.None) (ops.Statistics, error) {
 	if !c.Admin {
 		return s, nil
 	}
-	files, handBacks := a.renderer.RenderTimes(), a.stats.HandBacks()
+	files, handBacks := a.renderer.RenderTimes(), a.stats.HandBacks(a.git.Serves)
 	for _, f := range files[:min(most, len(files))] {
 		s.Files = append(s.Files, ops.FileTime{File: f.File, Seconds: f.Took.Seconds(), Renders: f.Renders, HandedBack: f.HandedBack})
 	}

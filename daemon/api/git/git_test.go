@@ -1,6 +1,7 @@
 package git_test
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -8,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"pillard/daemon/api"
 	"pillard/daemon/apitest"
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
@@ -101,6 +103,31 @@ func TestExplainPlanAndMinionsFollowCommits(t *testing.T) {
 	contains(t, state(), ops.MinionBehind)
 	contains(t, mustRefresh(t, r), `"port": 443`)
 	contains(t, state(), ops.MinionCurrent)
+}
+
+// failingSalt can't render any file that is handed back.
+type failingSalt struct{}
+
+func (failingSalt) Note(any) error { return nil }
+
+func (failingSalt) Ask(context.Context, string, value.Value) (value.Value, error) {
+	return value.DictOf("path", "/checkout", "value", value.DictOf("error", "mapping values are not allowed here")), nil
+}
+
+func TestStatsNameCommitsAndDropARepairedMistake(t *testing.T) {
+	r, repo, _ := served(t, gittest.Files{"pillar/top.sls": site["pillar/top.sls"], "pillar/web.sls": "a: b: c"})
+	at := "ops@" + repo.Git("rev-parse", "master")[:10]
+	apitest.DoAs(r, api.Caller{Master: true, Peer: failingSalt{}}, ops.Pillar, ops.PillarRequest{
+		Minion: "web1", Steps: []ops.Step{{Kind: ops.StepRoots}, {Kind: ops.StepGit, Entry: "entry"}, {Kind: ops.StepValues}},
+	})
+	stats := apitest.Do(r, ops.Stats, ops.None{})
+	contains(t, stats.Files, at+":pillar/top.sls")
+	contains(t, stats.HandBacks, at+":pillar/web.sls")
+	repo.Commit("master", site)
+	apitest.Do(r, ops.GitFetch, remotes.Filter{})
+	if left := apitest.Do(r, ops.Stats, ops.None{}).HandBacks; len(left) > 0 {
+		t.Errorf("after the repair there is still %+v", left)
+	}
 }
 
 func TestALinkOutOfTheRepositoryIsAnError(t *testing.T) {

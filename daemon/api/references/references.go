@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"io/fs"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -60,7 +59,8 @@ func (s *Service) All() []*crossref.Ref {
 	files := s.Source.Snapshot()
 	written, computing := s.scan(files)
 	delivered := slices.DeleteFunc(s.Fleet.References(), func(r *crossref.Ref) bool {
-		return (commit.MatchString(r.File) || len(envsHolding(files, r.File)) > 0) && !computing[withoutCommit(r.File)]
+		name, commit := sls.CutCommit(r.File)
+		return (commit != "" || len(envsHolding(files, r.File)) > 0) && !computing[name]
 	})
 	all := slices.Concat(written, delivered)
 	order := func(a, b *crossref.Ref) int {
@@ -69,11 +69,6 @@ func (s *Service) All() []*crossref.Ref {
 	slices.SortFunc(all, order)
 	return slices.CompactFunc(all, func(a, b *crossref.Ref) bool { return order(a, b) == 0 })
 }
-
-// A file from git is named REPOSITORY@COMMIT:PATH.
-var commit = regexp.MustCompile(`@[0-9a-f]{7,}:`)
-
-func withoutCommit(file string) string { return commit.ReplaceAllString(file, ":") }
 
 // envsHolding names the environments whose roots have a file.
 func envsHolding(files pillar.Snapshot, path string) (envs []string) {
@@ -100,7 +95,8 @@ func (s *Service) scan(files pillar.Snapshot) (written []*crossref.Ref, computin
 			found := crossref.Scan(path, text)
 			s.written = append(s.written, found...)
 			if slices.ContainsFunc(found, func(r *crossref.Ref) bool { return r.Key == "" }) {
-				s.computing[withoutCommit(path)] = true
+				name, _ := sls.CutCommit(path)
+				s.computing[name] = true
 			}
 		})
 	}
