@@ -14,6 +14,7 @@ import (
 	"pillard/saltbridge/gitfs/gittest"
 	"pillard/saltbridge/gpg/gpgtest"
 	"pillard/saltbridge/livetest"
+	"pillard/saltbridge/salttest"
 	"pillard/saltbridge/wire"
 )
 
@@ -75,7 +76,7 @@ gpg import --homedir GPG; gpg list; gpg rm KEY; ui; ui list; ui end; leaks DIR; 
 	offlineCommands = `minions export DIR/fleet; render p0-m1 --roots ROOT --fleet DIR/fleet; explain p0-m1 --roots ROOT --fleet DIR/fleet
 lint ROOT; lint ROOT --fleet DIR/fleet; plan --roots ROOT --from HEAD --fleet DIR/fleet`
 	// These wait for Salt. Its master has accepted one minion.
-	masterCommands = `setup --yes --salt-config ETC; doctor --salt-config ETC; verify --salt-config ETC
+	masterCommands = `setup --yes --salt-config ETC; doctor --salt-config ETC --python PYTHON; verify --salt-config ETC --python PYTHON
 refresh p0-m1 --force; task run t# --minion p0-m1 --var a=1 --save-for-template; task list; task show TASK; task rm TASK; template forget t# --project p0; template rm t#`
 )
 
@@ -121,7 +122,7 @@ func BenchmarkCommands(b *testing.B) {
 			return regexp.MustCompile(`"` + field + `": "(.*?)"`).FindStringSubmatch(d.Ctl(b, listing, "list", "--output", "json"))[1]
 		}
 		fillIn := func(command string, round int) []string {
-			words := []string{"#", fmt.Sprint(round), "DIR", dir, "ROOT", r.roots["base"][0], "GPG", keys.Dir, "ETC", master.Etc, "URL", "http://" + address}
+			words := []string{"#", fmt.Sprint(round), "DIR", dir, "ROOT", r.roots["base"][0], "GPG", keys.Dir, "ETC", master.Etc, "URL", "http://" + address, "PYTHON", salttest.Python(b)}
 			if strings.Contains(command, "KEY") {
 				d.Ctl(b, "gpg", "import", "--homedir", keys.Dir)
 				words = append(words, "KEY", first("fingerprint", "gpg"))

@@ -98,6 +98,12 @@ func BenchmarkPages(b *testing.B) {
 		{"minions/show", admin, "minions/show?id=" + minion, "setting", false},
 		{"query", admin, "query?key=a", "node00001", false},
 		{"query/where", admin, "query/where?name=a", "a on root", false},
+		{"minions/changes", admin, "minions/changes?id=" + minion, minion, false},
+		{"git", admin, "git", "No git remotes", false},
+		{"tokens", admin, "tokens", "<form", false},
+		{"values/deleted", admin, "?deleted=on", "No value matches", false},
+		{"audit/search", admin, "audit?name=needle&minion=web", "<form", false},
+		{"sets/review-delete", admin, "POST sets/show?do=delete&set=for-" + minion, review, false},
 		{"sets", admin, "sets", "Next page", false},
 		{"sets/show", admin, "sets/show?set=for-" + minion, minion, false},
 		{"sets/edit", admin, "sets/edit", "<form", false},
@@ -117,6 +123,8 @@ func BenchmarkPages(b *testing.B) {
 		{"health/team", member, "health", "Oldest secrets", false},
 		{"after-a-write/values", admin, "", "Next page", true},
 		{"after-a-write/values/team", member, "", "Next page", true},
+		{"after-a-write/query", admin, "query?key=a", "node00001", true},
+		{"after-a-write/health", admin, "health", "Oldest secrets", true},
 		{"after-a-write/minions", admin, "minions", "Next page", true},
 	} {
 		b.Run(view.name, func(b *testing.B) {
