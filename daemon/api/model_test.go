@@ -196,14 +196,14 @@ func TestTheResolverAgreesWithANaiveModel(t *testing.T) {
 				if want := n.pillar(minion, env); json.Unmarshal([]byte(answer.Pillar), &got) != nil || !reflect.DeepEqual(got, want) {
 					t.Fatalf("seed %d, step %d, %s in %s: got %+v; want %s", seed, step, minion, env, answer, toJSON(want))
 				}
-				checkStories(t, apitest.Do(r, ops.Explain, ops.ExplainRequest{MinionRequest: ops.MinionRequest{Minion: minion, Env: env}}), got)
+				checkExplanation(t, apitest.Do(r, ops.Explain, ops.ExplainRequest{MinionRequest: ops.MinionRequest{Minion: minion, Env: env}}), got)
 			}
 		}
 	}
 }
 
-// checkStories holds an explanation to the pillar that it explains.
-func checkStories(t *testing.T, e ops.Explanation, pillar any) {
+// checkExplanation holds an explanation to the pillar that it explains.
+func checkExplanation(t *testing.T, e ops.Explanation, pillar any) {
 	t.Helper()
 	var told any = map[string]any{}
 	for _, key := range e.Keys {
@@ -217,6 +217,6 @@ func checkStories(t *testing.T, e ops.Explanation, pillar any) {
 		}
 	}
 	if !reflect.DeepEqual(told, pillar) {
-		t.Fatalf("the stories add up to %s, not %s", toJSON(told), toJSON(pillar))
+		t.Fatalf("the explanations add up to %s, not %s", toJSON(told), toJSON(pillar))
 	}
 }

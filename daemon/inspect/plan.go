@@ -32,8 +32,7 @@ type Planner struct {
 	Before, After Side
 
 	renderer *pillar.Renderer
-	// requests holds what the requests for each pillarenv share.
-	requests sync.Map
+	requests *Requests
 	// verdicts holds one for each pair of results, which many minions may share.
 	verdicts sync.Map
 	narrower resolve.Narrower
@@ -41,7 +40,7 @@ type Planner struct {
 
 // Plan compares the minions of a fleet.
 func (p *Planner) Plan(ctx context.Context, fleet Fleet) (ops.Plan, error) {
-	p.renderer = p.Renderer.Aside().Batch()
+	p.renderer, p.requests = p.Renderer.Aside().Batch(), &Requests{Reader: p.Reader, Master: p.Master, Keys: p.Keys, Estimate: true}
 	verdicts := make([]*verdict, len(fleet.IDs))
 	err := fleet.Each(func(i int) error {
 		m, err := fleet.Open(i)
@@ -89,23 +88,8 @@ func group(ids []string, verdicts []*verdict) ops.Plan {
 	return plan
 }
 
-// request is Reader.Request, without working out the options again for each minion.
-func (p *Planner) request(m *model.Minion) (pillar.Request, error) {
-	known, ok := p.requests.Load(m.Env)
-	if !ok || m.Grains == nil {
-		req, err := p.Request(m, p.Master)
-		if req.Keys, req.Estimate = p.Keys, true; err == nil {
-			p.requests.Store(m.Env, req)
-		}
-		return req, err
-	}
-	req := known.(pillar.Request)
-	req.Minion, req.Grains, req.Skeleton = m.ID, m.Grains, m.Skeleton
-	return req, nil
-}
-
 func (p *Planner) judge(ctx context.Context, m *model.Minion) (*verdict, error) {
-	req, err := p.request(m)
+	req, err := p.requests.Of(m)
 	if err != nil {
 		return nil, err
 	}
@@ -123,7 +107,7 @@ func (p *Planner) judge(ctx context.Context, m *model.Minion) (*verdict, error) 
 	if was.Stack = was.Stack.For(was.Base); was.Base == will.Base && was.Stack.ID == will.Stack.ID && (sameFiles || !was.Base.NeedsSalt) {
 		return &verdict{}, nil
 	}
-	was.Stack, will.Stack = p.narrower.Narrow(was.Stack, will.Stack.For(will.Base), was.Base.Pillar, will.Base.Pillar)
+	was.Stack, will.Stack = p.narrower.Narrow(was.Stack, will.Stack.For(will.Base), was.Base, will.Base)
 	wasKey, wasCacheable := was.Key()
 	willKey, willCacheable := will.Key()
 	key := [2]pillar.Key{wasKey, willKey}

@@ -35,7 +35,7 @@ type Scan struct {
 func each[T any](ctx context.Context, s *Scan, key string, trace bool, look func(pillar.Result) T) ([]*finding[T], error) {
 	var shared sync.Map
 	renderer := s.Renderer.Batch()
-	requests := &Planner{Reader: s.Reader, Master: s.Master, Keys: s.Keys}
+	requests := &Requests{Reader: s.Reader, Master: s.Master, Keys: s.Keys, Estimate: true}
 	found := make([]*finding[T], len(s.Fleet.IDs))
 	err := s.Fleet.Each(func(i int) error {
 		m, err := s.Fleet.Open(i)
@@ -43,7 +43,7 @@ func each[T any](ctx context.Context, s *Scan, key string, trace bool, look func
 			found[i] = &finding[T]{unknown: err.Error()}
 			return nil //nolint:nilerr // A damaged row costs its own minion alone.
 		}
-		req, err := requests.request(m)
+		req, err := requests.Of(m)
 		if err != nil {
 			return err
 		}
@@ -52,10 +52,12 @@ func each[T any](ctx context.Context, s *Scan, key string, trace bool, look func
 		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return fmt.Errorf("minion %s: %w", m.ID, err)
 		}
+		var heads resolve.Heads
 		if key == "" {
 			res.Stack = resolve.NoValues()
 		} else {
-			res.Stack = s.narrower.Only(res.Stack, key)
+			heads = resolve.HeadsFor(res.Base, key)
+			res.Stack = s.narrower.Only(res.Stack, heads)
 		}
 		id, cacheable := res.Key()
 		if known, ok := shared.Load(id); ok && cacheable {
@@ -63,7 +65,7 @@ func each[T any](ctx context.Context, s *Scan, key string, trace bool, look func
 			return nil
 		}
 		if key != "" {
-			res.Base = only(res.Base, model.Path(key)[0])
+			res.Base = only(res.Base, heads)
 		}
 		found[i] = &finding[T]{look(res), s.doubt(res, key)}
 		shared.Store(id, found[i])
@@ -72,15 +74,12 @@ func each[T any](ctx context.Context, s *Scan, key string, trace bool, look func
 	return found, err
 }
 
-// only returns base with one top-level key, so that no other is merged for each minion.
-func only(base *sls.Result, head string) *sls.Result {
-	if len(base.References) > 0 {
-		return base // A reference can read any key.
-	}
+// only returns base with some top-level keys, so that no other is merged for each minion.
+func only(base *sls.Result, heads resolve.Heads) *sls.Result {
 	keep := func(d *value.Dict) *value.Dict {
 		kept := &value.Dict{}
 		for _, e := range d.Entries() {
-			if text, isText := e.Key.(string); text == head || !isText && resolve.KeyText(e.Key) == head {
+			if text, isText := e.Key.(string); isText && heads[text] || !isText && heads[resolve.KeyText(e.Key)] {
 				kept.Set(e.Key, e.Value)
 				kept.Entries()[kept.Len()-1].Line = e.Line
 			}

@@ -117,11 +117,29 @@ func BenchmarkPlan(b *testing.B) {
 		}
 	})
 	timed(b, "offline", planOffline)
-	timed(b, "daemon", func(*testing.B) func() {
+	planOnDaemon := func(*testing.B) func() {
 		req := ops.PlanRequest{Roots: map[string][]string{"": {changed}}}
 		// A daemon has served its minions, and so has read their stored values.
 		expect(apitest.Try(r, apitest.Admin(), ops.PlanRoots, req))
 		return func() { expect(apitest.Try(r, apitest.Admin(), ops.PlanRoots, req)) }
+	}
+	timed(b, "daemon", planOnDaemon)
+
+	timed(b, "export", func(b *testing.B) func() { return func() { export(b, r) } })
+	const password = "password: Xq7-kd93-Lm20\n"
+	root := r.WriteFiles("pillar", map[string]string{"apps/app3.sls": files["apps/app3.sls"] + password})
+	adopt := ops.AdoptRequest{Path: root + "/apps/app3.sls", Text: ops.Input(files["apps/app3.sls"] + password), Key: "password", Set: "adopted"}
+	timed(b, "adopt", func(*testing.B) func() { return func() { apitest.Do(r, ops.Adopt, adopt) } })
+
+	adopted := map[string]string{"apps/app3.sls": string(apitest.Do(r, ops.Adopt, adopt).Text)}
+	r.WriteFiles("pillar", adopted)
+	r.WriteFiles("changed", adopted)
+	own := apitest.Secret(r.Varset("backup", "", false, model.Reach{All: true}), "key", "")
+	own.Generate, own.PerMinion = true, true
+	apitest.Do(r, ops.Set, own)
+	timed(b, "daemon with a reference and a secret for each minion", planOnDaemon)
+	timed(b, "where with those", func(*testing.B) func() {
+		return func() { apitest.Do(r, ops.Where, ops.WhereRequest{Name: "shared0:key1"}) }
 	})
 }
 

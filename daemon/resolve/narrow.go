@@ -1,13 +1,15 @@
 package resolve
 
 import (
+	"crypto/sha256"
 	"maps"
 	"slices"
 	"strings"
 	"sync"
 
 	"pillard/daemon/model"
-	"pillard/saltbridge/value"
+	"pillard/saltbridge/crossref"
+	"pillard/saltbridge/sls"
 )
 
 // A Narrower cuts stacks down to what a comparison needs. Minions that differ
@@ -29,27 +31,25 @@ type wanted struct {
 	others    string
 }
 
-// Narrow returns two stacks with only the records under the first keys at which
-// they or their files differ, or that are declared. Resolved over those files,
+// Narrow returns two stacks with only the records under the first keys at which they or their
+// files differ, that are declared, or that take part in a reference. Resolved over those files,
 // they give the same errors and the same Diff as the whole stacks.
-func (n *Narrower) Narrow(was, will *Stack, filesWas, filesWill *value.Dict) (*Stack, *Stack) {
-	// A reference can read any key, and a layer with per-minion records is shared with no one.
-	if was.referring || will.referring || slices.ContainsFunc(slices.Concat(was.layers, will.layers), func(l *layer) bool { return l.perMinion }) {
-		return was, will
-	}
-	heads := map[string]bool{}
+func (n *Narrower) Narrow(was, will *Stack, filesWas, filesWill *sls.Result) (*Stack, *Stack) {
+	heads := Heads{}
+	heads.addReferences(filesWas)
 	if filesWas != filesWill {
-		for _, d := range Diff(filesWas, filesWill, true) {
+		heads.addReferences(filesWill)
+		for _, d := range Diff(filesWas.Pillar, filesWill.Pillar, true) {
 			heads[d.Path[0]] = true
 		}
 	}
 	differingHeads(was.layers, will.layers, heads)
-	w := wanted{was.declared, will.declared, strings.Join(slices.Sorted(maps.Keys(heads)), model.Separator)}
+	w := wanted{was.declared, will.declared, heads.String()}
 	keeps := func(head string) bool { return heads[head] || was.declared.heads[head] || will.declared.heads[head] }
 	return n.only(was, w, keeps), n.only(will, w, keeps)
 }
 
-func differingHeads(a, b []*layer, heads map[string]bool) {
+func differingHeads(a, b []*layer, heads Heads) {
 	a, b = trimCommon(a, b, func(x, y *layer) bool { return x.digest == y.digest })
 	var parts []part
 	if len(a) == 1 && len(b) == 1 {
@@ -77,35 +77,72 @@ func trimCommon[T any](a, b []T, same func(T, T) bool) ([]T, []T) {
 }
 
 func (n *Narrower) only(s *Stack, w wanted, keeps func(head string) bool) *Stack {
-	narrow := &Stack{index: s.index, scope: s.scope, groups: s.groups, declared: s.declared}
+	narrow := *s
+	narrow.layers = nil
 	for _, l := range s.layers {
-		known, ok := n.layers.Load(cut{l, w})
-		if !ok {
-			known, _ = n.layers.LoadOrStore(cut{l, w}, l.only(keeps))
-		}
-		if kept := known.(*layer); kept != nil {
+		if kept := n.cutLayer(l, w, keeps); kept != nil {
 			narrow.layers = append(narrow.layers, kept)
 		}
 	}
 	return narrow.finished()
 }
 
-func (l *layer) only(keeps func(head string) bool) *layer {
-	kept := &layer{damaged: l.damaged, project: l.project}
-	for i, p := range l.parts {
-		if keeps(head(p.from.Record.Name)) {
-			kept.add(p, l.serials[i])
-		}
+func (n *Narrower) cutLayer(l *layer, w wanted, keeps func(head string) bool) *layer {
+	if l.perMinion {
+		return l.only(keeps) // No other minion has this layer.
 	}
-	return kept.finished()
+	known, ok := n.layers.Load(cut{l, w})
+	if !ok {
+		known, _ = n.layers.LoadOrStore(cut{l, w}, l.only(keeps))
+	}
+	return known.(*layer)
 }
 
-// Only returns s with only the records under the first key of name, and under the declared keys.
-// It gives the same value for name as the whole stack.
-func (n *Narrower) Only(s *Stack, name string) *Stack {
-	if s.referring || slices.ContainsFunc(s.layers, func(l *layer) bool { return l.perMinion }) {
-		return s
+func (l *layer) only(keeps func(head string) bool) *layer {
+	kept, own := &layer{damaged: l.damaged, project: l.project}, false
+	for i, p := range l.parts {
+		if r := p.from.Record; keeps(head(r.Name)) {
+			kept.add(p, l.serials[i])
+			own = own || r.Origin != nil
+		}
 	}
-	first := head(name)
-	return n.only(s, wanted{s.declared, nil, first}, func(head string) bool { return head == first || s.declared.heads[head] })
+	// All minions' records of a per-minion secret have one serial, and only l's digest tells them apart.
+	if kept = kept.finished(); own {
+		kept.digest = sha256.Sum256(slices.Concat(kept.digest[:], l.digest[:]))
+	}
+	return kept
 }
+
+// Only returns s with only the records under heads, and under the declared keys.
+func (n *Narrower) Only(s *Stack, heads Heads) *Stack {
+	return n.only(s, wanted{s.declared, nil, heads.String()}, func(head string) bool { return heads[head] || s.declared.heads[head] })
+}
+
+// Heads is a set of top-level keys.
+type Heads map[string]bool
+
+// HeadsFor returns the top-level keys that the value of name, and the references to it, can depend on.
+func HeadsFor(files *sls.Result, name string) Heads {
+	heads := Heads{head(name): true}
+	heads.addReferences(files)
+	return heads
+}
+
+// addReferences adds the keys that a reference reads, and those whose values have one.
+func (h Heads) addReferences(files *sls.Result) {
+	if len(files.References) == 0 {
+		return
+	}
+	for _, r := range files.References {
+		if r.Set == "" {
+			h[head(r.Key)] = true
+		}
+	}
+	for _, e := range files.Pillar.Entries() {
+		if crossref.MayBeIn(e.Key) || crossref.MayBeIn(e.Value) {
+			h[KeyText(e.Key)] = true
+		}
+	}
+}
+
+func (h Heads) String() string { return strings.Join(slices.Sorted(maps.Keys(h)), model.Separator) }

@@ -46,7 +46,7 @@ func (s *Stack) For(base *sls.Result) *Stack {
 		}
 	}
 	with := *s.Referring(slices.Sorted(maps.Keys(keys)))
-	with.referring, with.forResult, with.wanted = true, base.ID, nil
+	with.forResult, with.wanted = base.ID, nil
 	for _, set := range with.referred {
 		overlapping := overlaps(set.records())
 		for _, name := range keys[set.name] {

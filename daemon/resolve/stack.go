@@ -142,7 +142,6 @@ type Stack struct {
 	// referred are the sets that the files refer to. After For, wanted holds the records that they read.
 	referred  []referredSet
 	wanted    []*model.Record
-	referring bool
 	forResult uint64
 }
 

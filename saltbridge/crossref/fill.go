@@ -117,6 +117,9 @@ func (f *filler) bind(v, inFiles value.Value, path []string) (value.Value, bool)
 func (f *filler) bindDict(d, inFiles *value.Dict, path []string) (value.Value, bool) {
 	bound := d
 	for i, e := range d.Entries() {
+		if !MayBeIn(e.Value) && !MayBeIn(e.Key) {
+			continue
+		}
 		original, _ := inFiles.Get(e.Key)
 		name, _ := value.Str(e.Key) // fails only for what no pillar can hold
 		v, ok := f.bind(e.Value, original, append(path, name))

@@ -3,6 +3,7 @@ package crossref
 import (
 	"bytes"
 	"regexp"
+	"slices"
 	"strings"
 
 	"pillard/saltbridge/value"
@@ -79,8 +80,7 @@ func (t table) find(v value.Value) (text string, found []occurrence) {
 	case value.Bytes:
 		text = string(v)
 	}
-	// This spares most strings the pattern.
-	if len(text) < len(prefix)+idLength || !strings.Contains(text, prefix[1:]) && !strings.Contains(text, "ILLARDREF") {
+	if !mayHold(text) {
 		return text, nil
 	}
 	for _, at := range pattern.FindAllStringSubmatchIndex(text, -1) {
@@ -92,11 +92,35 @@ func (t table) find(v value.Value) (text string, found []occurrence) {
 	return text, found
 }
 
+// mayHold spares most strings the pattern.
+func mayHold(text string) bool {
+	return len(text) >= len(prefix)+idLength && (strings.Contains(text, prefix[1:]) || strings.Contains(text, "ILLARDREF"))
+}
+
+// MayBeIn reports false if v has no placeholder at any depth. It allocates nothing.
+func MayBeIn(v value.Value) bool {
+	switch v := v.(type) {
+	case string:
+		return mayHold(v)
+	case value.Bytes:
+		return mayHold(string(v))
+	case value.Secret:
+		return MayBeIn(v.Reveal())
+	case *value.Dict:
+		return slices.ContainsFunc(v.Entries(), func(e value.Entry) bool { return MayBeIn(e.Key) || MayBeIn(e.Value) })
+	}
+	items, _ := value.Items(v)
+	return slices.ContainsFunc(items, MayBeIn)
+}
+
 // Used returns those of refs that have a placeholder in v, or in the default of one that has, each once.
 func Used(refs []*Ref, v value.Value) (used []*Ref) {
 	t := newTable(refs)
 	var visit func(v value.Value)
 	visit = func(v value.Value) {
+		if !MayBeIn(v) {
+			return
+		}
 		v = value.Revealed(v)
 		d, _ := v.(*value.Dict)
 		for _, e := range d.Entries() {

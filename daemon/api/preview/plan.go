@@ -109,18 +109,16 @@ func rootsInUse(files pillar.Snapshot) []sls.Env {
 
 // plan compares the minions that are touched. The others count as unchanged.
 func (p *Service) plan(c *gate.Call, before, after inspect.Side, touched func(minion string) bool) (ops.Plan, error) {
-	var rows []store.Row[model.Minion]
-	fleet := inspect.Fleet{Open: func(i int) (*model.Minion, error) { return rows[i].Open() }, Progress: c.Progress, Contain: c.Contain}
 	untouched := 0
-	for row := range store.Minions().Scan(c.View) {
-		switch {
-		case !c.Admin && !c.May(model.Read, c.Owners(model.OnMinion(row.Last()))...):
-		case touched(row.Last()):
-			rows, fleet.IDs = append(rows, row), append(fleet.IDs, row.Last())
-		default:
+	fleet := inspect.StoredFleet(c.View, func(id string) bool {
+		visible := c.Admin || c.May(model.Read, c.Owners(model.OnMinion(id))...)
+		if visible && !touched(id) {
 			untouched++
+			return false
 		}
-	}
+		return visible
+	})
+	fleet.Progress, fleet.Contain = c.Progress, c.Contain
 	master, err := pillar.StoredMaster(c.View)
 	if err != nil {
 		return ops.Plan{}, err

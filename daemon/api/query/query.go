@@ -14,7 +14,6 @@ import (
 	"pillard/daemon/ops"
 	"pillard/daemon/pillar"
 	"pillard/daemon/secrets"
-	"pillard/daemon/store"
 	"pillard/saltbridge/errs"
 )
 
@@ -76,21 +75,17 @@ func (s *Service) scan(c *gate.Call, project string) (*inspect.Scan, error) {
 			return nil, err
 		}
 	}
-	var rows []store.Row[model.Minion]
-	scan := &inspect.Scan{
-		Side: inspect.Side{Files: s.Source.Snapshot(), Index: c.Index}, Renderer: s.Renderer,
-		Keys:  s.Secrets.Keys(c),
-		Fleet: inspect.Fleet{Open: func(i int) (*model.Minion, error) { return rows[i].Open() }, Progress: c.Progress, Contain: c.Contain},
-	}
+	scan := &inspect.Scan{Side: inspect.Side{Files: s.Source.Snapshot(), Index: c.Index}, Renderer: s.Renderer, Keys: s.Secrets.Keys(c)}
 	if !c.Admin {
 		scan.Team = c
 	}
-	for row := range store.Minions().Scan(c.View) {
-		id := row.Last()
-		if project == "" && (c.Admin || c.May(model.Read, c.Index.ProjectsOf(id)...)) || project != "" && slices.Contains(c.Index.ProjectsOf(id), project) {
-			rows, scan.Fleet.IDs = append(rows, row), append(scan.Fleet.IDs, id)
+	scan.Fleet = inspect.StoredFleet(c.View, func(id string) bool {
+		if project != "" {
+			return slices.Contains(c.Index.ProjectsOf(id), project)
 		}
-	}
+		return c.Admin || c.May(model.Read, c.Index.ProjectsOf(id)...)
+	})
+	scan.Fleet.Progress, scan.Fleet.Contain = c.Progress, c.Contain
 	var err error
 	scan.Master, err = pillar.StoredMaster(c.View)
 	return scan, err

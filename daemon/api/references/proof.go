@@ -2,17 +2,20 @@ package references
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"fmt"
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"pillard/daemon/gate"
+	"pillard/daemon/inspect"
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
 	"pillard/daemon/pillar"
 	"pillard/daemon/resolve"
-	"pillard/daemon/store"
 	"pillard/saltbridge/errs"
 	"pillard/saltbridge/sls"
 	"pillard/saltbridge/value"
@@ -63,42 +66,75 @@ func (s *Service) prove(c *gate.Call, files pillar.Snapshot, name string, e *sls
 	if err != nil {
 		return p, err
 	}
-	aside, after, keys := s.Renderer.Aside(), c.After(), s.Secrets.Keys(c)
-	compared, imported := map[[2]pillar.Key]bool{}, s.isImported(name)
-	for row := range store.Minions().Scan(c.View) {
-		m, err := row.Open()
-		if err != nil {
-			return p, err
-		}
-		req, err := pillar.RequestOf(m, master)
-		if err != nil {
-			return p, err
-		}
-		req.Keys = keys
-		was, err := s.Renderer.Render(c.Ctx, files, c.Index, req)
-		if err != nil {
-			return p, err
-		}
-		req.Edit = e
-		will, err := aside.Render(c.Ctx, files, after, req)
-		if err != nil {
-			return p, err
-		}
-		p.minions, p.others = p.minions+1, p.others || len(m.Skeleton) > 0
-		if h := hidesEdit(will.Base, name, imported); h != nil && p.unproved == "" {
-			p.unproved = fmt.Sprintf("only Salt can compile the pillar of %s (%s)", m.ID, sls.Problem{File: h.File, Line: h.Line, Cause: h.Reason})
-		}
-		wasKey, wasCacheable := was.Key()
-		willKey, willCacheable := will.Key()
-		if pair := [2]pillar.Key{wasKey, willKey}; !compared[pair] {
-			compared[pair] = wasCacheable && willCacheable
-			if what := difference(was.Merge(), will.Merge()); what != "" {
-				p.changed = "minion " + m.ID + " would get " + what
-				return p, nil
-			}
-		}
+	pr := &prover{
+		renderer: s.Renderer.Aside().Batch(), requests: &inspect.Requests{Master: master, Keys: s.Secrets.Keys(c)},
+		files: files, before: c.Index, after: c.After(), edit: e, name: name, imported: s.isImported(name),
 	}
-	p.read = e.Met.Load()
+	fleet := inspect.StoredFleet(c.View, func(string) bool { return true })
+	fleet.Contain = c.Contain
+	each := make([]proof, len(fleet.IDs))
+	if err := fleet.Each(func(i int) error {
+		m, err := fleet.Open(i)
+		if err == nil {
+			each[i], err = pr.compare(c.Ctx, m)
+		}
+		return err
+	}); err != nil {
+		return p, err
+	}
+	for _, one := range each {
+		p.others, p.changed, p.unproved = p.others || one.others, cmp.Or(p.changed, one.changed), cmp.Or(p.unproved, one.unproved)
+	}
+	p.minions, p.read = len(each), e.Met.Load()
+	return p, nil
+}
+
+// A prover compares minions before and after one adoption. It is safe for concurrent use.
+type prover struct {
+	renderer      *pillar.Renderer
+	requests      *inspect.Requests
+	files         pillar.Snapshot
+	before, after *resolve.Index
+	edit          *sls.Edit
+	// name is the edited file's, and imported says that another file may import it.
+	name     string
+	imported bool
+
+	narrower resolve.Narrower
+	// same holds the pairs of results that were found to give the same pillar.
+	same sync.Map
+}
+
+func (pr *prover) compare(ctx context.Context, m *model.Minion) (p proof, err error) {
+	req, err := pr.requests.Of(m)
+	if err != nil {
+		return p, err
+	}
+	was, err := pr.renderer.Render(ctx, pr.files, pr.before, req)
+	if err != nil {
+		return p, err
+	}
+	req.Edit = pr.edit
+	will, err := pr.renderer.Render(ctx, pr.files, pr.after, req)
+	if err != nil {
+		return p, err
+	}
+	p.others = len(m.Skeleton) > 0
+	if h := hidesEdit(will.Base, pr.name, pr.imported); h != nil {
+		p.unproved = fmt.Sprintf("only Salt can compile the pillar of %s (%s)", m.ID, sls.Problem{File: h.File, Line: h.Line, Cause: h.Reason})
+	}
+	was.Stack, will.Stack = pr.narrower.Narrow(was.Stack, will.Stack, was.Base, will.Base)
+	wasKey, wasCacheable := was.Key()
+	willKey, willCacheable := will.Key()
+	pair := [2]pillar.Key{wasKey, willKey}
+	if _, known := pr.same.Load(pair); known {
+		return p, nil
+	}
+	if what := difference(was.Merge(), will.Merge()); what != "" {
+		p.changed = "minion " + m.ID + " would get " + what
+	} else if wasCacheable && willCacheable {
+		pr.same.Store(pair, true)
+	}
 	return p, nil
 }
 
@@ -127,36 +163,44 @@ func difference(was, will resolve.Outcome) string {
 			return "the error: " + problem
 		}
 	}
-	before, _, _ := wire.Revealed(was.Pillar) // What can't be encoded reaches no minion.
-	after, _, _ := wire.Revealed(will.Pillar)
-	if bytes.Equal(before, after) {
-		return ""
-	}
 	var path []string
 	for a, b := was.Pillar, will.Pillar; a != nil && b != nil; {
-		key, inA, inB := firstDifference(a, b)
+		key, inA, inB, differ := firstDifference(a, b)
+		if !differ {
+			break
+		}
 		path = append(path, resolve.KeyText(key))
 		a, _ = inA.(*value.Dict)
 		b, _ = inB.(*value.Dict)
 	}
+	if path == nil {
+		return ""
+	}
 	return "another value at " + strings.Join(path, model.Separator)
 }
 
-// firstDifference takes two dicts that differ.
-func firstDifference(a, b *value.Dict) (key, inA, inB value.Value) {
+func firstDifference(a, b *value.Dict) (key, inA, inB value.Value, differ bool) {
 	if a.Len() < b.Len() {
 		a, b = b, a
 	}
 	for i, e := range a.Entries() {
 		other, _ := b.Get(e.Key)
-		mine, _, _ := wire.Revealed(e.Value)
-		theirs, _, _ := wire.Revealed(other)
 		switch {
 		case b.Find(e.Key) != i:
-			return e.Key, nil, nil
-		case !bytes.Equal(mine, theirs):
-			return e.Key, e.Value, other
+			return e.Key, nil, nil, true
+		case !sameWhenSent(e.Value, other):
+			return e.Key, e.Value, other, true
 		}
 	}
-	return nil, nil, nil
+	return nil, nil, nil, false
+}
+
+func sameWhenSent(a, b value.Value) bool {
+	// Most of two pillars comes from the same cached files.
+	if d, ok := a.(*value.Dict); ok && b == value.Value(d) {
+		return true
+	}
+	one, _, _ := wire.Revealed(a) // What can't be encoded reaches no minion.
+	other, _, _ := wire.Revealed(b)
+	return bytes.Equal(one, other)
 }
