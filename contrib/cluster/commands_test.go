@@ -35,7 +35,9 @@ func TestFromOneMasterToTwoAndBack(t *testing.T) {
 	a.Ctl(t, "varset", "create", "backup")
 	a.Ctl(t, "varset", "attach", "backup", "--all")
 	a.Ctl(t, "set", "key", "--set", "backup", "--secret", "--generate", "--per-minion")
-	ownKey := func(d *livetest.Daemon) string { return d.Ctl(t, "reveal", "key", "--minion", "web1", "--reason", "a test") }
+	ownKey := func(d *livetest.Daemon) string {
+		return d.Ctl(t, "reveal", "key", "--minion", "web1", "--reason", "a test")
+	}
 	key := ownKey(a)
 	alone, err := os.ReadFile(a.Config)
 	must(t, err)

@@ -105,9 +105,10 @@ func TestStepsChooseWhatIsAdded(t *testing.T) {
 	}
 }
 
-func TestSettingsNeedNoMaster(t *testing.T) {
+func TestTheMastersOptionsApplyWithoutAMaster(t *testing.T) {
 	files := snapshot("first.sls", "base: {'N@webs': [a, b]}", "a.sls", "l: [1]", "b.sls", "l: [2]")
-	master, err := pillar.Settings{Major: 3006, StateTop: "first.sls", MergeLists: true, Nodegroups: value.DictOf("webs", "web*")}.Master()
+	options, err := wire.Masked(value.DictOf("release", value.NewList(3006, 0), "state_top", "first.sls", "pillar_merge_lists", true, "nodegroups", value.DictOf("webs", "web*")))
+	master := model.Master{Options: options}
 	if got, errors := render(t, files, nil, pillar.Request{Master: master}); got != `{"l": [1, 2]}` || errors != "" || err != nil {
 		t.Errorf("got %s with errors %q, %v", got, errors, err)
 	}

@@ -45,7 +45,7 @@ type Plan struct {
 
 // filesOnly is a plan that needs nothing of the daemon.
 func filesOnly(files *master.Plan) *Plan {
-	return &Plan{Files: files, Apply: func(context.Context) error { return files.ApplyOrRevert(nil) }}
+	return &Plan{Files: files, Apply: func(context.Context) error { return files.Apply(nil) }}
 }
 
 // Status connects to the daemon and asks for its state.

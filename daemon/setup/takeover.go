@@ -97,10 +97,10 @@ func (t *takeOver) plan(ctx context.Context, watcher Watcher) (*Plan, error) {
 			}
 			t.Note(imported.Summary)
 		}
-		if err := daemons.ApplyOrRevert(t.reloadDaemon); err != nil {
+		if err := daemons.Apply(t.reloadDaemon); err != nil {
 			return err
 		}
-		if err := masters.ApplyOrRevert(func() error { return t.checkReachesDaemon(ctx) }); err != nil {
+		if err := masters.Apply(func() error { return t.checkReachesDaemon(ctx) }); err != nil {
 			return err
 		}
 		return t.handOverGit()

@@ -66,7 +66,7 @@ func connect(t *testing.T, dir string, renders bool) *master.Plan {
 	t.Helper()
 	plan, err := master.Connect(master.Options{ConfigDir: dir, Socket: "/run/p.sock", User: "997", Renders: renders})
 	must(t, err)
-	must(t, plan.Apply())
+	must(t, plan.Apply(nil))
 	return plan
 }
 

@@ -78,18 +78,9 @@ func (p *Plan) addConfig(dir string, files overlay, like string, first ...string
 	return nil
 }
 
-// Apply makes the changes. Each file is replaced in one step.
-func (p *Plan) Apply() error {
-	for _, c := range p.Changes {
-		if err := c.apply(); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// ApplyOrRevert makes all the changes and then calls confirm, if any. If anything fails, it takes them back.
-func (p *Plan) ApplyOrRevert(confirm func() error) error {
+// Apply makes all the changes and then calls confirm, if any. If anything fails, it takes them back.
+// Each file is replaced in one step.
+func (p *Plan) Apply(confirm func() error) error {
 	var err error
 	made := 0
 	for ; made < len(p.Changes); made++ {

@@ -16,7 +16,7 @@ func TestAMasterIsStartingOnlyIfItsEngineWillCome(t *testing.T) {
 	socket := filepath.Join(dir, "socket")
 	plan, err := master.Connect(master.Options{ConfigDir: dir, Socket: socket})
 	must(t, err)
-	must(t, plan.Apply())
+	must(t, plan.Apply(nil))
 	expect := func(when string, want bool, socket string, within time.Duration) {
 		t.Helper()
 		if master.Starting(socket, within) != want {

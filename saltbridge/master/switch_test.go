@@ -29,7 +29,7 @@ func apply(t *testing.T) func(*master.Plan, error) *master.Plan {
 	return func(plan *master.Plan, err error) *master.Plan {
 		t.Helper()
 		must(t, err)
-		must(t, plan.Apply())
+		must(t, plan.Apply(nil))
 		return plan
 	}
 }
@@ -61,7 +61,7 @@ func TestTakeOverAndUndo(t *testing.T) {
 			stepwise := func(plan *master.Plan, err error) {
 				must(t, err)
 				for _, change := range plan.Changes {
-					if must(t, (&master.Plan{Changes: []master.Change{change}}).Apply()); change.Module {
+					if must(t, (&master.Plan{Changes: []master.Change{change}}).Apply(nil)); change.Module {
 						continue
 					}
 					if now := saltReads(t, salt, dir); !reflect.DeepEqual(now["pillar_roots"], before["pillar_roots"]) {
@@ -161,7 +161,7 @@ func TestAPlanThatIsNotConfirmedIsTakenBack(t *testing.T) {
 	plan, err := master.EditFile(path, master.RootsSetting([]sls.Env{{Name: "1", Paths: []string{"/srv"}}}), master.Setting{Key: "master_user", Value: "salt"})
 	must(t, err)
 	var during []byte
-	err = plan.ApplyOrRevert(func() error {
+	err = plan.Apply(func() error {
 		during, _ = os.ReadFile(path)
 		return os.ErrInvalid
 	})
