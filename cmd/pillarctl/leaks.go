@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"pillard/daemon/leaks"
@@ -147,7 +148,7 @@ func (c *cli) maskCache(places leaks.Places, agreed func(files int) bool) error 
 		return err
 	}
 	masked, failures := leaks.MaskCache(daemon, places.CacheDir, names)
-	c.beforeResult().say("masked the secrets in %d files of %s", masked, places.CacheDir)
+	c.beforeResult().say("masked the secrets in %s of %s", english.Plural(masked, "file", ""), places.CacheDir)
 	c.note(failures...)
 	return nil
 }
@@ -158,7 +159,7 @@ func (c *cli) offerToMask(configDir string, yes bool) {
 	places, err := leaks.PlacesOf(configDir)
 	if entries, _ := os.ReadDir(places.CacheDir); err == nil && len(entries) > 0 {
 		err = c.maskCache(places, func(files int) bool {
-			found := fmt.Sprintf("%d files in the master's cache hold secrets in clear", files)
+			found := "the master's cache has secrets in clear, in " + english.Plural(files, "file", "")
 			if yes || c.agrees(found+". Mask them?") {
 				return true
 			}

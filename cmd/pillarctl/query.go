@@ -22,9 +22,13 @@ value may be another because a file has errors or needs Salt.`,
 		RunE: func(_ *cobra.Command, args []string) error {
 			req.Key = args[0]
 			found, err := call(c, ops.Query, req)
+			none := "no known minion has " + req.Key
+			if len(found.Unknown) > 0 {
+				none = "no value of " + req.Key + " was found, but it may be in what could not be rendered"
+			}
 			if err == nil {
 				err = c.print(found.Values, func() {
-					listing(c, found.Values, "no known minion has "+req.Key, []any{"VALUE", "COUNT", "MINIONS"}, func(v ops.QueryValue) []any {
+					listing(c, found.Values, none, []any{"VALUE", "COUNT", "MINIONS"}, func(v ops.QueryValue) []any {
 						return []any{brief(v.Value), len(v.Minions), someOf(v.Minions)}
 					})
 				})

@@ -153,7 +153,7 @@ func TestAProjectsSetStaysInItsProject(t *testing.T) {
 	apitest.Do(r, ops.ProjectUpdate, ops.ProjectRequest{Name: "web", Match: []string{"web[!1]"}})
 	r.Expect("web1", `{}`)
 	apitest.Refused(r, ops.ProjectRemove, ops.Removal{Name: "web"}, errs.Conflict, "used by set s")
-	apitest.Refused(r, ops.VarsetRemove, ops.VarsetRemoval{Removal: ops.Removal{Name: "s"}}, errs.Conflict, "holds 1 values")
+	apitest.Refused(r, ops.VarsetRemove, ops.VarsetRemoval{Removal: ops.Removal{Name: "s"}}, errs.Conflict, "holds 1 value,")
 	apitest.Do(r, ops.VarsetRemove, ops.VarsetRemoval{Removal: ops.Removal{Name: "s"}, Force: true})
 	r.Varset("s", "db", false, model.Reach{Projects: []string{"db"}})
 	r.Expect("db1", `{}`)

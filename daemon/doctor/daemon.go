@@ -59,7 +59,7 @@ func (c *checker) checkPillars() {
 	}
 	c.ran(ops.CheckPillars)
 	for _, m := range page.Minions {
-		c.found(ops.CheckPillars, "fix that; pillarctl minions --state errors lists them all",
+		c.found(ops.CheckPillars, "correct the file or the value; pillarctl minions --state errors lists all such minions",
 			"%s would get errors and run no states, such as %s: %s", english.Plural(page.Counts[ops.MinionErrors], "minion", ""), m.ID, strings.Join(m.Errors, "; "))
 	}
 }

@@ -3,6 +3,8 @@ package secrets
 import (
 	"fmt"
 
+	"github.com/dustin/go-humanize/english"
+
 	"pillard/daemon/gate"
 	"pillard/daemon/model"
 	"pillard/daemon/ops"
@@ -61,5 +63,5 @@ func (k *Keeper) forget(c *gate.Call, _ ops.ForgetSecretsRequest) (ops.Change, e
 		count += store.Fingerprints(kind).Delete(c.Tx)
 	}
 	c.AfterCommit(func() { k.masker.current() })
-	return ops.Change{Summary: fmt.Sprintf("forgot the fingerprints of %d secrets", count)}, nil
+	return ops.Change{Summary: "forgot the fingerprints of " + english.Plural(count, "secret", "")}, nil
 }

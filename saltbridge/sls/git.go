@@ -251,7 +251,14 @@ func (p part) locate(path string) string {
 func joined(parts []part) *Result {
 	r := &Result{}
 	for _, p := range parts {
-		r.Errors, r.Order = append(r.Errors, p.Errors...), append(r.Order, p.Order...)
+		r.Order = append(r.Order, p.Order...)
+		for _, message := range p.Errors {
+			// Salt's messages name no file, but one about a reference does.
+			if i := slices.IndexFunc(p.Problems, func(problem Problem) bool { return problem.String() == message }); i >= 0 {
+				message = Problem{p.locate(p.Problems[i].File), p.Problems[i].Line, p.Problems[i].Cause}.String()
+			}
+			r.Errors = append(r.Errors, message)
+		}
 		for _, ref := range p.References {
 			located := *ref
 			located.File = p.locate(ref.File)

@@ -130,6 +130,11 @@ func TestStatsNameCommitsAndDropARepairedMistake(t *testing.T) {
 	}
 }
 
+func TestAMisusedReferenceIsNamedByItsCommit(t *testing.T) {
+	r, repo, _ := served(t, gittest.Files{"pillar/top.sls": site["pillar/top.sls"], "pillar/web.sls": "a: {{ salt['pillard.ref']('b') | upper }}"})
+	contains(t, mustRefresh(t, r), `"ops@`+repo.Git("rev-parse", "master")[:10]+":pillar/web.sls:1: a reference")
+}
+
 func TestALinkOutOfTheRepositoryIsAnError(t *testing.T) {
 	outside := filepath.Join(t.TempDir(), "outside.sls")
 	check(t, os.WriteFile(outside, []byte("leaked: yes"), 0o600))

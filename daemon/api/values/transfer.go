@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"pillard/daemon/formats"
 	"pillard/daemon/gate"
 	"pillard/daemon/model"
@@ -43,8 +45,8 @@ func (s *Service) importFile(c *gate.Call, req ops.ImportRequest) (ops.Change, e
 	if err := in.file(values); err != nil {
 		return ops.Change{}, fmt.Errorf("nothing was imported: %w", err)
 	}
-	change := ops.Change{Summary: fmt.Sprintf("imported %d values into %s: %d written, %d unchanged",
-		len(in.seen), place.Target, len(in.written), len(in.seen)-len(in.written))}
+	change := ops.Change{Summary: fmt.Sprintf("imported %s into %s: %d written, %d unchanged",
+		english.Plural(len(in.seen), "value", ""), place.Target, len(in.written), len(in.seen)-len(in.written))}
 	if len(in.written) > 0 {
 		s.noteReach(c, &change, in.written...)
 	}

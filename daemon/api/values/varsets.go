@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/dustin/go-humanize/english"
+
 	"pillard/daemon/filter"
 	"pillard/daemon/gate"
 	"pillard/daemon/model"
@@ -89,11 +91,11 @@ func (s *Service) removeSet(c *gate.Call, req ops.VarsetRemoval) (ops.Change, er
 	}
 	values := store.Records().Delete(c.Tx, model.KindSet, req.Name)
 	if values > 0 && !req.WithValues && !req.Force {
-		return ops.Change{}, errs.Errorf(errs.Conflict, "set %s holds %d values, which would be lost with their history", req.Name, values).
+		return ops.Change{}, errs.Errorf(errs.Conflict, "set %s holds %s, which would be lost, history included", req.Name, english.Plural(values, "value", "")).
 			WithTerminalHint("add --force to remove them too")
 	}
 	store.History().Delete(c.Tx, model.KindSet, req.Name)
-	return ops.Change{Summary: fmt.Sprintf("removed set %s and its %d values", req.Name, values)}, nil
+	return ops.Change{Summary: fmt.Sprintf("removed set %s and its %s", req.Name, english.Plural(values, "value", ""))}, nil
 }
 
 // attachment returns the set that a request names, if the request names minions too.
