@@ -61,8 +61,8 @@ history k# --minion p0-m1; rm k# --minion p0-m1; rollback k# --minion p0-m1; sea
 set s# --secret --generate --set p0-set0; rotate s# --generate --set p0-set0
 list --set p0-set0; list --search key99; list; import DIR/values.yaml --minion new#; export --set p0-set0
 set m# --secret --generate --per-minion --set p0-set0; reveal m# --minion p0-m1 --reason timing; rotate m# --generate --set p0-set0 --minion p0-m1
-query app3:service1:host; query app0:service1:host; where shared0:key1; where apps/app3.sls; changes p0-m1; list --secrets --older-than 90d
 adopt ROOT/secrets.sls; adopt ROOT/secrets.sls --key password# --set adopted; rm password# --set adopted --dry-run --force
+minions --state behind; query app0:service1:host; where shared0:key1; where apps/app3.sls; changes p0-m1; list --secrets --older-than 90d
 render p0-m1; explain p0-m1; set d v --dry-run --minion p0-m1; set d v --dry-run; plan --roots ROOT
 project create q# --match q*; project update q# --match r*; project grant q# root write; project revoke q# root; project list; project rm q#
 varset create v#; varset update v# --priority; varset attach v# --all; varset detach v# --all; varset list; varset rm v#
