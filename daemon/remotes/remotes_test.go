@@ -236,7 +236,7 @@ func TestANewCommitRendersOnlyWhatChanged(t *testing.T) {
 	s.want("", "1")
 	renders := map[string]int{}
 	for _, file := range s.compiler.RenderTimes() {
-		renders[filepath.Base(file.File)] = file.Renders
+		renders[file.File[strings.LastIndex(file.File, ":")+1:]] = file.Renders
 	}
 	if fmt.Sprint(renders) != "map[a.sls:2 b.sls:1 top.sls:1]" {
 		t.Errorf("renders: %v", renders)
