@@ -139,7 +139,7 @@ func (h Heads) addReferences(files *sls.Result) {
 		}
 	}
 	for _, e := range files.Pillar.Entries() {
-		if crossref.MayBeIn(e.Key) || crossref.MayBeIn(e.Value) {
+		if crossref.MayBeInEntry(e) {
 			h[KeyText(e.Key)] = true
 		}
 	}

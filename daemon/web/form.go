@@ -99,7 +99,10 @@ func (v *visit) number(key string) (*int, error) {
 // After a conflict it carries the new one, since the page then shows what has changed.
 func (v *visit) expectStamp(stamp model.Stamp) (overtaken bool) {
 	written := stamp.Time.UTC().Format(time.RFC3339Nano)
-	overtaken = v.explains(v.typed && !stamp.Time.IsZero() && v.Form.Get("written") != written)
+	overtaken = v.typed && !stamp.Time.IsZero() && v.Form.Get("written") != written
+	if overtaken {
+		v.dropOutOfDateError()
+	}
 	v.Form.Set("written", written)
 	return overtaken
 }
@@ -110,15 +113,15 @@ func (v *visit) gone(err error) bool {
 		return false
 	}
 	v.Form.Set("gone", "on")
-	return v.explains(true)
+	v.dropOutOfDateError()
+	return true
 }
 
-// explains takes whether the page will say that a form is out of date, and then drops the error that says the same.
-func (v *visit) explains(outOfDate bool) bool {
-	if outOfDate && v.Problem != nil && (v.Problem.Code == errs.Conflict || v.Problem.Code == errs.NotFound) {
+// dropOutOfDateError drops a conflict or not-found error, for a page that says itself that its form is out of date.
+func (v *visit) dropOutOfDateError() {
+	if v.Problem != nil && (v.Problem.Code == errs.Conflict || v.Problem.Code == errs.NotFound) {
 		v.Problem = nil
 	}
-	return outOfDate
 }
 
 // adminsOnly refuses to show a form that would be refused.

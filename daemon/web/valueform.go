@@ -110,7 +110,8 @@ func (v *visit) showEditValue() error {
 	}
 	// Whoever has been shown the newer version may replace it.
 	version := strconv.Itoa(old.Version)
-	if page.Overtaken = v.explains(v.typed && v.Form.Get("version") != version); page.Overtaken {
+	if page.Overtaken = v.typed && v.Form.Get("version") != version; page.Overtaken {
+		v.dropOutOfDateError()
 		page.Theirs = changesSince(v.Form.Get("version"), versions)
 	}
 	v.Form.Set("version", version)

@@ -117,7 +117,7 @@ func (f *filler) bind(v, inFiles value.Value, path []string) (value.Value, bool)
 func (f *filler) bindDict(d, inFiles *value.Dict, path []string) (value.Value, bool) {
 	bound := d
 	for i, e := range d.Entries() {
-		if !MayBeIn(e.Value) && !MayBeIn(e.Key) {
+		if !MayBeInEntry(e) {
 			continue
 		}
 		original, _ := inFiles.Get(e.Key)

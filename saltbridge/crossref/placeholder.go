@@ -107,11 +107,14 @@ func MayBeIn(v value.Value) bool {
 	case value.Secret:
 		return MayBeIn(v.Reveal())
 	case *value.Dict:
-		return slices.ContainsFunc(v.Entries(), func(e value.Entry) bool { return MayBeIn(e.Key) || MayBeIn(e.Value) })
+		return slices.ContainsFunc(v.Entries(), MayBeInEntry)
 	}
 	items, _ := value.Items(v)
 	return slices.ContainsFunc(items, MayBeIn)
 }
+
+// MayBeInEntry is MayBeIn for a dictionary's key and its value.
+func MayBeInEntry(e value.Entry) bool { return MayBeIn(e.Key) || MayBeIn(e.Value) }
 
 // Used returns those of refs that have a placeholder in v, or in the default of one that has, each once.
 func Used(refs []*Ref, v value.Value) (used []*Ref) {
